@@ -1,0 +1,26 @@
+"""Compare images by Hausdorff distance, on a GPU (CuPy arrays) or the CPU (NumPy arrays)."""
+
+from gpuhaus._backend.dispatch import use_device
+from gpuhaus._backend.threads import use_threads
+from gpuhaus.errors import DeviceError, InputError, TooLargeError
+from gpuhaus.gallery import Gallery
+from gpuhaus.maps import difference_map, dissimilarity_map
+from gpuhaus.pairwise import pairwise_distances, pairwise_histograms
+from gpuhaus.pyramid import median_details, median_pyramid
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "DeviceError",
+    "Gallery",
+    "InputError",
+    "TooLargeError",
+    "difference_map",
+    "dissimilarity_map",
+    "median_details",
+    "median_pyramid",
+    "pairwise_distances",
+    "pairwise_histograms",
+    "use_device",
+    "use_threads",
+]

@@ -1,0 +1,1 @@
+"""Where work runs: dispatch, and the primitives that exist once per device."""

@@ -1,0 +1,188 @@
+"""An explicit SIMD type for Numba: one byte from each of `LANES` images.
+
+LLVM's auto-vectoriser cannot keep a sliding window in registers; with this type it can.
+Memory is reached through bare pointers, which are never bounds-checked.
+"""
+
+import math
+import operator
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+from gpuhaus._backend.cpu.jit import TARGET_FEATURES
+
+LANES = 64 if "+avx512bw" in TARGET_FEATURES else 32
+
+_BYTES = ir.VectorType(ir.IntType(8), LANES)
+_COUNTS = ir.VectorType(ir.IntType(32), LANES)
+
+
+class _LanesType(types.Type):
+    pass
+
+
+_lanes = _LanesType("Lanes")
+_vectors = types.CPointer(_lanes)
+
+
+@register_model(_LanesType)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, _BYTES)
+
+
+def _data(context: Any, builder: Any, array_type: Any, array: Any, element: Any) -> Any:
+    data = context.make_array(array_type)(context, builder, array).data
+    return builder.bitcast(data, element.as_pointer())
+
+
+@intrinsic
+def vectors(_typing: Any, array: Any) -> Any:
+    """A contiguous uint8 array, aligned to `LANES` bytes, as a pointer indexed in whole vectors."""
+
+    def emit(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        return _data(context, builder, array, args[0], _BYTES)
+
+    return _vectors(array), emit
+
+
+@intrinsic
+def pointer(_typing: Any, array: Any) -> Any:
+    """A contiguous array as a pointer to its bytes."""
+
+    def emit(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        return _data(context, builder, array, args[0], _BYTES.element)
+
+    return types.CPointer(types.uint8)(array), emit
+
+
+@intrinsic
+def load(_typing: Any, start: Any, _offset: Any) -> Any:
+    """The vector at any byte offset from a `pointer`."""
+
+    def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        return builder.load(_unaligned(builder, *args), align=1)
+
+    return _lanes(start, types.intp), emit
+
+
+@intrinsic
+def store(_typing: Any, start: Any, _offset: Any, _value: Any) -> Any:
+    def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> None:
+        builder.store(args[2], _unaligned(builder, *args[:2]), align=1)
+
+    return types.none(start, types.intp, _lanes), emit
+
+
+@intrinsic
+def opaque(_typing: Any, start: Any) -> Any:
+    """The same pointer, unknown to LLVM, which would move a small buffer into too few registers."""
+
+    def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        identity = ir.FunctionType(args[0].type, [args[0].type])
+        return builder.asm(identity, "", "=r,0", args, side_effect=True)
+
+    return start(start), emit
+
+
+def _unaligned(builder: Any, start: Any, offset: Any) -> Any:
+    return builder.bitcast(builder.gep(start, [offset], inbounds=True), _BYTES.as_pointer())
+
+
+@intrinsic
+def skip(_typing: Any, start: Any, _count: Any) -> Any:
+    """A pointer some elements further on."""
+
+    def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        return builder.gep(args[0], [args[1]], inbounds=True)
+
+    return start(start, types.intp), emit
+
+
+@intrinsic(prefer_literal=True)
+def stack_vectors(_typing: Any, count: Any) -> Any:
+    """Room for a constant number of vectors; at constant indices they become registers."""
+
+    def emit(_context: Any, builder: Any, _signature: Any, _args: Any) -> Any:
+        room = cgutils.alloca_once(builder, ir.ArrayType(_BYTES, count.literal_value))
+        return builder.bitcast(room, _BYTES.as_pointer())
+
+    return _vectors(count), emit
+
+
+@intrinsic
+def splat(_typing: Any, _byte: Any) -> Any:
+    """The same byte in every lane."""
+
+    def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        first = builder.insert_element(_BYTES(None), args[0], ir.IntType(32)(0))
+        return builder.shuffle_vector(first, first, _COUNTS(None))
+
+    return _lanes(types.uint8), emit
+
+
+@intrinsic
+def any_set(_typing: Any, _value: Any) -> Any:
+    def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        whole = ir.IntType(8 * LANES)
+        return builder.icmp_unsigned("!=", builder.bitcast(args[0], whole), whole(0))
+
+    return types.boolean(_lanes), emit
+
+
+@intrinsic
+def count_bits(_typing: Any, _value: Any) -> Any:
+    def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        count = cgutils.get_or_insert_function(
+            builder.module, ir.FunctionType(_BYTES, [_BYTES]), f"llvm.ctpop.v{LANES}i8"
+        )
+        return builder.call(count, args)
+
+    return _lanes(_lanes), emit
+
+
+@intrinsic
+def add_to(_typing: Any, counts: Any, _value: Any) -> Any:
+    """Add each lane to its own of the `LANES` uint32 counts at a `pointer`."""
+
+    def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> None:
+        address = builder.bitcast(args[0], _COUNTS.as_pointer())
+        total = builder.add(builder.load(address, align=4), builder.zext(args[1], _COUNTS))
+        builder.store(total, address, align=4)
+
+    return types.none(counts, _lanes), emit
+
+
+def _define_operator(name: str, instruction: str = "") -> None:
+    @intrinsic
+    def apply(_typing: Any, _left: Any, _right: Any) -> Any:
+        def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+            return getattr(builder, instruction or name)(*args)
+
+        return _lanes(_lanes, _lanes), emit
+
+    @overload(getattr(operator, name))
+    @overload(getattr(operator, "i" + name.rstrip("_")))
+    def choose(left, right):  # type: ignore[no-untyped-def]  # Numba compares the two signatures
+        return (lambda left, right: apply(left, right)) if left == right == _lanes else None
+
+
+_define_operator("or_")
+_define_operator("and_")
+_define_operator("xor")
+_define_operator("add")
+_define_operator("lshift", "shl")
+_define_operator("rshift", "lshr")
+
+
+def aligned_empty(shape: tuple[int, ...]) -> Any:
+    """A uint8 array that `vectors` can take."""
+    size = math.prod(shape)
+    room = np.empty(size + LANES, np.uint8)
+    start = -room.ctypes.data % LANES
+    return room[start : start + size].reshape(shape)

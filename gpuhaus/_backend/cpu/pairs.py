@@ -1,0 +1,199 @@
+"""One tile of the all-pairs job on the CPU, cut into patches that fit the second-level cache.
+
+A patch is the same rectangle of all 8 strips, with the window's margin, stored column by column.
+Only the current level's `far` planes exist, so memory does not grow with the number of levels.
+"""
+
+import itertools
+import math
+import threading
+
+import numpy as np
+
+from gpuhaus._backend.cpu.jit import Kernel, helper
+from gpuhaus._backend.cpu.lanes import LANES, aligned_empty, load, pointer, skip, splat, vectors
+from gpuhaus._backend.cpu.packing import STRIPS, as_packed
+from gpuhaus._backend.cpu.sweep import Variant, sweep_kernel
+from gpuhaus._backend.interface import Array, Geometry
+from gpuhaus._backend.threads import for_each, thread_count
+
+_PATCH_VECTORS = 2**18 // LANES
+_UNROLLED_ROWS = range(4, 33, 4)  # the heights that get their own code
+_LARGEST_UNROLLED_SIDE = 16
+_LEAST_UNROLLED_WORK = 2**26  # less than this, under a millisecond, does not repay compiling
+_TILE_COUNTS = 2**18
+_TILE_BYTES = 2**24  # of planes; a thread holds one tile
+_TILES_PER_THREAD = 16  # so that threads finish together
+_LEAST_TILE_WORK = 2**28  # pixels compared, over all levels: about 2 ms
+
+
+def _even_part(length: int, longest: int) -> int:
+    return math.ceil(length / math.ceil(length / longest))
+
+
+def _patches(geometry: Geometry) -> tuple[list[range], list[range]]:
+    """The rows of a strip, and the columns, that the patches produce. Rows can run past the end."""
+    (height, width), (tall, wide) = geometry.shape, geometry.window
+    strip_height = -(-height // STRIPS)
+    if tall <= _LARGEST_UNROLLED_SIDE:
+        rows = _even_part(strip_height, _UNROLLED_ROWS[-1])
+        rows += -rows % _UNROLLED_ROWS.step
+    else:  # taller, so that less of a patch is margin
+        rows = _even_part(strip_height, max(128, tall))
+    columns = _even_part(width, max(_PATCH_VECTORS // (rows + tall), min(16 * wide, 1024)))
+    columns += columns % 2
+    return (
+        [range(top, top + rows) for top in range(0, strip_height, rows)],
+        [range(left, min(left + columns, width)) for left in range(0, width, columns)],
+    )
+
+
+def tile_shape(geometry: Geometry, rows: int, columns: int, counts: int) -> tuple[int, int]:
+    geometry = as_packed(geometry)
+    patch_rows, patch_columns = (len(parts[0]) for parts in _patches(geometry))
+    tall, wide = geometry.window
+    patch_bytes = (patch_rows + tall) * min(patch_columns + wide, geometry.shape[1] + 1)
+    pairs = min(_TILE_COUNTS // counts, (_TILE_BYTES // (5 * patch_bytes)) ** 2)
+    if (threads := thread_count()) > 1:
+        least = _LEAST_TILE_WORK // (math.prod(geometry.shape) * geometry.depth)
+        pairs = min(pairs, max(least, rows * columns // (_TILES_PER_THREAD * threads)))
+    side = max(1, math.isqrt(pairs) // LANES) * LANES
+    if rows >= min(side, columns):
+        return side, side
+    longer = min(pairs // rows, _TILE_BYTES // (4 * patch_bytes))
+    return side, max(side, longer // LANES * LANES)
+
+
+@Kernel
+def _cut_patch(bits: Array, top: int, left: int, out: Array) -> None:
+    groups, columns, rows, _ = out.shape
+    for group in range(groups):
+        for row in range(rows):
+            # Rows above and below a strip are in its neighbours, which are the adjacent bits.
+            strips, stored = divmod(top + row, bits.shape[1])
+            up, down = splat(min(max(-strips, 0), 7)), splat(min(max(strips, 0), 7))
+            inside = splat(255 if abs(strips) < STRIPS else 0)
+            source, target = pointer(bits[group, stored, left:]), vectors(out[group])
+            for x in range(columns - 1):
+                ink = load(source, x * LANES)
+                target[x * rows + row] = (ink << up >> down) & inside if strips else ink
+            target[(columns - 1) * rows + row] = splat(0)
+
+
+@Kernel
+def _separate(grouped: Array, out: Array) -> None:
+    """Give each image its own plane, so that reading one does not drag its group into the cache."""
+    size = out[0].size
+    for start in range(0, size, 256):
+        for image in range(len(out)):
+            source = skip(pointer(grouped[image // LANES]), start * LANES + image % LANES)
+            target = skip(pointer(out[image]), start)
+            for i in range(min(256, size - start)):
+                target[i] = source[i * LANES]
+
+
+@helper
+def _and_of_three(values: Array, distance: int, out: Array) -> None:
+    before, here, after = values, values[distance:], values[2 * distance :]
+    for i in range(len(out)):
+        out[i] = before[i] & here[i] & after[i]
+
+
+@Kernel
+def _erode(row_bytes: int, column_bytes: int, scratch: Array, out: Array) -> None:
+    """Erode flat planes by 3x3. What leaks between columns stays in rows that later levels drop."""
+    for plane in out:
+        inner = scratch[column_bytes + row_bytes : -column_bytes - row_bytes]
+        _and_of_three(plane, row_bytes, inner)
+        _and_of_three(scratch, column_bytes, plane)
+
+
+class _Planes:
+    """One patch of some images: their foreground, and the pixels still far from it."""
+
+    def __init__(self, ink: Array) -> None:
+        self.ink = ink
+        self._far_bytes = aligned_empty((len(ink), ink[0].nbytes))
+        self.far = np.invert(ink, out=self._far_bytes.reshape(ink.shape))
+        self._scratch = np.full(ink[0].nbytes + 2 * ink[0, 0].nbytes, 255, np.uint8)
+
+    def next_level(self) -> None:
+        _, column_bytes, row_bytes = self.ink.strides[:3]
+        _erode(row_bytes, column_bytes, self._scratch, self._far_bytes)
+
+
+def _sampled_strips(geometry: Geometry, rows: range) -> Array:
+    strip_height = -(-geometry.shape[0] // STRIPS)
+    y = np.add.outer(rows, np.arange(STRIPS) * strip_height)
+    sampled = (y < geometry.shape[0]) & (y % geometry.step[0] == 0) & (y[:, :1] < strip_height)
+    return np.packbits([sampled & False, sampled], bitorder="little").reshape(2, -1)
+
+
+def _sampled_columns(geometry: Geometry, columns: range, k: int) -> tuple[int, Array]:
+    """The first column to sweep, and which columns from it, in couples, end a sampled window."""
+    (before, after), step = geometry.reach(1, k), geometry.step[1]
+    first = max(columns.start - before, 0)
+    first -= (columns.start + after - first) % 2  # so that the margin is whole couples
+    lag = after - first
+    sampled = np.zeros(((columns.stop + lag + 1) // 2, 2), np.uint8)
+    sampled.ravel()[-(-columns.start // step) * step + lag : columns.stop + lag : step] = 1
+    return first, sampled
+
+
+def _variant(geometry: Geometry, k: int, rows: int, masked: bool, pairs: int) -> Variant:
+    if pairs * math.prod(geometry.shape) * geometry.depth < _LEAST_UNROLLED_WORK:
+        return Variant(side=0, rows=0, like_wide=0, masked=True, first_level=False)
+    tall, wide = (sum(geometry.reach(axis, k)) + 1 for axis in (0, 1))
+    if tall == wide and geometry.window[0] <= _LARGEST_UNROLLED_SIDE:
+        return Variant(tall, rows, wide, masked, first_level=k == 0)
+    return Variant(0, 0, min(wide, 4 + wide % 2), masked, first_level=False)
+
+
+def _count_patch(
+    x: Array, y: Array, geometry: Geometry, rows: range, columns: range, alive: Array, out: Array
+) -> None:
+    (tall, wide), width = geometry.window, geometry.shape[1]
+    top, left = rows.start - tall // 2, max(columns.start - wide // 2, 0)
+    shape = (min(columns.stop + (wide - 1) // 2, width) - left + 1, len(rows) + tall - 1)
+    x_ink, y_ink = (aligned_empty((len(bits), *shape, LANES)) for bits in (x, y))
+    query_ink = np.empty((len(alive), *shape), np.uint8)
+    _cut_patch(x, top, left, x_ink)
+    _separate(x_ink, query_ink)
+    _cut_patch(y, top, left, y_ink)
+    queries, gallery = _Planes(query_ink), _Planes(y_ink)
+    planes = queries.ink, queries.far, gallery.ink, gallery.far
+
+    strips = _sampled_strips(geometry, rows)
+    masked = bool(strips[1].min() < 255 or geometry.step[1] > 1 or len(columns) % 2)
+    scratch = aligned_empty((3 * (wide // 2), len(rows), LANES)), np.empty((2, LANES), np.uint32)
+    for k in range(geometry.depth):
+        if k:
+            queries.next_level()
+            gallery.next_level()
+        (above, below), (before, after) = geometry.reach(0, k), geometry.reach(1, k)
+        first, sampled = _sampled_columns(geometry, columns, k)
+        corner, window = (tall // 2 - above, first - left), (above + 1 + below, before + 1 + after)
+        sweep = sweep_kernel(_variant(geometry, k, len(rows), masked, out[0].size))
+        sweep(*planes, strips, sampled, corner, window, *scratch, alive, out[k % len(out)])
+        if not alive.any():
+            return
+
+
+def count_tails(
+    x: Array, y: Array, rows: int, geometry: Geometry, *, summed: bool, upper: bool
+) -> Array:
+    geometry = as_packed(geometry)
+    shape = (1 if summed else geometry.depth, rows, len(y) * LANES)
+    last_in_group = np.arange(LANES - 1, shape[2], LANES)
+    wanted = (last_in_group > np.arange(rows)[:, None]) | (not upper)
+    patches, total = list(itertools.product(*_patches(geometry))), list[Array]()
+    adding = threading.Lock()
+
+    def count(patch: int) -> None:
+        tails = np.zeros(shape, np.int64)
+        _count_patch(x, y, geometry, *patches[patch], wanted.copy(), tails)
+        with adding:
+            total[:] = [np.add(tails, total[0], out=tails) if total else tails]
+
+    for_each(count, range(len(patches)))
+    return total[0]

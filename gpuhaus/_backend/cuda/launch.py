@@ -1,0 +1,65 @@
+"""Load the kernels, and launch them with arguments that CuPy would pass unchecked."""
+
+import functools
+import re
+from pathlib import Path
+from typing import Any
+
+import cupy
+import numpy as np
+
+from gpuhaus._backend.interface import Array
+
+# Without fused multiply-adds, floats round as they do on the CPU.
+OPTIONS = ("--std=c++17", "--fmad=false")
+THREADS = 256
+
+_PACKAGE = Path(__file__).parents[2]
+# Inside the package once installed; beside it in a checkout.
+KERNELS = _PACKAGE / "kernels" if (_PACKAGE / "kernels").is_dir() else _PACKAGE.parent / "kernels"
+
+
+@functools.cache
+def source(file: str) -> str:
+    """A kernel file with its headers inlined, since CuPy's cache does not see included files."""
+    lines = [f'#line 1 "{file}"']
+    for number, line in enumerate((KERNELS / file).read_text("utf-8").splitlines(), 1):
+        included = re.fullmatch(r'#include "(.+)"', line)
+        lines += [source(included[1]), f'#line {number + 1} "{file}"'] if included else [line]
+    return "\n".join(lines) + "\n"
+
+
+@functools.cache
+def _kernel(file: str, name: str, _device: int) -> Any:
+    templates = [name] if "<" in name else None
+    module = cupy.RawModule(code=source(file), options=OPTIONS, name_expressions=templates)
+    return module.get_function(name)
+
+
+def c_type(dtype: np.dtype) -> str:
+    """The name that common.cuh gives a dtype. Bools are bytes, which may hold any value."""
+    return f"{'u' if dtype.kind == 'b' else dtype.kind}{8 * dtype.itemsize}"
+
+
+def template(name: str, *arguments: object) -> str:
+    """The name of a template's instance."""
+    spelled = (str(each).lower() if isinstance(each, bool) else str(each) for each in arguments)
+    return f"{name}<{', '.join(spelled)}>"
+
+
+def is_aligned(array: Array, row_bytes: int) -> bool:
+    """Whether every row can be read 16 bytes at a time."""
+    return row_bytes % 16 == 0 and array.data.ptr % 16 == 0
+
+
+def launch(file: str, name: str, grid: tuple[int, ...], block: tuple[int, ...], *args: Any) -> None:
+    """Run a kernel on the current GPU and stream. Python ints go as `int`, np.int64 as `i64`."""
+    values = tuple(np.int32(arg) if isinstance(arg, int) else arg for arg in args)
+    if not all(isinstance(value, np.generic) or value.flags.c_contiguous for value in values):
+        raise AssertionError(f"{name} was given a strided array, whose strides it cannot see")
+    _kernel(file, name, cupy.cuda.runtime.getDevice())(grid, block, values)
+
+
+def launch_each(file: str, name: str, count: int, *args: Any) -> None:
+    """Run a kernel with at least `count` threads in a line."""
+    launch(file, name, (-(-count // THREADS),), (THREADS,), *args)

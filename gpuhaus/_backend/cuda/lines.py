@@ -1,0 +1,17 @@
+"""One-dimensional window passes on the GPU, along any axis."""
+
+import cupy
+import numpy as np
+
+from gpuhaus._backend.cuda.launch import c_type, launch_each, template
+from gpuhaus._backend.interface import Array, Fold
+
+
+def fold_lines(values: Array, costs: Array, before: int, fold: Fold) -> Array:
+    result, (_, length, inner) = cupy.empty(values.shape, values.dtype), values.shape
+    launch_each(
+        *("lines.cu", template("fold_lines", c_type(values.dtype), fold.name), values.size),
+        *(values, cupy.asarray(costs), result),
+        *(np.int64(values.size), length, np.int64(inner), len(costs), before),
+    )
+    return result

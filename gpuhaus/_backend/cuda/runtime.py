@@ -1,0 +1,81 @@
+"""Which GPUs work, found only when one is needed: starting CUDA breaks later forks."""
+
+import functools
+import os
+from typing import Any
+
+import cupy
+
+from gpuhaus.errors import DeviceError
+
+started = False
+_forked_after_start = False
+
+
+def _after_fork() -> None:
+    global _forked_after_start
+    _forked_after_start = started
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
+
+
+def _refuse_after_fork() -> None:
+    if _forked_after_start:
+        raise DeviceError(
+            "this process was forked after CUDA had started; use the spawn start method"
+        )
+
+
+def current(index: int) -> Any:
+    """A context in which a GPU is CuPy's current one."""
+    global started
+    _refuse_after_fork()
+    started = True
+    return cupy.cuda.Device(index)
+
+
+@functools.cache
+def _fault_of(index: int) -> str:
+    """Why a GPU cannot compile and run a kernel, or nothing if it can."""
+    try:
+        with current(index):
+            (cupy.arange(2) * 3).get()
+    except Exception as error:  # CuPy raises many types for missing libraries and busy cards
+        return " ".join(str(error).split()) or type(error).__name__
+    return ""
+
+
+def usable_device(index: int | None) -> int:
+    """The index of a working GPU, the current one by default."""
+    _refuse_after_fork()
+    try:
+        count = cupy.cuda.runtime.getDeviceCount()
+        index = cupy.cuda.runtime.getDevice() if index is None else index
+    except RuntimeError as error:
+        raise DeviceError(f"CuPy finds no working NVIDIA driver and GPU ({error})") from error
+    if index >= count:
+        raise DeviceError(f"there is no GPU {index}: {count} found, numbered from 0")
+    if fault := _fault_of(index):
+        raise DeviceError(f"CuPy cannot run a kernel on GPU {index} ({fault})")
+    return index
+
+
+def describe_devices() -> dict[int, str]:
+    """Each GPU's name, compute capability and memory."""
+    runtime, descriptions = cupy.cuda.runtime, {}
+    driver = runtime.driverGetVersion()
+    for index in range(runtime.getDeviceCount()):
+        card = runtime.getDeviceProperties(index)
+        descriptions[index] = (
+            f"{card['name'].decode()}, sm_{card['major']}{card['minor']}, "
+            f"{card['totalGlobalMem'] / 1e9:.0f} GB, CUDA {driver // 1000}.{driver % 1000 // 10}, "
+            f"CuPy {cupy.__version__}"
+        )
+    return descriptions
+
+
+def free_bytes() -> int:
+    """What the current GPU can still allocate."""
+    return cupy.cuda.runtime.memGetInfo()[0] + cupy.get_default_memory_pool().free_bytes()

@@ -1,0 +1,203 @@
+"""The one place that picks a device for a call, and moves arrays there and back."""
+
+import contextlib
+import contextvars
+import functools
+import importlib
+import os
+import re
+import sys
+from collections.abc import Iterator
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+
+from gpuhaus._backend import limits
+from gpuhaus._backend.interface import Array, Backend
+from gpuhaus._backend.threads import thread_count
+from gpuhaus.errors import DeviceError, InputError, TooLargeError
+
+# What `auto` weighs against the CPU's time. These are estimates, not measurements.
+_GPU_START_SECONDS = 2.0
+_GPU_CALL_SECONDS = 1e-3
+_TRANSFER_BYTES_PER_SECOND = 8e9
+
+_ALWAYS_FITS_BYTES = 2**26
+_ON_HOST = contextlib.nullcontext()
+_RUNTIME = "gpuhaus._backend.cuda.runtime"
+
+_requested: contextvars.ContextVar[str | None] = contextvars.ContextVar("device", default=None)
+
+
+def _cuda_runtime() -> Any:
+    try:
+        return importlib.import_module(_RUNTIME)
+    except ImportError as error:
+        if error.name == "cupy":
+            raise DeviceError(
+                "CuPy is not installed; install gpuhaus with its cuda12 or cuda13 extra"
+            ) from error
+        raise DeviceError(f"CuPy does not load: {' '.join(str(error).split())}") from error
+
+
+def usable_gpus() -> dict[int, str]:
+    """Each GPU's description by its index; raises `DeviceError` with the reason if none works."""
+    runtime = _cuda_runtime()
+    runtime.usable_device(None)
+    return runtime.describe_devices()
+
+
+def _checked_name(name: object, source: str) -> str:
+    if not isinstance(name, str) or not re.fullmatch(r"auto|cpu|cuda(:[0-9]+)?", name):
+        raise InputError(f"{source} must be auto, cpu, cuda or cuda:N, not {name!r}")
+    return name
+
+
+def _named_gpu(name: str) -> int:
+    index = name.partition(":")[2]
+    try:
+        return _cuda_runtime().usable_device(int(index) if index else None)
+    except DeviceError as error:
+        raise DeviceError(f"device {name} cannot be used: {error}") from error
+
+
+def requested_device() -> str:
+    """The setting in force for host arrays."""
+    name = _requested.get() or os.environ.get("GPUHAUS_DEVICE") or "auto"
+    return name if name in ("auto", "cpu") else _checked_name(name, "GPUHAUS_DEVICE")
+
+
+@contextlib.contextmanager
+def use_device(device: str) -> Iterator[None]:
+    """Say where NumPy arrays are computed in this block, in place of ``GPUHAUS_DEVICE``.
+
+    Parameters
+    ----------
+    device : {"auto", "cpu", "cuda", "cuda:N"}
+        ``auto`` takes a usable GPU when the work repays the transfer. CuPy arrays are always
+        computed on their own GPU. The setting belongs to the calling thread.
+    """
+    if _checked_name(device, "device").startswith("cuda"):
+        _named_gpu(device)
+    token = _requested.set(device)
+    try:
+        yield
+    finally:
+        _requested.reset(token)
+
+
+def namespace(array: object) -> Any:
+    """The module that an array belongs to. Anything but a CuPy array belongs to NumPy."""
+    cupy = sys.modules.get("cupy")
+    return cupy if isinstance(array, getattr(cupy, "ndarray", ())) else np
+
+
+def gpu_of(*arrays: Array) -> int | None:
+    """The GPU that holds all the arrays, or None for the host."""
+    if "cupy" not in sys.modules:
+        return None
+    return common_gpu(*[None if namespace(array) is np else array.device.id for array in arrays])
+
+
+def common_gpu(*gpus: int | None) -> int | None:
+    """The one device that the arguments name."""
+    if len(set(gpus)) > 1:
+        places = " and ".join("the host" if gpu is None else f"cuda:{gpu}" for gpu in gpus)
+        raise InputError(
+            f"the arrays are on different devices ({places}); "
+            "move them with cupy.asarray or cupy.asnumpy"
+        )
+    return gpus[0]
+
+
+def on_gpu(gpu: int | None) -> contextlib.AbstractContextManager[Any]:
+    """Make a GPU current, as CuPy needs for any work on its arrays."""
+    return _ON_HOST if gpu is None else _cuda_runtime().current(gpu)
+
+
+def describe_bytes(size: float) -> str:
+    """A size for a message."""
+    return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:,.0f} MB"
+
+
+def require_memory(size: int, what: str, remedy: str, gpu: int | None = None) -> None:
+    """Refuse at once what cannot fit on the host, or on a GPU."""
+    if size > _ALWAYS_FITS_BYTES:
+        with on_gpu(gpu):
+            free = limits.free_host_bytes() if gpu is None else _cuda_runtime().free_bytes()
+        if size > free:
+            raise TooLargeError(
+                f"{what} would take {describe_bytes(size)}, and "
+                f"{'the host' if gpu is None else f'cuda:{gpu}'} has "
+                f"{describe_bytes(free)} free; {remedy}"
+            )
+
+
+class Placement(NamedTuple):
+    """Where a call's arrays live (`home`) and where it is computed (`gpu`); None is the host."""
+
+    home: int | None
+    gpu: int | None
+
+    @property
+    def name(self) -> str:
+        """Where the work runs, as `use_device` spells it."""
+        return "cpu" if self.gpu is None else f"cuda:{self.gpu}"
+
+    @property
+    def backend(self) -> Backend:
+        """The primitives, to be called inside `active()`."""
+        return _cpu() if self.gpu is None else importlib.import_module("gpuhaus._backend.cuda")
+
+    @property
+    def home_xp(self) -> Any:
+        """The module of the caller's arrays."""
+        return np if self.home is None else self.backend.xp
+
+    def active(self) -> contextlib.AbstractContextManager[Any]:
+        """Make the computing device current."""
+        return on_gpu(self.gpu)
+
+    def send(self, array: Array) -> Array:
+        """A caller's array as the primitives need it."""
+        if self.home is not None:
+            return self.backend.xp.ascontiguousarray(array)
+        flags = array.flags
+        if not (flags.c_contiguous and flags.aligned and array.dtype.isnative):
+            array = array.astype(array.dtype.newbyteorder("="), order="C")
+        return array if self.gpu is None else self.backend.xp.asarray(array)
+
+    def bring(self, array: Array) -> Array:
+        """A result as the caller's kind of array."""
+        return array if self.home == self.gpu else array.get()
+
+
+_CPU = Placement(None, None)
+
+
+@functools.cache
+def _cpu() -> Backend:
+    return cast(Backend, importlib.import_module("gpuhaus._backend.cpu"))
+
+
+def place(home: int | None, *, cpu_seconds: float, moved_bytes: int, gpu_bytes: int) -> Placement:
+    """Choose the device for a call whose arrays are on `home`.
+
+    The keywords are rough: one CPU thread's time, and what a GPU would have to transfer and hold.
+    """
+    if home is not None:
+        return Placement(home, home)
+    name = requested_device()
+    if name.startswith("cuda"):
+        return Placement(None, _named_gpu(name))
+    if name == "cpu" or cpu_seconds < _GPU_CALL_SECONDS:
+        return _CPU
+    gpu_seconds = _GPU_CALL_SECONDS + moved_bytes / _TRANSFER_BYTES_PER_SECOND
+    if not getattr(sys.modules.get(_RUNTIME), "started", False):
+        gpu_seconds += _GPU_START_SECONDS
+    if cpu_seconds > gpu_seconds * thread_count():
+        with contextlib.suppress(DeviceError):
+            gpu = _named_gpu("cuda")
+            if gpu_bytes < _cuda_runtime().free_bytes():
+                return Placement(None, gpu)
+    return _CPU

@@ -1,0 +1,113 @@
+"""What each device provides. `cpu` and `cuda` are modules that satisfy `Backend`.
+
+Primitives trust their arguments: arrays are C-contiguous, native-endian, not empty, and on the
+backend's device. Masks are uint8, and any non-zero byte is foreground.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import cached_property
+from typing import Any, Protocol, TypeAlias, TypeVar
+
+import numpy as np
+
+Array: TypeAlias = Any  # a NumPy or a CuPy array
+Item = TypeVar("Item")
+
+
+@dataclass(frozen=True)
+class Geometry:
+    """A map's image shape, window and step, each with a value for every spatial axis."""
+
+    shape: tuple[int, ...]
+    window: tuple[int, ...]
+    step: tuple[int, ...]
+
+    @cached_property
+    def depth(self) -> int:
+        """R, the largest value of a Chebyshev map."""
+        return (min(self.window) + 1) // 2
+
+    @cached_property
+    def samples(self) -> tuple[int, ...]:
+        """The shape of the map."""
+        return tuple(-(-side // step) for side, step in zip(self.shape, self.step, strict=True))
+
+    @cached_property
+    def dtype(self) -> np.dtype:
+        """The smallest unsigned type that holds R."""
+        return np.min_scalar_type(self.depth)
+
+    def reach(self, axis: int, k: int) -> tuple[int, int]:
+        """Pixels before and after its sample point that the window, shrunk by k, can cover."""
+        window, farthest = self.window[axis], self.shape[axis] - 1
+        return min(window // 2 - k, farthest), min((window - 1) // 2 - k, farthest)
+
+
+def detail_dtype(dtype: np.dtype) -> np.dtype:
+    """The type that holds the absolute difference of any two values of `dtype`."""
+    return np.dtype(f"u{dtype.itemsize}") if dtype.kind == "i" else dtype
+
+
+class Fold(IntEnum):
+    """How `fold_lines` joins each neighbour with its cost, and then the neighbours together."""
+
+    MIN_OF_SUMS = 0
+    MIN_OF_MAXIMA = 1
+    MAX_OF_MINIMA = 2
+    SUM = 3  # of the neighbours alone
+
+
+class Backend(Protocol):
+    """The primitives of one device."""
+
+    xp: Any  # numpy or cupy
+    LANES: int  # images in one group of a packed collection
+
+    def for_each(self, work: Callable[[Item], None], items: Iterable[Item]) -> None:
+        """Do `work` on every item, in any order, on as many host threads as suit the device."""
+
+    def median_step(self, images: Array) -> Array:
+        """The next pyramid level of (n, height, width) images."""
+
+    def median_details(self, images: Array) -> Array:
+        """The three detail images, (3, n, height / 2, width / 2), of `detail_dtype`."""
+
+    def fold_lines(self, values: Array, costs: Array, before: int, fold: Fold) -> Array:
+        """Fold `values[:, i + d - before, :]` with `costs[d]` over d, for each i.
+
+        `values` is (outer, length, inner), `costs` is a host array of the same dtype, and
+        neighbours past the ends of a line are left out.
+        """
+
+    def chebyshev_maps(self, a: Array, b: Array, geometry: Geometry) -> Array:
+        """The maps of two (n, height, width) masks, of `geometry.dtype`."""
+
+    def pack(self, masks: Array) -> Array:
+        """Masks as bits, in the device's own layout; the first axis counts groups of `LANES`."""
+
+    def tile_shape(
+        self, geometry: Geometry, rows: int, columns: int, counts: int
+    ) -> tuple[int, int]:
+        """The most rows and columns of pairs to give `count_tails`, in multiples of `LANES`.
+
+        The job is `rows` by `columns` pairs, of `counts` each. A square job gets square tiles.
+        """
+
+    def count_tails(
+        self, x: Array, y: Array, rows: int, geometry: Geometry, *, summed: bool, upper: bool
+    ) -> Array:
+        """Sample points with `map > k`, for the first `rows` images of packed x and all of y.
+
+        The result is int64 (R, rows, len(y) * LANES), or (1, ...) `summed` over k, which is the
+        sum of the map. With `upper`, entries on and below the diagonal are right or zero.
+        """
+
+    def keep_smallest(
+        self, heaps: Array, totals: Array, first: int, radix: int, *, skip_diagonal: bool
+    ) -> None:
+        """Offer the keys `totals[i, j] * radix + first + j` to the max-heap `heaps[i]`.
+
+        Both arrays are int64, and `totals` may have any positive strides.
+        """

@@ -1,0 +1,115 @@
+"""How many host threads to use, and a pool that survives fork and concurrent callers."""
+
+import contextlib
+import contextvars
+import functools
+import itertools
+import operator
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING, cast
+
+from gpuhaus._backend import limits
+from gpuhaus._backend.interface import Item
+from gpuhaus.errors import InputError
+
+if TYPE_CHECKING:
+    from concurrent.futures import ThreadPoolExecutor
+
+_requested: contextvars.ContextVar[int | None] = contextvars.ContextVar("threads", default=None)
+# Shared by nested loops, so that a failure or Ctrl-C in one stops them all.
+_failures: contextvars.ContextVar[list[BaseException] | None] = contextvars.ContextVar(
+    "failures", default=None
+)
+
+
+@contextlib.contextmanager
+def use_threads(count: int) -> Iterator[None]:
+    """Cap the CPU threads of calls made in this block, in place of ``GPUHAUS_THREADS``."""
+    if not hasattr(count, "__index__") or count < 1:
+        raise InputError(f"threads must be a whole number of at least 1, not {count!r}")
+    token = _requested.set(operator.index(count))
+    try:
+        yield
+    finally:
+        _requested.reset(token)
+
+
+def _count_in(variable: str) -> int | None:
+    text = os.environ.get(variable, "").split(",")[0].strip()
+    return int(text) if text.isdecimal() and int(text) else None
+
+
+def thread_limits() -> dict[str, int]:
+    """Every limit in force, by its source."""
+    text = os.environ.get("GPUHAUS_THREADS", "").strip()
+    if text and not (text.isdecimal() and int(text)):
+        raise InputError(f"GPUHAUS_THREADS must be a whole number of at least 1, not {text!r}")
+    if requested := _requested.get():
+        asked: dict[str, int | None] = {"request": requested}
+    elif text:
+        asked = {"GPUHAUS_THREADS": int(text)}
+    else:  # Dask and joblib share out a node's cores among their workers this way
+        asked = {"OMP_NUM_THREADS": _count_in("OMP_NUM_THREADS")}
+    allowed = {
+        "CPU affinity": limits.affinity_cores(),
+        "SLURM_CPUS_PER_TASK": _count_in("SLURM_CPUS_PER_TASK"),
+        "cgroup quota": limits.cgroup_cores(),
+    }
+    return {source: count for source, count in (asked | allowed).items() if count}
+
+
+def thread_count() -> int:
+    """The number of threads that a call may use, the caller's included."""
+    return min(thread_limits().values())
+
+
+@functools.cache
+def _pool(helpers: int) -> "ThreadPoolExecutor":
+    from concurrent.futures import ThreadPoolExecutor
+
+    return ThreadPoolExecutor(helpers, thread_name_prefix="gpuhaus")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+def for_each(work: Callable[[Item], None], items: Iterable[Item]) -> None:
+    """Do `work` on every item, on the calling thread and any idle helpers. Calls may nest."""
+    if isinstance(items, range) and len(items) == 1:
+        work(cast(Item, items[0]))
+        return
+    remaining = iter(items)
+    turn = threading.Lock()
+    inherited = _failures.get()
+    failures = [] if inherited is None else inherited
+
+    def drain() -> None:
+        _failures.set(failures)
+        try:
+            while not failures:
+                with turn:
+                    taken = list(itertools.islice(remaining, 1))
+                if not taken:
+                    return
+                work(taken[0])
+        except BaseException as error:
+            failures.append(error)
+
+    helpers = thread_count() - 1
+    futures = []
+    # Once the main thread has ended, a pool takes no work, and the caller does it all.
+    with contextlib.suppress(RuntimeError):
+        for _ in range(helpers):
+            futures.append(_pool(helpers).submit(contextvars.copy_context().run, drain))
+    try:
+        contextvars.copy_context().run(drain)
+        for future in futures:
+            if not future.cancel():
+                future.result()
+    except KeyboardInterrupt as error:
+        failures.append(error)
+    if failures:
+        raise failures[0]

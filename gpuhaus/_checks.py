@@ -1,0 +1,135 @@
+"""Arguments checked and put in one form, with errors that name the cause."""
+
+import functools
+import math
+import numbers
+from collections.abc import Collection, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from gpuhaus._backend.dispatch import gpu_of, namespace, on_gpu
+from gpuhaus._backend.interface import Array, Geometry
+from gpuhaus.errors import InputError
+
+LONGEST_SIDE = 32_767
+LARGEST_WINDOW = 1_023
+MOST_LEVELS = 32
+
+PerAxis: TypeAlias = int | Sequence[int]
+
+_VALUES_PER_CHECK = 2**22
+
+
+def numeric_array(values: Any, name: str) -> Array:
+    """A NumPy or CuPy array of real numbers or bools, without a copy where it is one already."""
+    if type(values) is not np.ndarray and namespace(values) is np:
+        if isinstance(values, np.ma.MaskedArray):
+            raise InputError(f"{name} is a masked array; choose values for it with {name}.filled()")
+        if isinstance(values, list | tuple):
+            shapes = list(dict.fromkeys(part.shape for part in values if hasattr(part, "shape")))
+            if len(shapes) > 1:
+                raise InputError(
+                    f"{name} holds images of different shapes, {shapes[0]} and {shapes[1]}; "
+                    "bring them to one size first"
+                )
+        try:
+            values = np.asarray(values)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"{name} is not an array: {error}") from error
+    if values.dtype.kind not in "buif" or values.dtype.itemsize > 8:
+        raise InputError(
+            f"{name} must hold bools, integers or floats of up to 64 bits, not {values.dtype}"
+        )
+    return values
+
+
+def check_binary(array: Array, name: str) -> None:
+    """Refuse an array with NaN or with more than one non-zero value."""
+    if array.dtype.kind == "b" or not array.size:
+        return
+    xp, rows = namespace(array), max(1, _VALUES_PER_CHECK * len(array) // array.size)
+    foreground = 0
+    with on_gpu(gpu_of(array)):
+        for start in range(0, len(array), rows):
+            part = array[start : start + rows]
+            foreground = foreground or part.max().item() or part.min().item()
+            matching = part == array.dtype.type(foreground)
+            if foreground and int(xp.count_nonzero(matching)) != int(xp.count_nonzero(part != 0)):
+                other = part[(part != 0) & ~matching][0].item()
+                if math.isnan(foreground) or math.isnan(other):
+                    raise InputError(f"{name} holds NaN; replace it, or pass a mask: {name} > 0")
+                raise InputError(
+                    f"{name} is not binary: it holds both {foreground:g} and {other:g}. Threshold "
+                    f"grey levels or probabilities ({name} > t), or pick one label ({name} == k)"
+                )
+
+
+def as_mask(array: Array) -> Array:
+    """A binary array as uint8 in which non-zero is foreground."""
+    if array.dtype.itemsize > 1:
+        array = array != 0
+    return array.view(np.uint8)
+
+
+def check_sides(shape: Sequence[int]) -> None:
+    """Refuse an image past the size limit."""
+    if max(shape) > LONGEST_SIDE:
+        raise InputError(
+            f"an image of shape {tuple(shape)} is past the limit of {LONGEST_SIDE:,} pixels a side"
+        )
+
+
+def whole_number(value: Any, name: str, least: int, most: int | None = None) -> int:
+    """An integer in a range."""
+    is_whole = type(value) is int or isinstance(value, np.integer)
+    if not is_whole or value < least or (most is not None and value > most):
+        allowed = f"of at least {least}" if most is None else f"from {least} to {most:,}"
+        raise InputError(f"{name} must be a whole number {allowed}, not {value!r}")
+    return int(value)
+
+
+def one_of(value: Any, name: str, choices: Collection[str]) -> str:
+    """One of some names."""
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
+    return value
+
+
+def _per_axis(value: Any, name: str, axes: int) -> Sequence[Any]:
+    if isinstance(value, np.ndarray):
+        value = value.tolist()
+    if not isinstance(value, list | tuple):
+        return (value,) * axes
+    if len(value) != axes:
+        raise InputError(
+            f"{name} needs one value, or one for each of {axes} spatial axes, not {len(value)}"
+        )
+    return value
+
+
+_known_geometry = functools.lru_cache(maxsize=256)(Geometry)
+
+
+def whole_per_axis(value: Any, name: str, axes: int, most: int | None) -> tuple[int, ...]:
+    """A positive integer for each axis."""
+    if type(value) is int:
+        return (whole_number(value, name, 1, most),) * axes
+    return tuple(whole_number(each, name, 1, most) for each in _per_axis(value, name, axes))
+
+
+def geometry(shape: tuple[int, ...], window: Any, step: Any) -> Geometry:
+    """A window and a step over images of one shape."""
+    windows = whole_per_axis(window, "window", len(shape), LARGEST_WINDOW)
+    steps = whole_per_axis(step, "step", len(shape), None)
+    if max(steps) > LONGEST_SIDE:  # all such steps give the same samples, and some would overflow
+        steps = tuple(min(each, LONGEST_SIDE) for each in steps)
+    return _known_geometry(shape, windows, steps)
+
+
+def spacings(spacing: Any, axes: int) -> tuple[float, ...]:
+    """The distance between pixels on each spatial axis, in a range that is safe to square."""
+    values = _per_axis(spacing, "spacing", axes)
+    if not all(isinstance(v, numbers.Real) and 1e-100 <= float(v) <= 1e100 for v in values):
+        raise InputError(f"spacing must be positive, from 1e-100 to 1e100, not {spacing!r}")
+    return tuple(float(value) for value in values)

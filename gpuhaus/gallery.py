@@ -1,0 +1,112 @@
+"""Search of a collection for each query's best matches."""
+
+import threading
+
+import numpy as np
+
+from gpuhaus import _checks
+from gpuhaus._backend.dispatch import common_gpu, gpu_of, require_memory
+from gpuhaus._backend.interface import Array
+from gpuhaus._checks import PerAxis
+from gpuhaus._collection import Comparison, Progress, checked_stack, for_each_tile
+from gpuhaus.errors import InputError
+
+
+class Gallery:
+    """A collection prepared once for searching, and kept on its device at one bit a pixel.
+
+    The device is chosen here, for a search of the gallery against itself, and stays.
+
+    Parameters
+    ----------
+    images : array
+        Binary images, (m, height, width). Later changes to the array do not reach the gallery.
+    window, step, level
+        As in `pairwise_histograms`.
+
+    Examples
+    --------
+    >>> gallery = Gallery([[[1, 0, 0, 0, 0]], [[0, 0, 0, 0, 1]], [[0, 1, 0, 0, 0]]], window=5)
+    >>> scores, indices = gallery.search(k=1)
+    >>> indices.ravel().tolist()
+    [2, 0, 0]
+    """
+
+    def __init__(
+        self, images: Array, *, window: PerAxis = 10, step: PerAxis = 1, level: int = 0
+    ) -> None:
+        images = checked_stack(images, "images")
+        if not (count := len(images)):
+            raise InputError("a gallery needs at least one image")
+        self._comparison = Comparison(images.shape[1:], window, step, level)
+        self._placement = self._comparison.place(gpu_of(images), count, count * count // 2, 0)
+        with self._placement.active():
+            self._packed = self._comparison.pack(images, "images", self._placement)
+
+    def __len__(self) -> int:
+        return self._packed.size
+
+    @property
+    def device(self) -> str:
+        """Where searches run: ``cpu`` or ``cuda:N``."""
+        return self._placement.name
+
+    def search(
+        self, queries: Array | None = None, k: int = 10, *, progress: Progress | None = None
+    ) -> tuple[Array, Array]:
+        """Each query's `k` best matches, without ever holding a score for every pair.
+
+        Parameters
+        ----------
+        queries : array
+            Binary images, (n, height, width), on the device that `images` was on. By default each
+            gallery image is a query, and is left out of its own matches.
+        k : int
+            At most the number of possible matches.
+        progress : callable
+            As in `pairwise_histograms`.
+
+        Returns
+        -------
+        scores : array
+            float64 (n, k), best (lowest) first: the ``map_mean`` of `pairwise_distances`.
+        indices : array
+            int64 (n, k), into the gallery. Ties go to the lowest index.
+        """
+        placement, comparison, size = self._placement, self._comparison, len(self)
+        backend, within = placement.backend, queries is None
+        if not within:
+            queries = checked_stack(queries, "queries")
+            comparison.check_shape(queries)
+            common_gpu(placement.home, gpu_of(queries))
+        k = _checks.whole_number(k, "k", 1)
+        if k > size - within:
+            raise InputError(f"k is {k}, but each query has only {size - within} possible matches")
+        count = size if queries is None else len(queries)
+        for gpu in {placement.home, placement.gpu}:
+            require_memory(4 * 8 * count * k, f"{count:,} x {k:,} matches", "lower k", gpu)
+
+        with placement.active():
+            # A key is the map's sum times `size`, plus the index: one order for scores and ties.
+            # It is below 512 times the gallery's pixels, so it cannot overflow.
+            heaps = backend.xp.full((count, k), np.iinfo(np.int64).max, np.int64)
+            merging = threading.Lock()
+
+            def merge(rows: slice, columns: slice, totals: Array) -> None:
+                on_diagonal = within and rows == columns
+                with merging:
+                    backend.keep_smallest(
+                        heaps[rows], totals[0], columns.start, size, skip_diagonal=on_diagonal
+                    )
+                    if within and not on_diagonal:
+                        backend.keep_smallest(
+                            heaps[columns], totals[0].T, rows.start, size, skip_diagonal=False
+                        )
+
+            x = self._packed if within else comparison.pack(queries, "queries", placement)
+            y = None if within else self._packed
+            for_each_tile(
+                placement, comparison.geometry, x, y, merge, summed=True, progress=progress
+            )
+            keys = backend.xp.sort(heaps, axis=1) if count else heaps
+            return placement.bring(keys // size / comparison.samples), placement.bring(keys % size)

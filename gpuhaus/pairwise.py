@@ -1,0 +1,133 @@
+"""Whole matrices over all pairs of one or two collections."""
+
+import math
+from collections.abc import Callable
+from typing import Literal
+
+import numpy as np
+
+from gpuhaus import _checks
+from gpuhaus._backend.dispatch import gpu_of, namespace, require_memory
+from gpuhaus._backend.interface import Array
+from gpuhaus._checks import PerAxis
+from gpuhaus._collection import Comparison, Progress, checked_stack, for_each_tile
+
+
+def pairwise_histograms(
+    x: Array,
+    y: Array | None = None,
+    *,
+    window: PerAxis = 10,
+    step: PerAxis = 1,
+    level: int = 0,
+    progress: Progress | None = None,
+) -> Array:
+    """The histogram of the Chebyshev `dissimilarity_map` of every pair. No map is stored.
+
+    Parameters
+    ----------
+    x, y : array
+        Binary images, (n, height, width) and (m, height, width). Without `y`, `x` is compared with
+        itself, each pair once.
+    window, step : int, or one per axis
+        As in `dissimilarity_map`, in pixels of the chosen level.
+    level : int
+        Compare the images at this level of their `median_pyramid`.
+    progress : callable
+        Called with (pairs done, pairs in all), by one thread at a time.
+
+    Returns
+    -------
+    array
+        uint32 (n, m, R + 1), with ``R = ceil(min(window) / 2)``. Entry k counts the sample points
+        where the map equals k.
+
+    Examples
+    --------
+    >>> pairwise_histograms([[[1, 0, 0, 0, 0]]], [[[0, 0, 1, 0, 0]]], window=5)
+    array([[[0, 1, 4, 0]]], dtype=uint32)
+    """
+
+    def histograms(tails: Array, samples: int) -> Array:
+        counts = namespace(tails).empty((*tails.shape[1:], len(tails) + 1), np.uint32)
+        counts[..., 0] = samples - tails[0]
+        counts[..., 1:-1] = (tails[:-1] - tails[1:]).transpose(1, 2, 0)
+        counts[..., -1] = tails[-1]
+        return counts
+
+    return _matrix(x, y, window, step, level, progress, histograms, summed=False)
+
+
+def pairwise_distances(
+    x: Array,
+    y: Array | None = None,
+    *,
+    measure: Literal["map_mean"] = "map_mean",
+    window: PerAxis = 10,
+    step: PerAxis = 1,
+    level: int = 0,
+    progress: Progress | None = None,
+) -> Array:
+    """One score for every pair, usable as scikit-learn's ``metric="precomputed"``.
+
+    ``map_mean`` is the mean of the Chebyshev `dissimilarity_map`, in pixels. The other arguments
+    are those of `pairwise_histograms`.
+
+    Returns
+    -------
+    array
+        float64 (n, m).
+
+    Examples
+    --------
+    >>> pairwise_distances([[[1, 0, 0, 0, 0]], [[0, 0, 1, 0, 0]]], window=5)
+    array([[0. , 1.8],
+           [1.8, 0. ]])
+    """
+    _checks.one_of(measure, "measure", ("map_mean",))
+
+    def means(totals: Array, samples: int) -> Array:
+        return totals[0] / samples
+
+    return _matrix(x, y, window, step, level, progress, means, summed=True)
+
+
+def _matrix(
+    x: Array,
+    y: Array | None,
+    window: PerAxis,
+    step: PerAxis,
+    level: int,
+    progress: Progress | None,
+    entries: Callable[[Array, int], Array],
+    *,
+    summed: bool,
+) -> Array:
+    """Fill a matrix, where the caller's arrays live, with the `entries` of each tile."""
+    x = checked_stack(x, "x")
+    other = x if y is None else checked_stack(y, "y")
+    comparison = Comparison(x.shape[1:], window, step, level)
+    comparison.check_shape(other)
+    geometry, home, n, m = comparison.geometry, gpu_of(x, other), len(x), len(other)
+    shape, dtype = ((n, m), np.float64) if summed else ((n, m, geometry.depth + 1), np.uint32)
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    remedy = "keep only each image's best matches, with gpuhaus.Gallery(...).search(k=...)"
+    require_memory(size, f"the result for {n:,} x {m:,} pairs", remedy, home)
+    images, pairs = (n, n * n // 2) if y is None else (n + m, n * m)
+    placement = comparison.place(home, images, pairs, size)
+
+    with placement.active():
+        packed_x = comparison.pack(x, "x", placement)
+        packed_y = None if y is None else comparison.pack(other, "y", placement)
+        matrix = placement.home_xp.empty(shape, dtype)
+
+        def store(rows: slice, columns: slice, tails: Array) -> None:
+            tile = placement.bring(entries(tails, comparison.samples))
+            matrix[rows, columns] = tile
+            if y is None and rows != columns:
+                matrix[columns, rows] = tile.swapaxes(0, 1)
+
+        for_each_tile(
+            placement, geometry, packed_x, packed_y, store, summed=summed, progress=progress
+        )
+    return matrix

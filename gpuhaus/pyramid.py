@@ -1,0 +1,105 @@
+"""The morphological median pyramid of Baudrier et al. (2007), equation 7."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from gpuhaus import _checks
+from gpuhaus._axes import Layout, layout_of
+from gpuhaus._backend.dispatch import Placement, gpu_of, place, require_memory
+from gpuhaus._backend.interface import Array, detail_dtype
+
+_CPU_SECONDS_PER_BYTE = 1e-10
+
+
+def median_pyramid(image: Array, levels: int, *, axes: Sequence[int] | None = None) -> list[Array]:
+    """An image at successively halved resolutions.
+
+    Each block ``[[p, q], [r, s]]`` becomes the median of ``(p, p, q, r, s)``, or NaN if it holds
+    one. An odd side repeats its last row or column.
+
+    Parameters
+    ----------
+    image : array
+        Bool, integer or float. Every level keeps its dtype.
+    levels : int
+        The number of halvings.
+    axes : sequence of int
+        The two spatial axes. The others are batch axes.
+
+    Returns
+    -------
+    list of array
+        ``levels + 1`` images, the input first.
+
+    Examples
+    --------
+    >>> median_pyramid([[9, 2], [5, 1]], 1)[1]
+    array([[5]])
+    """
+    levels = _checks.whole_number(levels, "levels", 0, _checks.MOST_LEVELS)
+    image, layout, placement = _place(image, axes, result_share=1 / 3)
+    pyramid = [image]
+    with placement.active():
+        stack = _send(image, layout, placement)
+        for _ in range(levels):
+            stack = placement.backend.median_step(stack) if stack.size else stack[:, ::2, ::2]
+            pyramid.append(_bring(stack, image, layout, placement))
+    return pyramid
+
+
+def median_details(
+    image: Array, *, axes: Sequence[int] | None = None
+) -> tuple[Array, Array, Array]:
+    """What one step of `median_pyramid` leaves out.
+
+    Returns
+    -------
+    vertical, horizontal, diagonal : array
+        ``|p - q|``, ``|p - r|`` and ``|p - s|`` for each block ``[[p, q], [r, s]]``. They have the
+        image's dtype, except that signed integers give the unsigned type, which cannot overflow.
+
+    Examples
+    --------
+    >>> [detail.item() for detail in median_details([[9, 2], [5, 1]])]
+    [7, 4, 8]
+    """
+    image, layout, placement = _place(image, axes, result_share=3 / 4)
+    with placement.active():
+        stack = _send(image, layout, placement)
+        if stack.size:
+            details = placement.backend.median_details(stack)
+        else:
+            details = [stack[:, ::2, ::2].astype(detail_dtype(stack.dtype))] * 3
+        vertical, horizontal, diagonal = (_bring(d, image, layout, placement) for d in details)
+    return vertical, horizontal, diagonal
+
+
+def _place(
+    image: Array, axes: Sequence[int] | None, result_share: float
+) -> tuple[Array, Layout, Placement]:
+    image = _checks.numeric_array(image, "image")
+    layout = layout_of((image.shape,), axes, (2,))
+    size = image.nbytes
+    placement = place(
+        gpu_of(image),
+        cpu_seconds=size * _CPU_SECONDS_PER_BYTE,
+        moved_bytes=2 * size,
+        gpu_bytes=2 * size,
+    )
+    require_memory(int(size * result_share), "the result", "work in batches", placement.home)
+    return image, layout, placement
+
+
+def _is_half(image: Array) -> bool:
+    """Neither Numba nor plain CUDA C has float16, so it is computed as float32."""
+    return image.dtype.char == "e"
+
+
+def _send(image: Array, layout: Layout, placement: Placement) -> Array:
+    stack = placement.send(layout.stack(image))
+    return stack.astype(np.float32) if _is_half(image) else stack
+
+
+def _bring(stack: Array, image: Array, layout: Layout, placement: Placement) -> Array:
+    return layout.unstack(placement.bring(stack.astype(np.float16) if _is_half(image) else stack))
