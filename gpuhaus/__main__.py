@@ -1,0 +1,5 @@
+"""`python -m gpuhaus`."""
+
+from gpuhaus.cli import main
+
+main()

@@ -1,0 +1,62 @@
+"""Small jobs that between them launch every kernel, for comparing a GPU with the CPU."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from gpuhaus import synthetic
+from gpuhaus._backend.dispatch import use_device
+from gpuhaus.gallery import Gallery
+from gpuhaus.maps import difference_map, dissimilarity_map
+from gpuhaus.pairwise import pairwise_distances, pairwise_histograms
+from gpuhaus.pyramid import median_details, median_pyramid
+
+COLLECTION_SIZE = 512  # enough to get the kernels that large jobs get
+
+
+def _jobs() -> dict[str, Callable[[], Sequence[np.ndarray]]]:
+    prints = synthetic.prints(COLLECTION_SIZE)
+    odd = synthetic.prints(34, 101)[:, :45]
+    grey = np.random.default_rng(0).integers(-999, 999, (67, 96), np.int16)
+    return {
+        "Chebyshev map": lambda: [dissimilarity_map(odd[0], odd[2], side) for side in (10, 41)],
+        "other maps, 3-D": lambda: [
+            dissimilarity_map(odd[:6], odd[6:12], 5, metric=metric, spacing=(2, 1, 0.5))
+            for metric in ("chebyshev", "euclidean")
+        ],
+        "difference map": lambda: [difference_map(odd[0], odd[1])],
+        "median pyramid": lambda: median_pyramid(grey, 4),
+        "median details": lambda: median_details(grey),
+        "all pairs, 64x64": lambda: [pairwise_histograms(prints)],
+        "all pairs, any shape": lambda: [pairwise_distances(odd, odd[:3], window=(7, 40), step=2)],
+        "top-k search": lambda: Gallery(prints).search(k=5),
+    }
+
+
+def _agree(found: np.ndarray, expected: np.ndarray) -> bool:
+    alike = (found.shape, found.dtype) == (expected.shape, expected.dtype)
+    return alike and np.allclose(found, expected, rtol=1e-12, atol=0)
+
+
+def check_against_cpu(device: str) -> Iterator[tuple[str, str]]:
+    """Each job's name, and what went wrong on the device or nothing."""
+    for name, job in _jobs().items():
+        with use_device("cpu"):
+            expected = job()
+        try:
+            with use_device(device):
+                fault = "" if all(map(_agree, job(), expected)) else "differs from the CPU"
+        except Exception as error:  # report it, and go on to the other kernels
+            fault = f"{type(error).__name__}: {error}"
+        yield name, fault
+
+
+def cpu_paths_agree() -> bool:
+    """Whether the CPU's three independent ways to a Chebyshev map's mean give one answer."""
+    prints = synthetic.prints(COLLECTION_SIZE)
+    with use_device("cpu"):
+        means = pairwise_distances(prints)[0]
+        return all(
+            _agree(dissimilarity_map(prints[0], prints, spacing=s, axes=(1, 2)).mean((1, 2)), means)
+            for s in (None, 1.0)
+        )

@@ -1,0 +1,55 @@
+"""The `gpuhaus` command: arguments and messages only."""
+
+import signal
+import sys
+
+import typer
+from PIL import Image
+
+from gpuhaus import __version__
+from gpuhaus.cli import compare, demo, info, messages, pairs
+from gpuhaus.errors import DeviceError, InputError
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for _command in (demo.demo, info.info, compare.compare, pairs.pairs):
+    app.command()(_command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"gpuhaus {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _gpuhaus(
+    _version: bool = typer.Option(
+        False, "--version", callback=_show_version, help="Show the version."
+    ),
+) -> None:
+    """Compare images by Hausdorff distance, on a GPU or the CPU."""
+
+
+def main() -> None:
+    """Run a command. Exit status: 0 done, 2 wrong usage or input, 1 otherwise."""
+    Image.MAX_IMAGE_PIXELS = None  # the reader applies our own limits on size and memory
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts are removed
+    try:
+        with messages.showing_notices():
+            app(prog_name="gpuhaus")
+    except (InputError, DeviceError) as error:
+        messages.say(f"error: {error}")
+        sys.exit(2)
+    except (OSError, MemoryError) as error:
+        messages.say(f"error: {str(error) or 'out of memory'}")
+        sys.exit(1)
+    except SystemExit as stop:
+        if stop.code == 130:  # Typer's answer to Ctrl-C
+            messages.say("interrupted")
+            sys.exit(1)
+        raise

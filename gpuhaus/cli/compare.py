@@ -1,0 +1,64 @@
+"""`gpuhaus compare`."""
+
+import math
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+import typer
+
+from gpuhaus.cli import messages, options
+from gpuhaus.errors import InputError
+from gpuhaus.io import output
+from gpuhaus.maps import Metric, dissimilarity_map
+from gpuhaus.pyramid import median_pyramid
+
+_FIGURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".pdf", ".svg")
+
+
+def compare(
+    a: Annotated[Path, typer.Argument(help="A picture.")],
+    b: Annotated[Path, typer.Argument(help="The picture to compare it with.")],
+    out: Annotated[
+        Path | None, typer.Option(help="Draw both images and their map: .png, .jpg, .pdf or .svg.")
+    ] = None,
+    window: options.Window = 10,
+    step: options.Step = 1,
+    level: options.Level = 0,
+    metric: Annotated[Metric, typer.Option(help="The distance between pixels.")] = "chebyshev",
+    foreground: options.Foreground = "auto",
+    fit: options.Fit = "auto",
+    size: options.Size = None,
+    device: options.Device = None,
+    threads: options.Threads = None,
+) -> None:
+    """Show where two pictures differ, and by how much."""
+    if out:
+        if out.suffix.lower() not in _FIGURE_SUFFIXES:
+            raise InputError(f"--out must end in one of {' '.join(_FIGURE_SUFFIXES)}, not {out}")
+        output.check_destination(out, [a, b])
+    with options.computing_on(device, threads):
+        masks = options.load_masks([a, b], foreground, fit, size)
+        first, second = median_pyramid(masks, level, axes=(1, 2))[-1]
+        distances = dissimilarity_map(first, second, window, step=step, metric=metric)
+
+    largest = (window + 1) // 2
+    print(f"size              {first.shape[1]}x{first.shape[0]}")
+    print(f"map mean          {distances.mean():.6f}")
+    print(f"map maximum       {distances.max():g} (window {window} allows {largest})")
+    print(f"differing pixels  {np.mean(first != second):.2%}")
+    for value in range(math.ceil(distances.max()) + 1):
+        share = np.count_nonzero(distances <= value) / distances.size
+        print(f"{f'map at most {value}':<18}{share:.2%}", flush=True)
+
+    if not out:
+        messages.say("add --out map.png for a picture")
+        return
+    from gpuhaus import plot
+
+    titles = (a.name, b.name) if a.name != b.name else (str(a), str(b))
+    shown = messages.printable(titles[0]), messages.printable(titles[1])
+    figure = plot.comparison(first, second, distances, shown, largest)
+    with output.replacing(out) as draft:
+        figure.savefig(draft, format=out.suffix[1:].lower())
+    messages.say(f"wrote {out}")

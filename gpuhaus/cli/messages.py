@@ -1,0 +1,70 @@
+"""Decisions and progress, on stderr."""
+
+import contextlib
+import logging
+import sys
+import time
+from collections.abc import Iterator
+
+from gpuhaus._collection import Progress
+
+_SECONDS_BETWEEN_LINES = 30
+
+
+def printable(text: str) -> str:
+    """Text with a file name's control characters and stray bytes spelled out."""
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+
+
+def say(text: str) -> None:
+    """Tell the user one line."""
+    print(f"gpuhaus: {printable(text)}", file=sys.stderr, flush=True)
+
+
+class _EachNoticeOnce(logging.Handler):
+    def __init__(self) -> None:
+        super().__init__()
+        self._said: set[str] = set()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if (text := record.getMessage()) not in self._said:
+            self._said.add(text)
+            say(text)
+
+
+@contextlib.contextmanager
+def showing_notices() -> Iterator[None]:
+    """Show what the library logs, such as that it is compiling."""
+    log, handler = logging.getLogger("gpuhaus"), _EachNoticeOnce()
+    log.setLevel(logging.INFO)
+    log.addHandler(handler)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+
+
+@contextlib.contextmanager
+def progress(doing: str) -> Iterator[Progress]:
+    """A bar on a terminal; in a log file, a line now and then."""
+    if not sys.stderr.isatty():
+        yield _line_reporter(doing)
+        return
+    from rich.console import Console
+    from rich.progress import Progress as Bar
+
+    with Bar(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task(doing, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+def _line_reporter(doing: str) -> Progress:
+    started = last = time.monotonic()
+
+    def report(done: int, total: int) -> None:
+        nonlocal last
+        if done and (now := time.monotonic()) - last >= _SECONDS_BETWEEN_LINES:
+            last, left = now, (now - started) * (total - done) / done
+            say(f"{doing}: {done:,} of {total:,} ({done / total:.0%}), about {left:,.0f} s left")
+
+    return report

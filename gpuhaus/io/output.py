@@ -1,0 +1,83 @@
+"""Result files that appear whole or not at all."""
+
+import contextlib
+import csv
+import os
+import secrets
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, TextIO
+
+import numpy as np
+
+from gpuhaus.errors import InputError
+
+# A name that is not valid Unicode keeps its bytes, so that it still finds its file.
+TABLE_TEXT: dict[str, Any] = {"encoding": "utf-8", "errors": "surrogateescape", "newline": ""}
+_FORMULA_STARTS = tuple("=+-@\t\r\n ")
+
+
+def _is_stream(path: Path) -> bool:
+    """Whether it is a pipe, a device or an open descriptor, which must not be replaced."""
+    is_descriptor = path == Path("/dev/stdout") or path.is_relative_to("/dev/fd")
+    return is_descriptor or (path.exists() and not path.is_file())
+
+
+def check_destination(path: Path, inputs: Iterable[Path]) -> None:
+    """Refuse, before any work, an output that cannot be written or that is an input."""
+    try:
+        if path.is_dir():
+            raise InputError(f"cannot write {path}: it is a folder")
+        if path.exists():
+            if any(source.exists() and path.samefile(source) for source in inputs):
+                raise InputError(f"cannot write {path}: it is one of the inputs")
+            if not os.access(path, os.W_OK):
+                raise InputError(f"cannot write {path}: it is read-only")
+        if not _is_stream(path):
+            tempfile.TemporaryFile(dir=path.resolve().parent).close()
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from error
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A path to write to, which takes the place of `path` only if the block succeeds."""
+    if _is_stream(path):
+        yield path
+        return
+    target = path.resolve()
+    draft = target.with_name(f".gpuhaus-{secrets.token_hex(6)}")
+    try:
+        if target.exists():
+            draft.touch()
+            shutil.copymode(target, draft)
+        yield draft
+        with draft.open("ab") as written:
+            os.fsync(written.fileno())
+        draft.replace(target)
+    except OSError as error:
+        raise OSError(f"cannot write {path}: {error.strerror or error}") from error
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _as_text(name: str) -> str:
+    """A relative path that a spreadsheet will not take for a formula."""
+    return f"./{name}" if name.startswith(_FORMULA_STARTS) else name
+
+
+def write_matches(
+    file: TextIO,
+    queries: Sequence[str],
+    gallery: Sequence[str],
+    scores: np.ndarray,
+    indices: np.ndarray,
+) -> None:
+    """Write the result of a search as CSV, with each image named by its relative path."""
+    writer, matches = csv.writer(file, lineterminator="\n"), list(map(_as_text, gallery))
+    writer.writerow(["query", "rank", "match", "score"])
+    for query, row_scores, row_indices in zip(map(_as_text, queries), scores, indices, strict=True):
+        ranked = enumerate(zip(row_indices.tolist(), row_scores.tolist(), strict=True), 1)
+        writer.writerows((query, rank, matches[index], score) for rank, (index, score) in ranked)

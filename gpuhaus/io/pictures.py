@@ -1,0 +1,91 @@
+"""Find picture files, and read them as they would look."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NoReturn
+
+import numpy as np
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from gpuhaus._backend.dispatch import require_memory
+from gpuhaus._checks import check_sides
+from gpuhaus.errors import InputError
+
+SUFFIXES = frozenset(
+    ".avif .bmp .gif .jfif .jp2 .jpe .jpeg .jpg .pbm .pgm .png .pnm .ppm .tif .tiff .webp".split()  # noqa: SIM905
+)
+# Whatever its name, a file reaches only these decoders. Some others run outside programs.
+_FORMATS = ("PNG", "JPEG", "GIF", "BMP", "PPM", "TIFF", "WEBP", "JPEG2000", "AVIF")
+_LITTER_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found"}
+_WORKING_BYTES_PER_PIXEL = 12
+_TIFF_PHOTOMETRIC, _MIN_IS_WHITE = 262, 0
+
+
+def _refuse_folder(error: OSError) -> NoReturn:
+    raise InputError(f"cannot list {error.filename}: {error.strerror}") from error
+
+
+def _files_under(folder: Path) -> Iterator[Path]:
+    """Every file below a folder but hidden ones and system litter. Links are followed, once."""
+    seen = {folder.resolve()}
+    for parent, folders, files in os.walk(folder, onerror=_refuse_folder, followlinks=True):
+        wanted = [name for name in folders if name[0] != "." and name not in _LITTER_FOLDERS]
+        folders.clear()
+        for name in sorted(wanted, key=lambda name: (Path(parent, name).is_symlink(), name)):
+            if (real := Path(parent, name).resolve()) not in seen:
+                seen.add(real)
+                folders.append(name)
+        yield from (Path(parent, name) for name in files if name[0] != ".")
+
+
+def find_pictures(folder: str | os.PathLike[str]) -> list[Path]:
+    """The pictures in a folder and its subfolders, known by their suffix, in order of path."""
+    folder = Path(folder)
+    if not folder.is_dir():
+        raise InputError(f"{folder} {'is not a folder' if folder.exists() else 'does not exist'}")
+    pictures = [path for path in _files_under(folder) if path.suffix.lower() in SUFFIXES]
+    if not pictures:
+        raise InputError(f"{folder} holds no pictures ({' '.join(sorted(SUFFIXES))})")
+    return sorted(pictures, key=Path.as_posix)
+
+
+def read_grey(path: str | os.PathLike[str]) -> np.ndarray:
+    """A picture's brightness: upright, on white, and in its own depth (uint8, uint16 or wider)."""
+    Image.init()
+    try:
+        with Image.open(path, formats=[name for name in _FORMATS if name in Image.OPEN]) as image:
+            check_sides(image.size[::-1])
+            size = _WORKING_BYTES_PER_PIXEL * image.width * image.height
+            require_memory(size, "decoding it", "save it at a lower resolution")
+            return _grey(image)
+    except UnidentifiedImageError as error:
+        raise InputError(f"cannot read {path}: it is not a picture, or it is damaged") from error
+    except Exception as error:  # Pillow's decoders raise many types on damaged files
+        raise InputError(
+            f"cannot read {path}: {getattr(error, 'strerror', '') or str(error) or 'out of memory'}"
+        ) from error
+
+
+def _grey(image: Image.Image) -> np.ndarray:
+    # The further frames of a camera's JPEG (MPO) are previews and depth maps.
+    if getattr(image, "is_animated", False) and image.format != "MPO":
+        raise ValueError("it holds several pages or frames; save each as its own file")
+    inverted = getattr(image, "tag_v2", {}).get(_TIFF_PHOTOMETRIC) == _MIN_IS_WHITE
+    image.draft("L", None)  # a JPEG's colour need not be decoded
+    ImageOps.exif_transpose(image, in_place=True)
+
+    if image.mode.startswith(("I", "F")):  # Pillow would clip these, and does not invert them
+        values = np.asarray(image)
+        if not np.isfinite(values).all():
+            raise ValueError("it holds NaN or infinite values")
+        values = values.astype(values.dtype.newbyteorder("="), copy=False)
+        return (-values if image.mode == "F" else ~values) if inverted else values
+    if image.mode == "LAB":
+        return np.asarray(image.getchannel("L"))
+    if image.has_transparency_data:
+        grey, alpha = image.convert("RGBA").convert("LA").split()
+        if grey.getextrema()[0] == 255:  # all white: the shape is in the alpha channel alone
+            return np.asarray(alpha)
+        return np.asarray(Image.composite(grey, Image.new("L", image.size, 255), alpha))
+    return np.asarray(image if image.mode == "L" else image.convert("L"))

@@ -1,0 +1,29 @@
+"""Figures. They are built without pyplot, so they need no display and share no state."""
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+_PANEL_INCHES = 4
+
+
+def comparison(
+    a: np.ndarray, b: np.ndarray, dissimilarity: np.ndarray, titles: tuple[str, str], largest: float
+) -> Figure:
+    """Two masks beside their dissimilarity map, whose colours run from 0 to `largest`."""
+    height, width = a.shape
+    aspect = min(max(height / width, 0.3), 2)
+    figure = Figure((3 * _PANEL_INCHES + 1, _PANEL_INCHES * aspect + 0.6))
+    top = 1 - 0.45 / figure.get_figheight()
+    panels = [figure.add_axes((0.01 + 0.305 * i, 0.03, 0.295, top - 0.03)) for i in range(3)]
+    for panel, mask, title in zip(panels, (a, b), titles, strict=False):
+        panel.imshow(mask.view(np.uint8), cmap="gray_r", vmin=0, vmax=1)
+        panel.set_title(title if len(title) <= 40 else f"…{title[-39:]}", parse_math=False)
+    extent = (0, width, height, 0)
+    colours = panels[2].imshow(dissimilarity, cmap="magma_r", vmin=0, vmax=largest, extent=extent)
+    panels[2].set_title("Dissimilarity map")
+    for panel in panels:
+        panel.set(xticks=[], yticks=[])
+    bar = figure.add_axes((0.93, 0.03, 0.012, top - 0.03))
+    figure.colorbar(colours, bar, label="distance (pixels)", ticks=MaxNLocator(6, integer=True))
+    return figure
