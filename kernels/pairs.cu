@@ -29,7 +29,7 @@ __device__ __forceinline__ u32 sampled_pixels(int word, int width, int step) {
 // TALL and WIDE are the window's sides. With WIDE 0 the sides are the arguments, TALL is only an
 // upper bound, and the block is in local memory. NARROW: the strip is the whole row.
 template <int TALL, int WIDE, int QUERIES, bool NARROW>
-__global__ void __launch_bounds__(256)
+__global__ void __launch_bounds__(256, 1)
 count_level(const u32* __restrict__ x_ink, const u32* __restrict__ x_near,
             const u32* __restrict__ y_ink, const u32* __restrict__ y_near, u64* tails, int* alive,
             int queries, int groups, int upper, int height, int width, int band_rows, int step_y,

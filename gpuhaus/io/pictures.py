@@ -53,8 +53,10 @@ def find_pictures(folder: str | os.PathLike[str]) -> list[Path]:
 def read_grey(path: str | os.PathLike[str]) -> np.ndarray:
     """A picture's brightness: upright, on white, and in its own depth (uint8, uint16 or wider)."""
     Image.init()
+    formats = [name for name in _FORMATS if name in Image.OPEN]
     try:
-        with Image.open(path, formats=[name for name in _FORMATS if name in Image.OPEN]) as image:
+        # Given a path, Pillow maps a plain TIFF into memory, and scrambles it if it is rotated.
+        with Path(path).open("rb") as file, Image.open(file, formats=formats) as image:
             check_sides(image.size[::-1])
             size = _WORKING_BYTES_PER_PIXEL * image.width * image.height
             require_memory(size, "decoding it", "save it at a lower resolution")

@@ -57,9 +57,10 @@ def kernel_for(geometry: Geometry, k: int, rows: int, pairs: int) -> tuple[str, 
         # The driver reserves the block's local memory for every thread that the card can hold.
         room = 128 if sum(geometry.reach(0, k)) < 128 else 1023
         return template("count_level", room, 0, 1, False), 1
-    fitting = min(rows, LAUNCH_SHAPE.block_registers // (2 * tall))
-    queries = 4 if fitting >= 4 else 2 if fitting >= 2 else 1
     narrow = _STRIP_PIXELS // 2 < geometry.shape[1] <= _STRIP_PIXELS
+    # Two words a row, and about a third for the neighbouring strips' words.
+    fitting = min(rows, LAUNCH_SHAPE.block_registers // ((2 if narrow else 3) * tall))
+    queries = 4 if fitting >= 4 else 2 if fitting >= 2 else 1
     return template("count_level", tall, wide, queries, narrow), queries
 
 

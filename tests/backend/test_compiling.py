@@ -1,0 +1,70 @@
+"""The CPU's compile cache, and its code for other processors."""
+
+import platform
+import textwrap
+
+import pytest
+
+from tests import processes
+
+PYRAMIDS = """
+    import logging, sys, numpy as np, gpuhaus as gh
+    logging.basicConfig(level="INFO")
+    image = np.array([[9, 2, 7, 7], [5, 1, 8, 100]])
+    for dtype in sys.argv[1:] or ["u1"]:
+        assert gh.median_pyramid(image.astype(dtype), 1)[1].tolist() == [[5, 7]]
+"""
+
+
+def test_processes_that_start_together_share_a_cold_cache(tmp_path):
+    env, dtypes = {"GPUHAUS_CACHE": str(tmp_path)}, ["u1", "i2", "f4", "i8"]
+    code = textwrap.dedent(PYRAMIDS)
+    racing = [processes.start("-c", code, dtypes[i % 4], env=env) for i in range(8)]
+    first = [processes.finish(process) for process in racing]
+    later = processes.finish(processes.start("-c", code, *dtypes, env=env))
+    assert [result.returncode for result in (*first, later)] == [0] * 9
+    assert any("compiling" in result.stderr for result in first)
+    assert later.stderr == ""
+
+
+def test_the_all_pairs_kernels_are_kept_too():
+    code = """
+        import logging, numpy as np, gpuhaus as gh
+        logging.basicConfig(level="INFO")
+        gh.Gallery(np.ones((300, 64, 64), bool), window=2).search()
+    """
+    processes.python(code)
+    assert processes.python(code).stderr == ""
+
+
+def test_a_cache_that_cannot_be_written(tmp_path):
+    (tmp_path / "file").touch()
+    result = processes.python(PYRAMIDS, env={"GPUHAUS_CACHE": str(tmp_path / "file/cache")})
+    assert "GPUHAUS_CACHE" in result.stderr
+
+
+def test_a_damaged_entry_is_replaced(tmp_path):
+    env = {"GPUHAUS_CACHE": str(tmp_path)}
+    processes.python(PYRAMIDS, env=env)
+    (entry,) = tmp_path.rglob("*.nbc")
+    entry.write_bytes(entry.read_bytes()[:100])
+    processes.python(PYRAMIDS, env=env)
+    assert not entry.exists()
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the features named are x86's")
+def test_the_avx512_layout_on_plain_sse2():
+    """LLVM splits the 64-image vectors, so their logic runs on any x86 processor."""
+    code = """
+        import numpy as np, gpuhaus as gh
+        from tests import reference
+        from gpuhaus._backend import cpu
+        assert cpu.LANES == 64
+        cpu.pairs._LEAST_UNROLLED_WORK = 0
+        x = reference.random_masks(0, 70, (30, 21))
+        assert (gh.pairwise_histograms(x, window=3) == reference.histograms(x, x, 3)).all()
+        assert (gh.dissimilarity_map(*x[:2]) == reference.chebyshev_maps(*x[:2], 10)).all()
+    """
+    # The later feature overrides the earlier for LLVM, but not for our choice of width.
+    features = {"NUMBA_CPU_NAME": "x86-64", "NUMBA_CPU_FEATURES": "+avx512bw,-sse3"}
+    processes.python(code, env=features)

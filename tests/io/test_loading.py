@@ -1,0 +1,63 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+pytest.importorskip("skimage")
+from PIL import Image
+
+import gpuhaus as gh
+from gpuhaus import io, synthetic
+from gpuhaus.io import fit
+
+INK = np.pad(synthetic.prints(1)[0], 3)
+
+
+def saved(folder, *light_pixels):
+    for index, picture in enumerate(light_pixels):
+        Image.fromarray(picture).save(folder / f"{index:03}.png")
+    return io.find_pictures(folder)
+
+
+def test_the_foreground_is_decided_once_for_all(tmp_path):
+    framed = INK.copy()
+    framed[[0, -1]] = framed[:, [0, -1]] = True  # alone, its border would say the opposite
+    loaded = io.load_pictures(saved(tmp_path, INK, framed, INK))
+    assert (loaded.foreground, loaded.fit) == ("light", "none")
+    assert_array_equal(loaded.masks, [INK, framed, INK])
+    assert_array_equal(
+        io.load_pictures(io.find_pictures(tmp_path), foreground="dark").masks[0], ~INK
+    )
+
+
+def test_one_odd_size_outside_the_sample_changes_the_fit_of_all(tmp_path, monkeypatch):
+    monkeypatch.setattr("gpuhaus.io.loading._SAMPLE", 2)
+    paths = saved(tmp_path, ~INK, ~INK, ~INK, ~np.pad(INK, (0, 9)))
+    loaded = io.load_pictures(paths, size=(40, 50))
+    assert loaded.fit == "moments"
+    assert_array_equal(loaded.masks, [fit.moments(INK, (40, 50))] * 4)
+    with pytest.raises(gh.InputError, match=r"000.png is 70x70 and .*003.png is 79x79"):
+        io.load_pictures(paths, fit="none")
+
+
+def test_moments_undo_shift_and_scale_on_each_axis():
+    moved = np.pad(INK.repeat(3, 0).repeat(5, 1), [(100, 7), (0, 300)])
+    first, second = fit.moments(INK, (128, 128)), fit.moments(moved, (128, 128))
+    assert np.mean(first != second) < 0.03
+    assert_allclose(np.argwhere(second).mean(axis=0), 63.5, atol=0.7)
+    assert_allclose(np.argwhere(second).std(axis=0), 128 / 5, atol=0.7)
+
+
+def test_thin_shapes_stay_thin_and_do_not_vanish():
+    line = np.zeros((3000, 3000), bool)
+    line[700, 100:2900] = True
+    for fitted in (fit.moments(line, (64, 64)), fit.stretch(line, (64, 64))):
+        assert 1 <= fitted.any(axis=1).sum() <= 2
+        assert fitted.any(axis=0).sum() > 40
+
+
+def test_empty_full_and_one_pixel():
+    empty = np.zeros((9, 7), bool)
+    assert not fit.moments(empty, (8, 8)).any()
+    assert not fit.stretch(empty, (8, 8)).any()
+    assert fit.stretch(~empty, (8, 8)).all()
+    assert fit.moments(np.ones((1, 1), bool), (9, 9))[4, 4]

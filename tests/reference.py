@@ -1,0 +1,81 @@
+"""Slow, literal versions of the definitions, which share nothing with the library."""
+
+import itertools
+
+import numpy as np
+from scipy import ndimage
+from scipy.spatial.distance import cdist
+
+
+def random_masks(seed, count, shape):
+    """Masks from nearly empty to nearly full, so that every level of a map occurs."""
+    rng = np.random.default_rng(seed)
+    densities = rng.choice([0.002, 0.01, 0.05, 0.3, 0.9], count)
+    return rng.random((count, *shape)) < densities.reshape(-1, *(1,) * len(shape))
+
+
+def _windows(shape, window, step):
+    """Each sample's index, with its window's first corner."""
+    window, step = np.broadcast_to(window, len(shape)), np.broadcast_to(step, len(shape))
+    samples = tuple(-(-np.array(shape) // step))
+    return window, samples, [(i, np.array(i) * step - window // 2) for i in np.ndindex(samples)]
+
+
+def _inside(points, corner, window):
+    return points[((points >= corner) & (points < corner + window)).all(axis=1)]
+
+
+def dissimilarity_map(a, b, window, step=1, metric="chebyshev", spacing=1):
+    """Window by window, with the frontier as the ring of points that it is."""
+    window, samples, corners = _windows(a.shape, window, step)
+    box = np.array(list(itertools.product(*(range(-1, side + 1) for side in window))))
+    ring = box[((box == -1) | (box == window)).any(axis=1)]
+    points_a, points_b, result = np.argwhere(a), np.argwhere(b), np.zeros(samples)
+    for index, corner in corners:
+        p, q = _inside(points_a, corner, window), _inside(points_b, corner, window)
+        for sources, targets in ((p, q), (q, p)):
+            if len(sources):
+                targets = np.concatenate([targets, ring + corner])
+                nearest = cdist(sources * spacing, targets * spacing, metric).min(axis=1)
+                result[index] = max(result[index], nearest.max())
+    return result
+
+
+def difference_map(a, b, window, step=1):
+    window, samples, corners = _windows(a.shape, window, step)
+    differing, result = np.argwhere(a != b), np.zeros(samples, int)
+    for index, corner in corners:
+        result[index] = len(_inside(differing, corner, window))
+    return result
+
+
+def chebyshev_maps(a, b, window, step=1):
+    """SciPy's filters over broadcast stacks: for sizes beyond the literal version, its check."""
+    window, step = np.broadcast_to(window, 2), np.broadcast_to(step, 2)
+    a, b = np.broadcast_arrays(a, b)
+
+    def dilated(masks, sides):
+        return ndimage.maximum_filter(masks, tuple(sides), mode="constant", axes=(-2, -1))
+
+    result = np.zeros(a.shape, int)
+    for k in range((min(window) + 1) // 2):
+        box = (2 * k + 1,) * 2
+        result += dilated((a & ~dilated(b, box)) | (b & ~dilated(a, box)), window - 2 * k)
+    return result[..., :: step[0], :: step[1]]
+
+
+def histograms(x, y, window, step=1):
+    maps = chebyshev_maps(x[:, None], y[None], window, step)
+    values = range((np.min(window) + 1) // 2 + 1)
+    return np.stack([(maps == value).sum(axis=(2, 3)) for value in values], axis=-1)
+
+
+def blocks(image):
+    """p, q, r and s of every 2x2 block."""
+    even = np.pad(image, [(0, side % 2) for side in image.shape], mode="edge")
+    return even[::2, ::2], even[::2, 1::2], even[1::2, ::2], even[1::2, 1::2]
+
+
+def median_step(image):
+    p, q, r, s = blocks(image)
+    return np.sort([p, p, q, r, s], axis=0)[2]

@@ -1,0 +1,60 @@
+"""The manual's examples run, and imports go one way."""
+
+import ast
+import doctest
+import re
+import sys
+
+import pytest
+
+import gpuhaus as gh
+from tests import processes
+from tests.processes import ROOT
+
+# Each may import only from itself and those before it.
+LAYERS = [
+    *("errors", "_backend", "_checks", "_axes", "maps", "pyramid", "_collection", "pairwise"),
+    *("gallery", "synthetic", "_selfcheck", "io", "plot", "__init__", "cli", "__main__"),
+]
+CONFINED = {
+    "cupy": "_backend/cuda",
+    "numba": "_backend/cpu",
+    "llvmlite": "_backend/cpu",
+    "typer": "cli",
+}
+
+
+def imported_names(path):
+    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+def test_layers():
+    for path in (ROOT / "gpuhaus").rglob("*.py"):
+        relative = path.relative_to(ROOT / "gpuhaus")
+        allowed = LAYERS[: LAYERS.index(relative.with_suffix("").parts[0]) + 1]
+        for name in imported_names(path):
+            package, *inside = name.replace("__version__", "__init__").split(".")
+            assert package != "gpuhaus" or inside[0] in allowed, (relative, name)
+            assert relative.is_relative_to(CONFINED.get(package, "")), (relative, name)
+
+
+@pytest.mark.parametrize("module", sorted({getattr(gh, name).__module__ for name in gh.__all__}))
+def test_docstring_examples(module):
+    assert doctest.testmod(sys.modules[module]).failed == 0
+
+
+def test_the_readme_example():
+    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.S)
+    assert processes.python(code).stdout.strip() == code.rpartition("# ")[2].strip()
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.name)
+def test_examples(path, tmp_path):
+    pytest.importorskip("sklearn")
+    result = processes.finish(processes.start(path, cwd=tmp_path))
+    assert result.returncode == 0, result.stderr
+    assert result.stdout
