@@ -1,0 +1,78 @@
+"""The CPU baselines: each job done with the fastest existing libraries, used well, on one thread.
+
+Where a job has two baselines, the faster on that input counts.
+"""
+
+import cv2
+import numpy as np
+
+cv2.setNumThreads(1)
+BOX = np.ones((3, 3), np.uint8)
+
+
+def _capped_distance_and_mask(image, cap):
+    distance = cv2.distanceTransform((~image).view(np.uint8), cv2.DIST_C, 3)
+    return np.minimum(distance, cap).astype(np.uint8), image.view(np.uint8) * np.uint8(255)
+
+
+def _window_maxima(adaptive_map, window):
+    """Yield (k, maximum over the window shrunk by k on every side), innermost first."""
+    grown = cv2.dilate(adaptive_map, np.ones((2 - window % 2,) * 2, np.uint8))
+    for k in reversed(range((window + 1) // 2)):
+        yield k, grown
+        if k:
+            grown = cv2.dilate(grown, BOX)
+
+
+def _histograms_from_tails(tails, pixels):
+    """Turn counts of `map > k` into counts of `map == k`."""
+    return -np.diff(tails, axis=-1, prepend=pixels, append=0)
+
+
+def dissimilarity_map(a, b, window):
+    (to_a, in_a), (to_b, in_b) = (_capped_distance_and_mask(m, (window + 1) // 2) for m in (a, b))
+    result = np.zeros(a.shape, np.uint8)
+    for k, grown in _window_maxima(cv2.max(to_a & in_b, to_b & in_a), window):
+        result = cv2.max(result, cv2.threshold(grown, k + 1, 0, cv2.THRESH_TRUNC)[1])
+    return result
+
+
+def pairwise_histograms_looped(x, y, window):
+    """One pair at a time; the faster form for large images."""
+    cap = (window + 1) // 2
+    left, right = ([_capped_distance_and_mask(m, cap) for m in stack] for stack in (x, y))
+    tails = np.zeros((len(x), len(y), cap), np.int64)
+    for i, (to_a, in_a) in enumerate(left):
+        for j, (to_b, in_b) in enumerate(right):
+            for k, grown in _window_maxima(cv2.max(to_a & in_b, to_b & in_a), window):
+                tails[i, j, k] = cv2.countNonZero(cv2.threshold(grown, k, 1, cv2.THRESH_BINARY)[1])
+    return _histograms_from_tails(tails, x[0].size)
+
+
+def pairwise_histograms_stacked(x, y, window):
+    """Many pairs as one tall image; the faster form for small images."""
+    cap, (height, width) = (window + 1) // 2, x.shape[1:]
+    (to_x, in_x), (to_y, in_y) = (
+        np.pad(
+            np.stack([_capped_distance_and_mask(m, cap) for m in stack], axis=1),
+            [(0, 0), (0, 0), (0, cap), (0, 0)],
+        )
+        for stack in (x, y)
+    )
+    batch = max(1, 2**18 // to_x[0].size)
+    tails = np.zeros((len(x), len(y), cap), np.int64)
+    for i in range(len(x)):
+        for j in range(0, len(y), batch):
+            part = slice(j, j + batch)
+            maps = np.maximum(to_x[i] & in_y[part], to_y[part] & in_x[i])
+            for k, grown in _window_maxima(maps.reshape(-1, width), window):
+                bits = np.packbits((grown > k).reshape(len(maps), -1)[:, : height * width], axis=1)
+                words = bits.view(np.uint64) if bits.shape[1] % 8 == 0 else bits
+                tails[i, part, k] = np.bitwise_count(words).sum(axis=1)
+    return _histograms_from_tails(tails, height * width)
+
+
+def median_step(image):
+    """One pyramid level of an image with even sides."""
+    a, b, c, d = image[::2, ::2], image[::2, 1::2], image[1::2, ::2], image[1::2, 1::2]
+    return np.clip(a, np.minimum(np.minimum(b, c), d), np.maximum(np.maximum(b, c), d))

@@ -1,0 +1,74 @@
+"""Rewrite the tables in docs/performance.md from the results in bench/results/.
+
+python bench/table.py
+"""
+
+import json
+import re
+from collections import defaultdict
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+COLUMNS = {
+    "baseline": "baseline",
+    "cpu": "1 thread",
+    "threads": "all threads",
+    "cupy": "CuPy",
+    "gpu": "GPU",
+}
+# A heading, and the two columns whose times it divides.
+RATIOS = {
+    "against the baseline": ("baseline", "cpu"),
+    "gain from threads": ("cpu", "threads"),
+    "against CuPy": ("cupy", "gpu"),
+}
+
+
+def _time(seconds: float) -> str:
+    for unit, size in (("s", 1), ("ms", 1e-3), ("µs", 1e-6)):
+        if seconds >= 0.9995 * size:
+            return f"{seconds / size:.3g} {unit}"
+    return f"{seconds / 1e-9:.3g} ns"
+
+
+def _row(case: str, runs: list[dict]) -> dict[str, str]:
+    best: dict[str, float] = {}
+    for run in runs:
+        column, seconds = run["runner"].split()[0], run["seconds"] / run["count"]
+        best[column] = min(seconds, best.get(column, seconds))
+    peak = "".join(
+        f" (peak {run['peak_bytes'] / 1e6:.0f} MB)" for run in runs if "peak_bytes" in run
+    )
+    row = {"job": case + peak, "time per": runs[0]["unit"]}
+    row |= {COLUMNS[column]: _time(seconds) for column, seconds in best.items()}
+    for heading, (slow, fast) in RATIOS.items():
+        if slow in best and fast in best:
+            row[heading] = f"{best[slow] / best[fast]:.3g}x"
+    if (target := runs[0]["target"]) and "against the baseline" in row:
+        row["target"] = f"{target}x" + " (missed)" * (best["baseline"] / best["cpu"] < target)
+    return row
+
+
+def table(results: dict) -> str:
+    """One machine's results as Markdown."""
+    cases = defaultdict(list)
+    for run in results["runs"]:
+        cases[run["case"]].append(run)
+    rows = [_row(case, runs) for case, runs in cases.items()]
+    order = ["job", "time per", *COLUMNS.values(), "against the baseline", "target", *RATIOS]
+    headings = [name for name in dict.fromkeys(order) if any(name in row for row in rows)]
+    lines = [headings, ["---"] * 2 + ["--:"] * (len(headings) - 2)]
+    lines += [[row.get(name, "") for name in headings] for row in rows]
+    machine = "; ".join(f"{name} {value}" for name, value in results["machine"].items())
+    return f"Measured with: {machine}.\n\n" + "".join(f"| {' | '.join(line)} |\n" for line in lines)
+
+
+def main() -> None:
+    page, files = ROOT / "docs/performance.md", sorted(ROOT.glob("bench/results/*.json"))
+    tables = "\n".join(table(json.loads(path.read_text())) for path in files)
+    between = re.compile(r"(?<=<!-- bench/table.py -->\n).*(?=<!-- end -->)", re.S)
+    page.write_text(between.sub(lambda _: tables, page.read_text("utf-8")), "utf-8")
+
+
+if __name__ == "__main__":
+    main()
