@@ -16,10 +16,11 @@ def rounds_for(side):
 
 
 @pytest.fixture(params=["cpu", "threads", "baseline", pytest.param("gpu", marks=pytest.mark.gpu)])
-def compare(request, measure, rehearsing):
+def compare(request, rehearsing):
     """Check and time one runner of a job, given our function and the baseline's name."""
     runner = request.param
     cupy = request.getfixturevalue("cupy") if runner == "gpu" else None
+    measure = request.getfixturevalue("measure")
 
     def compare(case, ours, baseline_name, arrays, *args, target):
         baseline = getattr(pytest.importorskip("bench.baselines"), baseline_name)

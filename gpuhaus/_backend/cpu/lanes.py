@@ -4,11 +4,9 @@ LLVM's auto-vectoriser cannot keep a sliding window in registers; with this type
 Memory is reached through bare pointers, which are never bounds-checked.
 """
 
-import math
 import operator
 from typing import Any
 
-import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -178,11 +176,3 @@ _define_operator("xor")
 _define_operator("add")
 _define_operator("lshift", "shl")
 _define_operator("rshift", "lshr")
-
-
-def aligned_empty(shape: tuple[int, ...]) -> Any:
-    """A uint8 array that `vectors` can take."""
-    size = math.prod(shape)
-    room = np.empty(size + LANES, np.uint8)
-    start = -room.ctypes.data % LANES
-    return room[start : start + size].reshape(shape)

@@ -5,6 +5,8 @@ Neighbouring pixels are then in neighbouring bytes on both axes, so dilation nee
 A collection is (groups, strip height, width, LANES): one SIMD vector holds a byte of each image.
 """
 
+import itertools
+
 import numpy as np
 
 from gpuhaus._backend.cpu.jit import Kernel, helper
@@ -14,7 +16,7 @@ from gpuhaus._backend.threads import for_each
 
 STRIPS = 8
 _PIXELS_PER_TASK = 2**21
-_RUN_BYTES = 2**12  # read from each strip in one go: shorter runs defeat the prefetcher
+_RUN_BYTES = 2**13  # read from each strip in one go: shorter runs defeat the prefetcher
 
 
 def _packs_transposed(shape: tuple[int, ...]) -> bool:
@@ -43,29 +45,32 @@ def pack_row(mask: Array, row: int, strip_height: int, first: int, out: Array) -
 
 
 @Kernel
-def _pack_groups(masks: Array, scratch: Array, out: Array) -> None:
-    groups, strip_height, width, _ = out.shape
-    rows_at_once = max(1, _RUN_BYTES // width)
-    for group in range(groups):
-        for top in range(0, strip_height, rows_at_once):
-            for lane in range(min(LANES, len(masks) - group * LANES)):
-                for row in range(top, min(top + rows_at_once, strip_height)):
-                    pack_row(masks[group * LANES + lane], row, strip_height, 0, scratch)
-                    source, target = pointer(scratch), skip(pointer(out[group, row]), lane)
-                    for x in range(width):
-                        target[x * LANES] = source[x]
+def _pack_rows(masks: Array, top: int, bottom: int, scratch: Array, out: Array) -> None:
+    _, strip_height, width, _ = out.shape
+    for image in range(len(masks)):
+        group, lane = divmod(image, LANES)
+        for row in range(top, bottom):
+            pack_row(masks[image], row, strip_height, 0, scratch)
+            source, target = pointer(scratch), skip(pointer(out[group, row]), lane)
+            for x in range(width):
+                target[x * LANES] = source[x]
 
 
 def pack(masks: Array) -> Array:
     if _packs_transposed(masks.shape[1:]):
         masks = np.ascontiguousarray(masks.swapaxes(1, 2))
     count, height, width = masks.shape
-    bits = np.zeros((-(-count // LANES), -(-height // STRIPS), width, LANES), np.uint8)
-    groups = max(1, _PIXELS_PER_TASK // (height * width * LANES))
+    strip_height = -(-height // STRIPS)
+    bits = np.zeros((-(-count // LANES), strip_height, width, LANES), np.uint8)
+    rows = min(max(1, _RUN_BYTES // width), strip_height)
+    groups = max(1, _PIXELS_PER_TASK // (STRIPS * rows * width * LANES))
 
-    def pack_from(first: int) -> None:
-        part = masks[first * LANES : (first + groups) * LANES]
-        _pack_groups(part, np.empty(width, np.uint8), bits[first : first + groups])
+    def pack_part(corner: tuple[int, int]) -> None:
+        first, top = corner
+        part, out = masks[first * LANES : (first + groups) * LANES], bits[first : first + groups]
+        _pack_rows(part, top, min(top + rows, strip_height), np.empty(width, np.uint8), out)
 
-    for_each(pack_from, range(0, len(bits), groups))
+    for_each(
+        pack_part, itertools.product(range(0, len(bits), groups), range(0, strip_height, rows))
+    )
     return bits

@@ -11,9 +11,10 @@ import threading
 import numpy as np
 
 from gpuhaus._backend.cpu.jit import Kernel, helper
-from gpuhaus._backend.cpu.lanes import LANES, aligned_empty, load, pointer, skip, splat, vectors
+from gpuhaus._backend.cpu.lanes import LANES, load, pointer, skip, splat, vectors
 from gpuhaus._backend.cpu.packing import STRIPS, as_packed
 from gpuhaus._backend.cpu.sweep import Variant, sweep_kernel
+from gpuhaus._backend.cpu.workspace import scratch
 from gpuhaus._backend.interface import Array, Geometry
 from gpuhaus._backend.threads import for_each, thread_count
 
@@ -23,7 +24,7 @@ _LARGEST_UNROLLED_SIDE = 16
 _LEAST_UNROLLED_WORK = 2**26  # less than this, under a millisecond, does not repay compiling
 _TILE_COUNTS = 2**18
 _TILE_BYTES = 2**24  # of planes; a thread holds one tile
-_TILES_PER_THREAD = 16  # so that threads finish together
+_PATCHES_PER_THREAD = 4  # so that threads finish together
 _LEAST_TILE_WORK = 2**28  # pixels compared, over all levels: about 2 ms
 
 
@@ -50,14 +51,18 @@ def _patches(geometry: Geometry) -> tuple[list[range], list[range]]:
 
 def tile_shape(geometry: Geometry, rows: int, columns: int, counts: int) -> tuple[int, int]:
     geometry = as_packed(geometry)
-    patch_rows, patch_columns = (len(parts[0]) for parts in _patches(geometry))
+    row_parts, column_parts = _patches(geometry)
+    patch_rows, patch_columns = len(row_parts[0]), len(column_parts[0])
     tall, wide = geometry.window
     patch_bytes = (patch_rows + tall) * min(patch_columns + wide, geometry.shape[1] + 1)
-    pairs = min(_TILE_COUNTS // counts, (_TILE_BYTES // (5 * patch_bytes)) ** 2)
+    pairs = min(_TILE_COUNTS // counts, (_TILE_BYTES // (4 * patch_bytes)) ** 2)
     if (threads := thread_count()) > 1:
         least = _LEAST_TILE_WORK // (math.prod(geometry.shape) * geometry.depth)
-        pairs = min(pairs, max(least, rows * columns // (_TILES_PER_THREAD * threads)))
-    side = max(1, math.isqrt(pairs) // LANES) * LANES
+        tiles = math.ceil(_PATCHES_PER_THREAD * threads / (len(row_parts) * len(column_parts)))
+        pairs = min(pairs, max(least, rows * columns // tiles))
+    # Equal tiles, as near to that size as whole groups allow.
+    groups = -(-max(rows, columns) // LANES)
+    side = _even_part(groups, max(1, math.ceil(math.sqrt(pairs) / LANES))) * LANES
     if rows >= min(side, columns):
         return side, side
     longer = min(pairs // rows, _TILE_BYTES // (4 * patch_bytes))
@@ -111,15 +116,14 @@ def _erode(row_bytes: int, column_bytes: int, scratch: Array, out: Array) -> Non
 class _Planes:
     """One patch of some images: their foreground, and the pixels still far from it."""
 
-    def __init__(self, ink: Array) -> None:
-        self.ink = ink
-        self._far_bytes = aligned_empty((len(ink), ink[0].nbytes))
-        self.far = np.invert(ink, out=self._far_bytes.reshape(ink.shape))
-        self._scratch = np.full(ink[0].nbytes + 2 * ink[0, 0].nbytes, 255, np.uint8)
+    def __init__(self, name: str, ink: Array) -> None:
+        self.ink, self.far = ink, np.invert(ink, out=scratch(f"{name} far", ink.shape))
+        self._between = scratch(f"{name} erosion", (ink[0].size + 2 * ink[0, 0].size,))
+        self._between.fill(255)
 
     def next_level(self) -> None:
-        _, column_bytes, row_bytes = self.ink.strides[:3]
-        _erode(row_bytes, column_bytes, self._scratch, self._far_bytes)
+        column_bytes, row_bytes = self.ink[0, 0].size, self.ink[0, 0, 0].size
+        _erode(row_bytes, column_bytes, self._between, self.far.reshape(len(self.far), -1))
 
 
 def _sampled_strips(geometry: Geometry, rows: range) -> Array:
@@ -155,17 +159,23 @@ def _count_patch(
     (tall, wide), width = geometry.window, geometry.shape[1]
     top, left = rows.start - tall // 2, max(columns.start - wide // 2, 0)
     shape = (min(columns.stop + (wide - 1) // 2, width) - left + 1, len(rows) + tall - 1)
-    x_ink, y_ink = (aligned_empty((len(bits), *shape, LANES)) for bits in (x, y))
-    query_ink = np.empty((len(alive), *shape), np.uint8)
-    _cut_patch(x, top, left, x_ink)
-    _separate(x_ink, query_ink)
-    _cut_patch(y, top, left, y_ink)
-    queries, gallery = _Planes(query_ink), _Planes(y_ink)
+    grouped, query_ink = (
+        scratch("ink", (len(x), *shape, LANES)),
+        scratch("query ink", (len(alive), *shape)),
+    )
+    _cut_patch(x, top, left, grouped)
+    _separate(grouped, query_ink)
+    grouped = scratch("ink", (len(y), *shape, LANES))
+    _cut_patch(y, top, left, grouped)
+    queries, gallery = _Planes("query", query_ink), _Planes("gallery", grouped)
     planes = queries.ink, queries.far, gallery.ink, gallery.far
 
     strips = _sampled_strips(geometry, rows)
     masked = bool(strips[1].min() < 255 or geometry.step[1] > 1 or len(columns) % 2)
-    scratch = aligned_empty((3 * (wide // 2), len(rows), LANES)), np.empty((2, LANES), np.uint32)
+    rings, counts = (
+        scratch("rings", (3 * (wide // 2), len(rows), LANES)),
+        np.empty((2, LANES), np.uint32),
+    )
     for k in range(geometry.depth):
         if k:
             queries.next_level()
@@ -174,7 +184,7 @@ def _count_patch(
         first, sampled = _sampled_columns(geometry, columns, k)
         corner, window = (tall // 2 - above, first - left), (above + 1 + below, before + 1 + after)
         sweep = sweep_kernel(_variant(geometry, k, len(rows), masked, out[0].size))
-        sweep(*planes, strips, sampled, corner, window, *scratch, alive, out[k % len(out)])
+        sweep(*planes, strips, sampled, corner, window, rings, counts, alive, out[k % len(out)])
         if not alive.any():
             return
 

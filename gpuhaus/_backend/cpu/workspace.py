@@ -1,0 +1,24 @@
+"""Scratch memory that each thread reuses: fresh pages cost more than the work done in them."""
+
+import math
+import threading
+
+import numpy as np
+
+from gpuhaus._backend.cpu.lanes import LANES
+from gpuhaus._backend.interface import Array
+
+_LARGEST_KEPT_BYTES = 2**23
+
+_kept = threading.local()
+
+
+def scratch(name: str, shape: tuple[int, ...]) -> Array:
+    """A uint8 array, aligned to a vector, that is valid until this thread asks for `name` again."""
+    size, room = math.prod(shape), getattr(_kept, name, None)
+    if room is None or len(room) < size:
+        room = np.empty(size + LANES, np.uint8)
+        room = room[-room.ctypes.data % LANES :]
+        if size <= _LARGEST_KEPT_BYTES:
+            setattr(_kept, name, room)
+    return room[:size].reshape(shape)
