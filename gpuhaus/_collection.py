@@ -78,7 +78,7 @@ class Comparison:
             masks = placement.send(_checks.as_mask(part))
             for _ in range(self.level):
                 masks = backend.median_step(masks)
-            packed = backend.pack(masks)
+            packed = backend.pack(masks, self.geometry)
             if groups <= groups_per_part:
                 return Packed(packed, count)
             if bits is None:

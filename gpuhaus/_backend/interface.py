@@ -84,8 +84,8 @@ class Backend(Protocol):
     def chebyshev_maps(self, a: Array, b: Array, geometry: Geometry) -> Array:
         """The maps of two (n, height, width) masks, of `geometry.dtype`."""
 
-    def pack(self, masks: Array) -> Array:
-        """Masks as bits, in the device's own layout; the first axis counts groups of `LANES`."""
+    def pack(self, masks: Array, geometry: Geometry) -> Array:
+        """Masks as bits, laid out for this device and geometry, in groups of `LANES`."""
 
     def tile_shape(
         self, geometry: Geometry, rows: int, columns: int, counts: int

@@ -19,14 +19,15 @@ _PIXELS_PER_TASK = 2**21
 _RUN_BYTES = 2**13  # read from each strip in one go: shorter runs defeat the prefetcher
 
 
-def _packs_transposed(shape: tuple[int, ...]) -> bool:
-    """Low, wide images would give strips that are mostly margin."""
-    return shape[0] < 64 and shape[1] > 2 * shape[0]
+def _packs_transposed(geometry: Geometry) -> bool:
+    """Low, wide images would give strips that are mostly the window's margin."""
+    (height, width), (tall, wide) = geometry.shape, geometry.window
+    return height < STRIPS * max(8, 1.5 * tall) and width * tall > 1.5 * height * wide
 
 
 def as_packed(geometry: Geometry) -> Geometry:
     """The geometry in the orientation that `pack` gives its images."""
-    if _packs_transposed(geometry.shape):
+    if _packs_transposed(geometry):
         return Geometry(geometry.shape[::-1], geometry.window[::-1], geometry.step[::-1])
     return geometry
 
@@ -56,8 +57,8 @@ def _pack_rows(masks: Array, top: int, bottom: int, scratch: Array, out: Array) 
                 target[x * LANES] = source[x]
 
 
-def pack(masks: Array) -> Array:
-    if _packs_transposed(masks.shape[1:]):
+def pack(masks: Array, geometry: Geometry) -> Array:
+    if _packs_transposed(geometry):
         masks = np.ascontiguousarray(masks.swapaxes(1, 2))
     count, height, width = masks.shape
     strip_height = -(-height // STRIPS)

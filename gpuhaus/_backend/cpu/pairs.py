@@ -13,7 +13,7 @@ import numpy as np
 from gpuhaus._backend.cpu.jit import Kernel, helper
 from gpuhaus._backend.cpu.lanes import LANES, load, pointer, skip, splat, vectors
 from gpuhaus._backend.cpu.packing import STRIPS, as_packed
-from gpuhaus._backend.cpu.sweep import Variant, sweep_kernel
+from gpuhaus._backend.cpu.sweep import FAR_OFFSET, Variant, sweep_kernel
 from gpuhaus._backend.cpu.workspace import scratch
 from gpuhaus._backend.interface import Array, Geometry
 from gpuhaus._backend.threads import for_each, thread_count
@@ -23,9 +23,9 @@ _UNROLLED_ROWS = range(4, 33, 4)  # the heights that get their own code
 _LARGEST_UNROLLED_SIDE = 16
 _LEAST_UNROLLED_WORK = 2**26  # less than this, under a millisecond, does not repay compiling
 _TILE_COUNTS = 2**18
-_TILE_BYTES = 2**24  # of planes; a thread holds one tile
 _PATCHES_PER_THREAD = 4  # so that threads finish together
 _LEAST_TILE_WORK = 2**28  # pixels compared, over all levels: about 2 ms
+_ANY = Variant(side=0, rows=0, like_wide=0, masked=True, first_level=False, at_offset=False)
 
 
 def _even_part(length: int, longest: int) -> int:
@@ -41,7 +41,10 @@ def _patches(geometry: Geometry) -> tuple[list[range], list[range]]:
         rows += -rows % _UNROLLED_ROWS.step
     else:  # taller, so that less of a patch is margin
         rows = _even_part(strip_height, max(128, tall))
-    columns = _even_part(width, max(_PATCH_VECTORS // (rows + tall), min(16 * wide, 1024)))
+    # What fits the cache, unless that is mostly margin; and what fits before `FAR_OFFSET`.
+    wanted = max(_PATCH_VECTORS // (rows + tall), 16 * wide)
+    fitting = FAR_OFFSET // (LANES * (rows + tall)) - wide - 2
+    columns = _even_part(width, max(min(wanted, fitting), wide))
     columns += columns % 2
     return (
         [range(top, top + rows) for top in range(0, strip_height, rows)],
@@ -55,18 +58,18 @@ def tile_shape(geometry: Geometry, rows: int, columns: int, counts: int) -> tupl
     patch_rows, patch_columns = len(row_parts[0]), len(column_parts[0])
     tall, wide = geometry.window
     patch_bytes = (patch_rows + tall) * min(patch_columns + wide, geometry.shape[1] + 1)
-    pairs = min(_TILE_COUNTS // counts, (_TILE_BYTES // (4 * patch_bytes)) ** 2)
+    most_groups = max(1, FAR_OFFSET // (patch_bytes * LANES))
+    pairs = _TILE_COUNTS // counts
     if (threads := thread_count()) > 1:
         least = _LEAST_TILE_WORK // (math.prod(geometry.shape) * geometry.depth)
         tiles = math.ceil(_PATCHES_PER_THREAD * threads / (len(row_parts) * len(column_parts)))
-        pairs = min(pairs, max(least, rows * columns // tiles))
+        pairs = min(pairs, max(least, rows * columns // tiles, 1))
     # Equal tiles, as near to that size as whole groups allow.
     groups = -(-max(rows, columns) // LANES)
-    side = _even_part(groups, max(1, math.ceil(math.sqrt(pairs) / LANES))) * LANES
+    side = _even_part(groups, min(most_groups, math.ceil(math.sqrt(pairs) / LANES))) * LANES
     if rows >= min(side, columns):
         return side, side
-    longer = min(pairs // rows, _TILE_BYTES // (4 * patch_bytes))
-    return side, max(side, longer // LANES * LANES)
+    return side, max(side, min(pairs // rows // LANES, most_groups) * LANES)
 
 
 @Kernel
@@ -116,9 +119,15 @@ def _erode(row_bytes: int, column_bytes: int, scratch: Array, out: Array) -> Non
 class _Planes:
     """One patch of some images: their foreground, and the pixels still far from it."""
 
-    def __init__(self, name: str, ink: Array) -> None:
-        self.ink, self.far = ink, np.invert(ink, out=scratch(f"{name} far", ink.shape))
-        self._between = scratch(f"{name} erosion", (ink[0].size + 2 * ink[0, 0].size,))
+    def __init__(self, name: str, shape: tuple[int, ...]) -> None:
+        size = math.prod(shape)
+        self.at_offset = size <= FAR_OFFSET
+        room = scratch(name, (max(size, FAR_OFFSET) + size,))
+        self.ink, self.far = room[:size].reshape(shape), room[-size:].reshape(shape)
+        self._between = scratch(f"{name} erosion", (self.ink[0].size + 2 * self.ink[0, 0].size,))
+
+    def first_level(self) -> None:
+        np.invert(self.ink, out=self.far)
         self._between.fill(255)
 
     def next_level(self) -> None:
@@ -146,11 +155,11 @@ def _sampled_columns(geometry: Geometry, columns: range, k: int) -> tuple[int, A
 
 def _variant(geometry: Geometry, k: int, rows: int, masked: bool, pairs: int) -> Variant:
     if pairs * math.prod(geometry.shape) * geometry.depth < _LEAST_UNROLLED_WORK:
-        return Variant(side=0, rows=0, like_wide=0, masked=True, first_level=False)
+        return _ANY
     tall, wide = (sum(geometry.reach(axis, k)) + 1 for axis in (0, 1))
     if tall == wide and geometry.window[0] <= _LARGEST_UNROLLED_SIDE:
-        return Variant(tall, rows, wide, masked, first_level=k == 0)
-    return Variant(0, 0, min(wide, 4 + wide % 2), masked, first_level=False)
+        return Variant(tall, rows, wide, masked, first_level=k == 0, at_offset=True)
+    return Variant(0, 0, min(wide, 4 + wide % 2), masked, first_level=False, at_offset=True)
 
 
 def _count_patch(
@@ -159,15 +168,16 @@ def _count_patch(
     (tall, wide), width = geometry.window, geometry.shape[1]
     top, left = rows.start - tall // 2, max(columns.start - wide // 2, 0)
     shape = (min(columns.stop + (wide - 1) // 2, width) - left + 1, len(rows) + tall - 1)
-    grouped, query_ink = (
-        scratch("ink", (len(x), *shape, LANES)),
-        scratch("query ink", (len(alive), *shape)),
+    queries, grouped = (
+        _Planes("queries", (len(alive), *shape)),
+        scratch("gallery", (len(x), *shape, LANES)),
     )
     _cut_patch(x, top, left, grouped)
-    _separate(grouped, query_ink)
-    grouped = scratch("ink", (len(y), *shape, LANES))
-    _cut_patch(y, top, left, grouped)
-    queries, gallery = _Planes("query", query_ink), _Planes("gallery", grouped)
+    _separate(grouped, queries.ink)
+    gallery = _Planes("gallery", (len(y), *shape, LANES))
+    _cut_patch(y, top, left, gallery.ink)
+    queries.first_level()
+    gallery.first_level()
     planes = queries.ink, queries.far, gallery.ink, gallery.far
 
     strips = _sampled_strips(geometry, rows)
@@ -183,7 +193,8 @@ def _count_patch(
         (above, below), (before, after) = geometry.reach(0, k), geometry.reach(1, k)
         first, sampled = _sampled_columns(geometry, columns, k)
         corner, window = (tall // 2 - above, first - left), (above + 1 + below, before + 1 + after)
-        sweep = sweep_kernel(_variant(geometry, k, len(rows), masked, out[0].size))
+        variant = _variant(geometry, k, len(rows), masked, out[0].size)
+        sweep = sweep_kernel(variant if queries.at_offset and gallery.at_offset else _ANY)
         sweep(*planes, strips, sampled, corner, window, rings, counts, alive, out[k % len(out)])
         if not alive.any():
             return

@@ -32,6 +32,8 @@ from gpuhaus._backend.cpu.lanes import (
 from gpuhaus._backend.cpu.unrolling import repeat
 from gpuhaus._backend.interface import Array
 
+FAR_OFFSET = 2**22 + 2**11  # bytes; not a multiple of 4096, at which addresses share cache sets
+
 _TALLEST = 1023
 _SUMS_PER_BYTE = 255 // 8
 _ROWS_PER_CHECK = 8
@@ -45,6 +47,7 @@ class Variant(NamedTuple):
     like_wide: int  # the least width that takes the same branches as the window's, or 0 for any
     masked: bool  # otherwise every row is a sample, and so is every column past the margin
     first_level: bool  # `far` is just the complement of the ink
+    at_offset: bool  # `far` is FAR_OFFSET after the ink, which saves four of x86's few registers
 
 
 @helper
@@ -81,7 +84,7 @@ def _or_slot(t: int, covered: Any, first: Any, stride: int) -> Any:
 
 @functools.cache
 def sweep_kernel(variant: Variant) -> Kernel:
-    side, fixed_rows, like_wide, masked, first_level = variant
+    side, fixed_rows, like_wide, masked, first_level, at_offset = variant
     room = (side or _TALLEST) + 1
 
     @helper
@@ -172,6 +175,9 @@ def sweep_kernel(variant: Variant) -> Kernel:
         queries, width, pitch = query_ink.shape
         zero, blocks = splat(0), (stack_vectors(room), stack_vectors(room))
         origins = pointer(query_ink), pointer(query_far), vectors(gallery_ink), vectors(gallery_far)
+        if at_offset:
+            ink_a, ink_b = origins[0], origins[2]
+            origins = ink_a, skip(ink_a, FAR_OFFSET), ink_b, skip(ink_b, FAR_OFFSET // LANES)
         memory, sink = vectors(scratch), pointer(scratch_counts)
         cores, rights = skip(memory, rows), skip(memory, slots * rows)
         shape = tall, like_wide if like_wide else wide, rows

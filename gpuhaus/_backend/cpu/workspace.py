@@ -8,7 +8,7 @@ import numpy as np
 from gpuhaus._backend.cpu.lanes import LANES
 from gpuhaus._backend.interface import Array
 
-_LARGEST_KEPT_BYTES = 2**23
+_LARGEST_KEPT_BYTES = 2**24
 
 _kept = threading.local()
 

@@ -31,7 +31,7 @@ class LaunchShape(NamedTuple):
 LAUNCH_SHAPE = LaunchShape()
 
 
-def pack(masks: Array) -> Array:
+def pack(masks: Array, geometry: Geometry) -> Array:
     planes = empty_planes(masks.shape, LANES)
     pack_into(planes, masks)
     return planes
