@@ -40,33 +40,6 @@ def describe(n, shape, window, target):
     return case, {"count": n * n, "unit": "pair", "target": target}
 
 
-@pytest.mark.parametrize("runner", ["cpu", "threads", "baseline looped", "baseline stacked"])
-@each_case
-def test_histograms(measure, n, shape, window, target, runner):
-    baselines = pytest.importorskip("bench.baselines")
-    (x, y), (case, work) = collections(n, shape), describe(n, shape, window, target)
-    with gh.use_device("cpu"):
-        ours = gh.pairwise_histograms(x, y, window=window)
-    if runner.startswith("baseline"):
-        form = getattr(baselines, f"pairwise_histograms_{runner.split()[1]}")
-        assert_array_equal(form(x[:1], y, window), ours[:1])
-        measure(case, runner, lambda: form(x, y, window), rounds=2, **work)
-    else:
-        measure(case, runner, lambda: gh.pairwise_histograms(x, y, window=window), rounds=9, **work)
-
-
-@pytest.mark.gpu
-@each_case
-def test_histograms_on_the_gpu(measure, cupy, rehearsing, n, shape, window, target):
-    case, work = describe(n, shape, window, target)
-    x, y = collections(2, (9, 9)) if rehearsing else collections(n, shape)
-    there = cupy.asarray(x), cupy.asarray(y)
-    found = gh.pairwise_histograms(*there, window=window).get()
-    with gh.use_device("cpu"):  # so few pairs that no kernel need be compiled for this window
-        assert_array_equal(found[:1, :1], gh.pairwise_histograms(x[:1], y[:1], window=window))
-    measure(case, "gpu", lambda: gh.pairwise_histograms(*there, window=window), cupy=cupy, **work)
-
-
 SEARCH = "top-10 of a collection, 64x64, window 10"
 
 
@@ -117,3 +90,30 @@ def test_one_query(measure):
     assert gallery.search(images[-1:])[1][0, 0] == len(images) - 1
     case = "one query against 20,000, 64x64, window 10"
     measure(case, "cpu", lambda: gallery.search(images[-1:]), count=len(images), unit="pair")
+
+
+@pytest.mark.parametrize("runner", ["cpu", "threads", "baseline looped", "baseline stacked"])
+@each_case
+def test_histograms(measure, n, shape, window, target, runner):
+    baselines = pytest.importorskip("bench.baselines")
+    (x, y), (case, work) = collections(n, shape), describe(n, shape, window, target)
+    with gh.use_device("cpu"):
+        ours = gh.pairwise_histograms(x, y, window=window)
+    if runner.startswith("baseline"):
+        form = getattr(baselines, f"pairwise_histograms_{runner.split()[1]}")
+        assert_array_equal(form(x[:1], y, window), ours[:1])
+        measure(case, runner, lambda: form(x, y, window), rounds=2, **work)
+    else:
+        measure(case, runner, lambda: gh.pairwise_histograms(x, y, window=window), rounds=9, **work)
+
+
+@pytest.mark.gpu
+@each_case
+def test_histograms_on_the_gpu(measure, cupy, rehearsing, n, shape, window, target):
+    case, work = describe(n, shape, window, target)
+    x, y = collections(2, (9, 9)) if rehearsing else collections(n, shape)
+    there = cupy.asarray(x), cupy.asarray(y)
+    found = gh.pairwise_histograms(*there, window=window).get()
+    with gh.use_device("cpu"):  # so few pairs that no kernel need be compiled for this window
+        assert_array_equal(found[:1, :1], gh.pairwise_histograms(x[:1], y[:1], window=window))
+    measure(case, "gpu", lambda: gh.pairwise_histograms(*there, window=window), cupy=cupy, **work)

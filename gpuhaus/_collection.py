@@ -15,7 +15,8 @@ Progress: TypeAlias = Callable[[int, int], object]
 
 _PIXELS_PER_PACK = 2**26
 _CPU_SECONDS_PER_PIXEL = 1e-11  # for each pair and level
-_GPU_TILE_BYTES = 2**31
+_GPU_TILE_BYTES = 2**32  # counts, dilated planes, and the largest windows' local memory
+_WORKING_GROUPS = 3  # the least that a GPU's tile holds of dilated planes
 
 
 def checked_stack(images: Array, name: str) -> Array:
@@ -68,7 +69,8 @@ class Comparison:
         """Check, reduce and pack a collection, a part at a time."""
         backend, count = placement.backend, len(images)
         groups = -(-count // backend.LANES)
-        size = groups * backend.LANES * math.prod(self.geometry.shape) // 8
+        held = groups if placement.gpu is None else groups + _WORKING_GROUPS
+        size = held * backend.LANES * math.prod(self.geometry.shape) // 8
         require_memory(size, f"{name}, packed,", "use a higher level", placement.gpu)
         _checks.check_binary(images, name)
         groups_per_part = max(1, _PIXELS_PER_PACK // (math.prod(self.shape) * backend.LANES))
@@ -131,6 +133,7 @@ def for_each_tile(
             tails = xp.maximum(tails, tails.swapaxes(1, 2))
         consume(slice(top, top + rows), slice(left, left + columns), tails)
         if progress is not None:
+            tails[0, 0, 0].item()  # waits for a GPU, so that progress is work done
             with reporting:
                 done += rows * (rows - 1) // 2 if on_diagonal else rows * columns
                 progress(done, total)

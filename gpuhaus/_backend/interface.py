@@ -101,7 +101,7 @@ class Backend(Protocol):
         """Sample points with `map > k`, for the first `rows` images of packed x and all of y.
 
         The result is int64 (R, rows, len(y) * LANES), or (1, ...) `summed` over k, which is the
-        sum of the map. With `upper`, entries on and below the diagonal are right or zero.
+        sum of the map. With `upper`, x is y, and entries not above the diagonal may be zero.
         """
 
     def keep_smallest(

@@ -1,5 +1,6 @@
 """The `gpuhaus` command: arguments and messages only."""
 
+import os
 import signal
 import sys
 
@@ -51,5 +52,5 @@ def main() -> None:
     except SystemExit as stop:
         if stop.code == 130:  # Typer's answer to Ctrl-C
             messages.say("interrupted")
-            sys.exit(1)
+            os._exit(1)  # without waiting for a thread that is stuck on a slow disk
         raise

@@ -24,12 +24,18 @@ def say(text: str) -> None:
 class _EachNoticeOnce(logging.Handler):
     def __init__(self) -> None:
         super().__init__()
-        self._said: set[str] = set()
+        self.said: set[str] = set()
 
     def emit(self, record: logging.LogRecord) -> None:
-        if (text := record.getMessage()) not in self._said:
-            self._said.add(text)
+        if (text := record.getMessage()) not in self.said:
+            self.said.add(text)
             say(text)
+
+
+def has_compiled() -> bool:
+    """Whether this run has said that it is compiling."""
+    handlers = logging.getLogger("gpuhaus").handlers
+    return any(isinstance(handler, _EachNoticeOnce) and handler.said for handler in handlers)
 
 
 @contextlib.contextmanager

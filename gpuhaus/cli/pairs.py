@@ -60,6 +60,8 @@ def pairs(
         messages.say(
             f"compared {compared:,} pairs of {len(masks):,} pictures "
             f"in {time.perf_counter() - started:.2f} s on {options.describe_device(gallery.device)}"
+            + ", compiling included"
+            * messages.has_compiled()
         )
 
     names = _names(paths, folder)

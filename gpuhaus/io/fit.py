@@ -7,26 +7,41 @@ from PIL import Image
 
 from gpuhaus.io.binarise import dark_pixels
 
+Box = tuple[float, float, float, float]  # left, top, right, bottom
+
+_LEAST_OVERSAMPLING = 3
 _SPREADS_TO_EDGE = 2.5  # standard deviations from the centroid to the frame
 _THINNEST = 0.2  # of the other axis's spread, so that a line is not blown up into a block
 
 
-def _resampled(mask: np.ndarray, box: tuple[float, ...], shape: tuple[int, int]) -> np.ndarray:
-    """The (left, top, right, bottom) of a mask at another size. The box may overhang the mask."""
+def _pooled(mask: np.ndarray, box: Box, shape: tuple[int, int]) -> tuple[np.ndarray, Box]:
+    """The ink as uint8, summed over blocks where the box is far larger than the shape needs.
+
+    This bounds the memory of a box that overhangs, and keeps a lone pixel from rounding to nothing.
+    """
     left, top, right, bottom = box
-    # The filter reads one of its own pixels past the box, which must be background too.
-    margin = math.ceil(max((right - left) / shape[1], (bottom - top) / shape[0], 1))
+    down = max(1, int((bottom - top) / shape[0] / _LEAST_OVERSAMPLING))
+    across = max(1, int((right - left) / shape[1] / _LEAST_OVERSAMPLING))
+    if down == across == 1:
+        return mask * np.uint8(255), box
+    rows = np.array([mask[y : y + down].sum(0, dtype=np.uint16) for y in range(0, len(mask), down)])
+    sums = np.add.reduceat(rows, np.arange(0, mask.shape[1], across), axis=1, dtype=np.float32)
+    ink = np.rint(sums * (255 / max(sums.max(), 1))).astype(np.uint8)
+    return ink, (left / across, top / down, right / across, bottom / down)
+
+
+def _padded(ink: np.ndarray, box: Box) -> tuple[np.ndarray, Box]:
+    """The part of the ink round a box that may overhang it, and the box in that part."""
+    left, top, right, bottom = box
+    margin = 2 * _LEAST_OVERSAMPLING  # the filter reads one of its own pixels past the box
     x, y = math.floor(left) - margin, math.floor(top) - margin
-    padded = np.zeros((math.ceil(bottom) + margin - y, math.ceil(right) + margin - x), np.uint8)
-    inside = mask[max(y, 0) : y + padded.shape[0], max(x, 0) : x + padded.shape[1]]
-    padded[max(-y, 0) :, max(-x, 0) :][: inside.shape[0], : inside.shape[1]] = inside
-    padded *= 255
-    return _thresholded(padded, (left - x, top - y, right - x, bottom - y), shape)
+    part = np.zeros((math.ceil(bottom) + margin - y, math.ceil(right) + margin - x), np.uint8)
+    inside = ink[max(y, 0) : y + part.shape[0], max(x, 0) : x + part.shape[1]]
+    part[max(-y, 0) :, max(-x, 0) :][: inside.shape[0], : inside.shape[1]] = inside
+    return part, (left - x, top - y, right - x, bottom - y)
 
 
-def _thresholded(
-    ink: np.ndarray, box: tuple[float, float, float, float] | None, shape: tuple[int, int]
-) -> np.ndarray:
+def _resized(ink: np.ndarray, box: Box, shape: tuple[int, int]) -> np.ndarray:
     """Resize by area, then cut at Otsu's threshold: a cut at one half would erase thin lines."""
     cover = Image.fromarray(ink).resize(shape[::-1], Image.Resampling.BILINEAR, box)
     return ~dark_pixels(np.asarray(cover))
@@ -34,7 +49,9 @@ def _thresholded(
 
 def stretch(mask: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
     """The whole picture, scaled on each axis to fill the shape."""
-    return _thresholded(mask * np.uint8(255), None, shape)
+    if mask.all():  # partial blocks at the edges would otherwise be the only contrast
+        return np.ones(shape, bool)
+    return _resized(*_pooled(mask, (0, 0, mask.shape[1], mask.shape[0]), shape), shape)
 
 
 def _centre_and_spread(counts: np.ndarray) -> tuple[float, float]:
@@ -53,6 +70,5 @@ def moments(mask: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
     (y, down), (x, across) = _centre_and_spread(rows), _centre_and_spread(columns)
     half_height = _SPREADS_TO_EDGE * max(down, _THINNEST * across)
     half_width = _SPREADS_TO_EDGE * max(across, _THINNEST * down)
-    return _resampled(
-        mask, (x - half_width, y - half_height, x + half_width, y + half_height), shape
-    )
+    box = x - half_width, y - half_height, x + half_width, y + half_height
+    return _resized(*_padded(*_pooled(mask, box, shape)), shape)

@@ -47,6 +47,9 @@ def find_pictures(folder: str | os.PathLike[str]) -> list[Path]:
     pictures = [path for path in _files_under(folder) if path.suffix.lower() in SUFFIXES]
     if not pictures:
         raise InputError(f"{folder} holds no pictures ({' '.join(sorted(SUFFIXES))})")
+    for path in pictures:
+        if not path.is_file():  # opening a pipe would wait for ever
+            raise InputError(f"cannot read {path}: it is a broken link, a pipe or a device")
     return sorted(pictures, key=Path.as_posix)
 
 
@@ -88,6 +91,6 @@ def _grey(image: Image.Image) -> np.ndarray:
     if image.has_transparency_data:
         grey, alpha = image.convert("RGBA").convert("LA").split()
         if grey.getextrema()[0] == 255:  # all white: the shape is in the alpha channel alone
-            return np.asarray(alpha)
+            return ~np.asarray(alpha)
         return np.asarray(Image.composite(grey, Image.new("L", image.size, 255), alpha))
     return np.asarray(image if image.mode == "L" else image.convert("L"))

@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -61,3 +63,14 @@ def test_empty_full_and_one_pixel():
     assert not fit.stretch(empty, (8, 8)).any()
     assert fit.stretch(~empty, (8, 8)).all()
     assert fit.moments(np.ones((1, 1), bool), (9, 9))[4, 4]
+
+
+def test_two_far_specks_survive_in_little_memory():
+    specks = np.zeros((8, 32767), bool)
+    specks[4, [5, -5]] = True
+    tracemalloc.start()
+    fitted = fit.moments(specks, (256, 256))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert fitted[:, :128].any() and fitted[:, 128:].any()
+    assert peak < 20e6

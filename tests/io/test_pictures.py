@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -51,7 +53,7 @@ SAVED = {
 def test_files_as_people_save_them(tmp_path, name):
     image, options = SAVED[name]()
     image.save(tmp_path / name, **options)
-    assert_array_equal(io.load_pictures(io.find_pictures(tmp_path)).masks, [INK])
+    assert_array_equal(io.load_pictures(io.find_pictures(tmp_path), foreground="dark").masks, [INK])
 
 
 @pytest.mark.parametrize("dtype", ["u1", "u2"])
@@ -78,6 +80,9 @@ def test_folders_are_read_recursively_without_litter(tmp_path):
         (tmp_path / name).touch()
     (tmp_path / "b/loop").symlink_to(tmp_path)
     assert io.find_pictures(tmp_path) == [tmp_path / name for name in names[:2]]
+    os.mkfifo(tmp_path / "pipe.png")
+    with pytest.raises(gh.InputError, match=r"pipe\.png"):
+        io.find_pictures(tmp_path)
 
 
 def test_unreadable_files_are_named(tmp_path):

@@ -73,7 +73,8 @@ def count_tails(
     strips = -(-width // _STRIP_PIXELS)
     for k in range(geometry.depth):
         if k:
-            x_near, y_near = grown(x_near), grown(y_near)
+            x_near = grown(x_near)
+            y_near = x_near if upper else grown(y_near)
         name, queries = kernel_for(geometry, k, rows, rows * groups * LANES)
         query_warps = -(-rows // queries)
         wanted = -(-LAUNCH_SHAPE.busy_warps // (query_warps * groups * strips))

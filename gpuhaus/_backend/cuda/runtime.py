@@ -36,15 +36,14 @@ def current(index: int) -> Any:
     return cupy.cuda.Device(index)
 
 
-@functools.cache
-def _fault_of(index: int) -> str:
-    """Why a GPU cannot compile and run a kernel, or nothing if it can."""
+@functools.cache  # of successes only: a busy card may be free next time
+def _try_a_kernel(index: int) -> None:
     try:
         with current(index):
             (cupy.arange(2) * 3).get()
     except Exception as error:  # CuPy raises many types for missing libraries and busy cards
-        return " ".join(str(error).split()) or type(error).__name__
-    return ""
+        fault = " ".join(str(error).split()) or type(error).__name__
+        raise DeviceError(f"CuPy cannot run a kernel on GPU {index} ({fault})") from error
 
 
 def usable_device(index: int | None) -> int:
@@ -57,8 +56,7 @@ def usable_device(index: int | None) -> int:
         raise DeviceError(f"CuPy finds no working NVIDIA driver and GPU ({error})") from error
     if index >= count:
         raise DeviceError(f"there is no GPU {index}: {count} found, numbered from 0")
-    if fault := _fault_of(index):
-        raise DeviceError(f"CuPy cannot run a kernel on GPU {index} ({fault})")
+    _try_a_kernel(index)
     return index
 
 
