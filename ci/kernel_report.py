@@ -22,6 +22,7 @@ from gpuhaus._backend.cuda import launch, pairs
 from gpuhaus._backend.interface import Fold, Geometry, detail_dtype
 
 _MANY = 2**20
+_SIGNAL_TYPES = ("u8, u8, 16", "u16, u16, 8", "f32, f32, 4", "f64, f64, 2", "u8, f32, 1")
 
 
 def kernels_in_source() -> set[str]:
@@ -53,6 +54,12 @@ def instances() -> dict[str, list[str]]:
         ]
     return {
         "chebyshev.cu": [f"read_digits<{value}>" for value in ("u8", "u16")],
+        "information.cu": [f"count_patterns<{value}>" for value in ("f32", "f64")],
+        "joint_counts.cu": [
+            *(f"finite_ranges<{types}>" for types in _SIGNAL_TYPES),
+            *(f"joint_histogram<{types}, false>" for types in _SIGNAL_TYPES),
+            *(f"joint_histogram<u8, u8, {width}, true>" for width in (1, 16)),
+        ],
         "lines.cu": [
             f"fold_lines<{value}, {fold.name}>" for value in ("u8", "f64") for fold in Fold
         ],

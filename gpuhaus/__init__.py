@@ -1,5 +1,6 @@
 """Compare images by Hausdorff distance, on a GPU (CuPy arrays) or the CPU (NumPy arrays)."""
 
+from gpuhaus import detection, thresholding
 from gpuhaus._backend.dispatch import use_device
 from gpuhaus._backend.threads import use_threads
 from gpuhaus.errors import DeviceError, InputError, TooLargeError
@@ -7,6 +8,11 @@ from gpuhaus.gallery import Gallery
 from gpuhaus.maps import difference_map, dissimilarity_map
 from gpuhaus.pairwise import pairwise_distances, pairwise_histograms
 from gpuhaus.pyramid import median_details, median_pyramid
+from gpuhaus.thresholding import (
+    mutual_information_surface,
+    threshold_counts,
+    threshold_mutual_information,
+)
 
 __version__ = "0.1.0"
 
@@ -15,12 +21,17 @@ __all__ = [
     "Gallery",
     "InputError",
     "TooLargeError",
+    "detection",
     "difference_map",
     "dissimilarity_map",
     "median_details",
     "median_pyramid",
+    "mutual_information_surface",
     "pairwise_distances",
     "pairwise_histograms",
+    "threshold_counts",
+    "threshold_mutual_information",
+    "thresholding",
     "use_device",
     "use_threads",
 ]

@@ -96,7 +96,15 @@ def one_of(value: Any, name: str, choices: Collection[str]) -> str:
     return value
 
 
-def _per_axis(value: Any, name: str, axes: int) -> Sequence[Any]:
+def fraction(value: Any, name: str) -> float:
+    """A number from 0 to 1."""
+    if not isinstance(value, numbers.Real) or not 0 <= float(value) <= 1:
+        raise InputError(f"{name} must be from 0 to 1, not {value!r}")
+    return float(value)
+
+
+def per_axis(value: Any, name: str, axes: int) -> Sequence[Any]:
+    """One value for each axis."""
     if isinstance(value, np.ndarray):
         value = value.tolist()
     if not isinstance(value, list | tuple):
@@ -115,7 +123,7 @@ def whole_per_axis(value: Any, name: str, axes: int, most: int | None) -> tuple[
     """A positive integer for each axis."""
     if type(value) is int:
         return (whole_number(value, name, 1, most),) * axes
-    return tuple(whole_number(each, name, 1, most) for each in _per_axis(value, name, axes))
+    return tuple(whole_number(each, name, 1, most) for each in per_axis(value, name, axes))
 
 
 def geometry(shape: tuple[int, ...], window: Any, step: Any) -> Geometry:
@@ -127,9 +135,9 @@ def geometry(shape: tuple[int, ...], window: Any, step: Any) -> Geometry:
     return _known_geometry(shape, windows, steps)
 
 
-def spacings(spacing: Any, axes: int) -> tuple[float, ...]:
+def spacings(spacing: Any, axes: int, name: str = "spacing") -> tuple[float, ...]:
     """The distance between pixels on each spatial axis, in a range that is safe to square."""
-    values = _per_axis(spacing, "spacing", axes)
+    values = per_axis(spacing, name, axes)
     if not all(isinstance(v, numbers.Real) and 1e-100 <= float(v) <= 1e100 for v in values):
-        raise InputError(f"spacing must be positive, from 1e-100 to 1e100, not {spacing!r}")
+        raise InputError(f"{name} must be positive, from 1e-100 to 1e100, not {spacing!r}")
     return tuple(float(value) for value in values)

@@ -10,6 +10,11 @@ from gpuhaus.gallery import Gallery
 from gpuhaus.maps import difference_map, dissimilarity_map
 from gpuhaus.pairwise import pairwise_distances, pairwise_histograms
 from gpuhaus.pyramid import median_details, median_pyramid
+from gpuhaus.thresholding import (
+    mutual_information_surface,
+    threshold_counts,
+    threshold_mutual_information,
+)
 
 COLLECTION_SIZE = 512  # enough to get the kernels that large jobs get
 
@@ -18,6 +23,7 @@ def _jobs() -> dict[str, Callable[[], Sequence[np.ndarray]]]:
     prints = synthetic.prints(COLLECTION_SIZE)
     odd = synthetic.prints(34, 101)[:, :45]
     grey = np.random.default_rng(0).integers(-999, 999, (67, 96), np.int16)
+    scores = grey / np.float32(9), (grey + grey[::-1]) / 7.0
     return {
         "Chebyshev map": lambda: [dissimilarity_map(odd[0], odd[2], side) for side in (10, 41)],
         "other maps, 3-D": lambda: [
@@ -30,6 +36,13 @@ def _jobs() -> dict[str, Callable[[], Sequence[np.ndarray]]]:
         "all pairs, 64x64": lambda: [pairwise_histograms(prints)],
         "all pairs, any shape": lambda: [pairwise_distances(odd, odd[:3], window=(7, 40), step=2)],
         "top-k search": lambda: Gallery(prints).search(k=5),
+        "threshold counts": lambda: [
+            threshold_counts(grey.view(np.uint8), grey[::-1].view(np.uint8), range(256), range(256))
+        ],
+        "threshold surface": lambda: mutual_information_surface(*scores, 40),
+        "simplex search": lambda: (
+            threshold_mutual_information(*scores, 8, method="simplex").thresholds
+        ),
     }
 
 

@@ -1,5 +1,7 @@
 """Figures. They are built without pyplot, so they need no display and share no state."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
@@ -26,4 +28,26 @@ def comparison(
         panel.set(xticks=[], yticks=[])
     bar = figure.add_axes((0.93, 0.03, 0.012, top - 0.03))
     figure.colorbar(colours, bar, label="distance (pixels)", ticks=MaxNLocator(6, integer=True))
+    return figure
+
+
+def surface(
+    information: np.ndarray,
+    grid_x: np.ndarray,
+    grid_y: np.ndarray,
+    peak: Sequence[float],
+    title: str,
+) -> Figure:
+    """A mutual-information surface over its two grids, with a cross at the chosen thresholds."""
+    figure = Figure((6.4, 5.2), layout="constrained")
+    panel = figure.add_subplot(xlabel="threshold on X", ylabel="threshold on Y", title=title)
+    colours = panel.pcolormesh(
+        grid_x, grid_y, information.T, shading="nearest", vmin=0, rasterized=True
+    )
+    label = f"X ≥ {peak[0]:.4g}, Y ≥ {peak[1]:.4g}"
+    panel.plot(
+        *peak, "+", color="red", markersize=14, markeredgewidth=2, label=label, clip_on=False
+    )
+    panel.legend(loc="upper right")
+    figure.colorbar(colours, label="mutual information (nats)")
     return figure

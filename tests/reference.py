@@ -5,6 +5,8 @@ import itertools
 import numpy as np
 from scipy import ndimage
 from scipy.spatial.distance import cdist
+from scipy.special import rel_entr
+from scipy.stats import entropy
 
 
 def random_masks(seed, count, shape):
@@ -79,3 +81,35 @@ def blocks(image):
 def median_step(image):
     p, q, r, s = blocks(image)
     return np.sort([p, p, q, r, s], axis=0)[2]
+
+
+def threshold_counts(x, y, thresholds_x, thresholds_y, mask=True):
+    kept = ~np.isnan(x) & ~np.isnan(y) & mask
+    over_x, over_y = (
+        signal[kept].astype(float) >= np.asarray(grid, float)[:, None]
+        for signal, grid in ((x, thresholds_x), (y, thresholds_y))
+    )
+    return np.array([[(over_x == u) * 1.0 @ (over_y == v).T for v in (0, 1)] for u in (0, 1)], int)
+
+
+def information(counts):
+    """The paper's equation 3, over the first two axes."""
+    joint = counts / np.maximum(counts.sum(axis=(0, 1)), 1)
+    return rel_entr(joint, joint.sum(1, keepdims=True) * joint.sum(0, keepdims=True)).sum(
+        axis=(0, 1)
+    )
+
+
+def total_correlation(signals, thresholds):
+    maps = np.array(
+        [np.ravel(s).astype(float) >= t for s, t in zip(signals, thresholds, strict=True)]
+    )
+    joint = entropy(np.unique(maps, axis=1, return_counts=True)[1])
+    return sum(entropy([each.sum(), (~each).sum()]) for each in maps) - joint
+
+
+def scores(seed, shape, count=2, share=0.1):
+    """Signals in [0, 256) with their own noise, that are raised at the same points; and those."""
+    rng = np.random.default_rng(seed)
+    events = rng.random(shape) < share
+    return *np.clip(rng.normal(60, 15, (count, *shape)) + 80 * events, 0, 255), events

@@ -14,7 +14,18 @@ from tests.processes import ROOT
 # Each may import only from itself and those before it.
 LAYERS = [
     *("errors", "_backend", "_checks", "_axes", "maps", "pyramid", "_collection", "pairwise"),
-    *("gallery", "synthetic", "_selfcheck", "io", "plot", "__init__", "cli", "__main__"),
+    *(
+        "gallery",
+        "thresholding",
+        "detection",
+        "synthetic",
+        "_selfcheck",
+        "io",
+        "plot",
+        "__init__",
+        "cli",
+        "__main__",
+    ),
 ]
 CONFINED = {
     "cupy": "_backend/cuda",
@@ -42,7 +53,16 @@ def test_layers():
             assert relative.is_relative_to(CONFINED.get(package, "")), (relative, name)
 
 
-@pytest.mark.parametrize("module", sorted({getattr(gh, name).__module__ for name in gh.__all__}))
+@pytest.mark.parametrize(
+    "module",
+    sorted(
+        {
+            getattr(getattr(package, name), "__module__", "gpuhaus")
+            for package in (gh, gh.thresholding, gh.detection)
+            for name in package.__all__
+        }
+    ),
+)
 def test_docstring_examples(module):
     assert doctest.testmod(sys.modules[module]).failed == 0
 
@@ -53,8 +73,21 @@ def test_the_readme_example():
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.name)
-def test_examples(path, tmp_path):
+def test_examples(path, tmp_path, request):
     pytest.importorskip("sklearn")
-    result = processes.finish(processes.start(path, cwd=tmp_path))
+    data_set = {
+        "pedestrians": "osu-thermal-pedestrian",
+        "thermal_and_visible": "tno-sequences/Nato_camp_sequence",
+    }
+    args = (
+        [request.getfixturevalue("data").resolve() / data_set[path.stem]]
+        if path.stem in data_set
+        else []
+    )
+    result = processes.finish(processes.start(path, *args, cwd=tmp_path))
     assert result.returncode == 0, result.stderr
     assert result.stdout
+    for precision, recall in re.findall(
+        r"mutual_information.* ([\d.]+) +([\d.]+)\n", result.stdout
+    ):
+        assert float(precision) >= 0.95 and round(float(recall), 2) >= 0.98

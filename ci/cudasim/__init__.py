@@ -28,7 +28,7 @@ def why_unavailable() -> str:
 
 def _take_cuda_modules() -> dict[str, ModuleType]:
     names = [name for name in sys.modules if name.startswith("gpuhaus._backend.cuda")]
-    return {name: sys.modules.pop(name) for name in ("cupy", *names)}
+    return {name: sys.modules.pop(name) for name in ("cupy", "cupyx.scipy.ndimage", *names)}
 
 
 def _put_cuda_modules(modules: dict[str, ModuleType]) -> None:
@@ -43,7 +43,9 @@ def installed() -> Iterator[ModuleType]:
     from cudasim import standin
 
     real_modules = _take_cuda_modules()
-    _put_cuda_modules(_simulated_modules | {"cupy": standin})
+    _put_cuda_modules(
+        _simulated_modules | {"cupy": standin, "cupyx.scipy.ndimage": standin.ndimage}
+    )
     try:
         yield standin
     finally:

@@ -3,7 +3,7 @@
 import contextlib
 import inspect
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from types import SimpleNamespace
 from typing import Any
 
@@ -15,10 +15,10 @@ from cudasim.devices import Device, current_id
 POISON = 0xA5  # fills whatever a GPU would leave undefined
 
 # Before adding a name, compare its behaviour with CuPy's source.
-_KEYWORDS = {"axis", "copy", "dtype", "keepdims", "order", "out"}
+_KEYWORDS = {"axis", "copy", "dtype", "keepdims", "mode", "order", "out"}
 _PROPERTIES = {"T", "dtype", "flags", "itemsize", "nbytes", "ndim", "shape", "size", "strides"}
 _VIEWS = {"ravel", "reshape", "swapaxes", "transpose", "view"}
-_METHODS = {"all", "any", "astype", "copy", "fill", "max", "min", "sum"}
+_METHODS = {"all", "any", "argmax", "mean", "take", "astype", "copy", "fill", "max", "min", "sum"}
 _ARITHMETIC = "add sub mul truediv floordiv mod pow and or xor lshift rshift"
 _OTHER_OPERATORS = "lt le gt ge eq ne neg abs invert bool int float getitem setitem"
 
@@ -43,6 +43,9 @@ class ndarray:
     @property
     def data(self) -> SimpleNamespace:
         return SimpleNamespace(ptr=self._host.ctypes.data)
+
+    def __iter__(self) -> Iterator["ndarray"]:
+        return (self[index] for index in range(len(self)))
 
     def get(self) -> np.ndarray:
         return self._host.copy()

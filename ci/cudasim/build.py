@@ -24,6 +24,7 @@ _KERNEL_FLAGS = (
     "-fno-extern-tls-init",
     "-fsanitize=thread,alignment,bounds,shift-exponent",
     "-fsanitize=signed-integer-overflow,integer-divide-by-zero",
+    "--param=tsan-distinguish-volatile=1",
     "--param=tsan-instrument-func-entry-exit=0",
 )
 

@@ -102,6 +102,14 @@ inline unsigned __funnelshift_r(unsigned low, unsigned high, unsigned by) {
 inline unsigned __funnelshift_l(unsigned low, unsigned high, unsigned by) {
   return (sim_u64(high) << 32 | low) << (by & 31) >> 32;
 }
+template <class To, class From> SIM_UNCHECKED To sim_bits(From value) {
+  To result;
+  memcpy(&result, &value, sizeof result);
+  return result;
+}
+inline int __float_as_int(float value) { return sim_bits<int>(value); }
+inline long long __double_as_longlong(double value) { return sim_bits<long long>(value); }
+inline double __longlong_as_double(long long bits) { return sim_bits<double>(bits); }
 template <class T> T __ldg(const T* address) { return *address; }
 // As in CUDA, NaN loses.
 template <class A, class B, class C = std::common_type_t<A, B>> C min(A a, B b) {
@@ -126,6 +134,13 @@ SIM_ATOMIC(atomicAnd, old & value)
 SIM_ATOMIC(atomicMin, min(old, value))
 SIM_ATOMIC(atomicMax, max(old, value))
 SIM_ATOMIC(atomicExch, value)
+template <class T>
+SIM_UNCHECKED T atomicCAS(T* address, std::common_type_t<T> expected, std::common_type_t<T> value) {
+  sim_atomic(address, sizeof value);
+  const T old = *address;
+  if (old == expected) *address = value;
+  return old;
+}
 
 // ---- For kernels.py: a kernel's parameters as NumPy type codes, and a call from a void*[] ----
 

@@ -247,6 +247,8 @@ void __tsan_write_range(void* address, size_t size) { check_access(address, size
 #define ACCESS_HOOKS(size)                                                                     \
   void __tsan_read##size(void* address) { check_access(address, size, true, false, CALLER); }  \
   void __tsan_write##size(void* address) { check_access(address, size, false, true, CALLER); }
+// A volatile read may overlap atomics, as another atomic may.
+void __tsan_volatile_read4(void* address) { check_access(address, 4, true, true, CALLER); }
 ACCESS_HOOKS(1) ACCESS_HOOKS(2) ACCESS_HOOKS(4) ACCESS_HOOKS(8) ACCESS_HOOKS(16)
 
 #define FAULT_HOOK(name, fault) \

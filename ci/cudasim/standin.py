@@ -5,6 +5,8 @@ from typing import Any
 
 import cupy as real_cupy
 import numpy as np
+import scipy.ndimage
+from cupyx.scipy import ndimage as real_ndimage
 
 from cudasim import devices
 from cudasim.arrays import asarray, asnumpy, empty, ndarray, simulate
@@ -16,11 +18,31 @@ __version__ = real_cupy.__version__
 # Before adding a name, compare its behaviour with CuPy's source.
 _TAKING_SEQUENCES = {"broadcast_to", "concatenate", "full", "ones", "stack", "zeros"}
 _TAKING_ARRAYS = {
-    *("arange", "ascontiguousarray", "count_nonzero", "maximum", "minimum"),
+    *(
+        "arange",
+        "ascontiguousarray",
+        "count_nonzero",
+        "exp",
+        "isfinite",
+        "log",
+        "median",
+        "flatnonzero",
+        "maximum",
+        "minimum",
+    ),
     *("sort", "sqrt", "where"),
 }
 
 cuda = SimpleNamespace(Device=devices.Device, runtime=devices.runtime)
+
+
+_FILTERS = ("correlate", "maximum_filter", "sobel")
+ndimage = SimpleNamespace(
+    **{
+        name: simulate(getattr(scipy.ndimage, name), getattr(real_ndimage, name))
+        for name in _FILTERS
+    }
+)
 
 
 def get_default_memory_pool() -> SimpleNamespace:

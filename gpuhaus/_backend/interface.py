@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
-from typing import Any, Protocol, TypeAlias, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -50,6 +50,22 @@ def detail_dtype(dtype: np.dtype) -> np.dtype:
     return np.dtype(f"u{dtype.itemsize}") if dtype.kind == "i" else dtype
 
 
+def compared_dtype(dtype: np.dtype) -> np.dtype:
+    """The float type that holds every value of a signal, in which its thresholds come."""
+    return np.result_type(dtype, np.float32)
+
+
+class Signals(NamedTuple):
+    """Two signals and a mask or None, each (frames, points). Integers have at most 32 bits.
+
+    A point counts unless it is masked out, or NaN in either signal.
+    """
+
+    x: Array
+    y: Array
+    mask: Array | None
+
+
 class Fold(IntEnum):
     """How `fold_lines` joins each neighbour with its cost, and then the neighbours together."""
 
@@ -64,6 +80,10 @@ class Backend(Protocol):
 
     xp: Any  # numpy or cupy
     LANES: int  # images in one group of a packed collection
+    CELLS_PER_TASK: int  # to ask of `joint_tails` at once, over all its frames
+
+    def ndimage(self) -> Any:
+        """scipy.ndimage or cupyx.scipy.ndimage, which are slow to import."""
 
     def for_each(self, work: Callable[[Item], None], items: Iterable[Item]) -> None:
         """Do `work` on every item, in any order, on as many host threads as suit the device."""
@@ -110,4 +130,23 @@ class Backend(Protocol):
         """Offer the keys `totals[i, j] * radix + first + j` to the max-heap `heaps[i]`.
 
         Both arrays are int64, and `totals` may have any positive strides.
+        """
+
+    def finite_ranges(self, signals: Signals) -> Array:
+        """On the host, float64 (frames, signal, low and high); (inf, -inf) where there is none."""
+
+    def joint_tails(self, signals: Signals, grids: tuple[Array, Array] | None) -> Array:
+        """int64 (frames, P + 1, Q + 1): the points that reach i thresholds in x and j in y.
+
+        `grids` are host arrays (frames, P) and (frames, Q) of `compared_dtype`, and never fall.
+        None stands for the levels 0 to 255 of two uint8 signals.
+        """
+
+    def information_surfaces(self, tails: Array) -> Array:
+        """float64 (frames, P, Q) from `joint_tails`, with the same bits on every device."""
+
+    def count_patterns(self, points: Array, thresholds: Array) -> Array:
+        """On the host, the number of float points (signals, n) with each pattern of detections.
+
+        `thresholds` is a host array of the points' dtype. The first signal is the highest bit.
         """

@@ -8,7 +8,7 @@ import operator
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, TypeVar, cast
 
 from gpuhaus._backend import limits
 from gpuhaus._backend.interface import Item
@@ -16,6 +16,8 @@ from gpuhaus.errors import InputError
 
 if TYPE_CHECKING:
     from concurrent.futures import ThreadPoolExecutor
+
+Result = TypeVar("Result")
 
 _requested: contextvars.ContextVar[int | None] = contextvars.ContextVar("threads", default=None)
 # Shared by nested loops, so that a failure or Ctrl-C in one stops them all.
@@ -113,3 +115,15 @@ def for_each(work: Callable[[Item], None], items: Iterable[Item]) -> None:
         failures.append(error)
     if failures:
         raise failures[0]
+
+
+def in_order(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """Like `map`, with a few items for each thread worked on at a time."""
+    remaining, results = iter(items), dict[int, Result]()
+
+    def keep(numbered: tuple[int, Item]) -> None:
+        results[numbered[0]] = work(numbered[1])
+
+    while batch := list(enumerate(itertools.islice(remaining, 4 * thread_count()))):
+        for_each(keep, batch)
+        yield from (results.pop(index) for index, _ in batch)

@@ -8,12 +8,8 @@ import numpy as np
 import typer
 
 from gpuhaus.cli import messages, options
-from gpuhaus.errors import InputError
-from gpuhaus.io import output
 from gpuhaus.maps import Metric, dissimilarity_map
 from gpuhaus.pyramid import median_pyramid
-
-_FIGURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".pdf", ".svg")
 
 
 def compare(
@@ -34,9 +30,7 @@ def compare(
 ) -> None:
     """Show where two pictures differ, and by how much."""
     if out:
-        if out.suffix.lower() not in _FIGURE_SUFFIXES:
-            raise InputError(f"--out must end in one of {' '.join(_FIGURE_SUFFIXES)}, not {out}")
-        output.check_destination(out, [a, b])
+        options.check_figure(out, "--out", [a, b])
     with options.computing_on(device, threads):
         masks = options.load_masks([a, b], foreground, fit, size)
         first, second = median_pyramid(masks, level, axes=(1, 2))[-1]
@@ -58,7 +52,5 @@ def compare(
 
     titles = (a.name, b.name) if a.name != b.name else (str(a), str(b))
     shown = messages.printable(titles[0]), messages.printable(titles[1])
-    figure = plot.comparison(first, second, distances, shown, largest)
-    with output.replacing(out) as draft:
-        figure.savefig(draft, format=out.suffix[1:].lower())
+    options.save_figure(plot.comparison(first, second, distances, shown, largest), out)
     messages.say(f"wrote {out}")

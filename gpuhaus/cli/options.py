@@ -2,9 +2,10 @@
 
 import contextlib
 import re
+import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, TextIO
 
 import numpy as np
 import typer
@@ -15,7 +16,7 @@ from gpuhaus._backend.threads import thread_count, use_threads
 from gpuhaus._checks import LARGEST_WINDOW, MOST_LEVELS
 from gpuhaus.cli import messages
 from gpuhaus.errors import InputError
-from gpuhaus.io import loading
+from gpuhaus.io import loading, output
 
 Device = Annotated[
     str | None,
@@ -50,6 +51,7 @@ Size = Annotated[
     ),
 ]
 
+_FIGURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".pdf", ".svg")
 _MOST_NAMED = 5
 
 
@@ -58,6 +60,32 @@ def computing_on(device: str | None, threads: int | None) -> Iterator[None]:
     """Apply --device and --threads."""
     with use_device(device or requested_device()), use_threads(threads or thread_count()):
         yield
+
+
+@contextlib.contextmanager
+def table_file(out: Path | None) -> Iterator[TextIO]:
+    """Apply --out: a file that appears whole, or stdout."""
+    if out:
+        with output.replacing(out) as draft, draft.open("w", **output.TABLE_TEXT) as file:
+            yield file
+        messages.say(f"wrote {out}")
+    else:
+        sys.stdout.reconfigure(**output.TABLE_TEXT)  # type: ignore[union-attr]
+        yield sys.stdout
+        sys.stdout.flush()
+
+
+def check_figure(path: Path, option: str, inputs: Sequence[Path]) -> None:
+    """Refuse, before any work, a figure that cannot be written."""
+    if path.suffix.lower() not in _FIGURE_SUFFIXES:
+        raise InputError(f"{option} must end in one of {' '.join(_FIGURE_SUFFIXES)}, not {path}")
+    output.check_destination(path, inputs)
+
+
+def save_figure(figure: Any, path: Path) -> None:
+    """Write a figure whole, in the format of its suffix."""
+    with output.replacing(path) as draft:
+        figure.savefig(draft, format=path.suffix[1:].lower())
 
 
 def describe_device(name: str) -> str:

@@ -1,6 +1,5 @@
 """`gpuhaus pairs`."""
 
-import sys
 import time
 from pathlib import Path
 from typing import Annotated
@@ -65,15 +64,9 @@ def pairs(
         )
 
     names = _names(paths, folder)
-    table = names, _names(other_paths, other) if other else names, scores, indices
-    if out:
-        with output.replacing(out) as draft, draft.open("w", **output.TABLE_TEXT) as file:
-            output.write_matches(file, *table)
-        messages.say(f"wrote {out}")
-    else:
-        sys.stdout.reconfigure(**output.TABLE_TEXT)  # type: ignore[union-attr]
-        output.write_matches(sys.stdout, *table)
-        sys.stdout.flush()
+    with options.table_file(out) as file:
+        matches = _names(other_paths, other) if other else names
+        output.write_matches(file, names, matches, scores, indices)
 
 
 def _names(paths: list[Path], folder: Path) -> list[str]:

@@ -63,7 +63,27 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
-def _as_text(name: str) -> str:
+@contextlib.contextmanager
+def new_folder(path: Path) -> Iterator[Path]:
+    """A folder to fill, which becomes `path` only if the block succeeds. No file is replaced."""
+    target = path.resolve()
+    draft = target.with_name(f".gpuhaus-{secrets.token_hex(6)}")
+    try:
+        if target.exists() and (not target.is_dir() or any(target.iterdir())):
+            raise InputError(f"cannot write {path}: it exists and is not an empty folder")
+        draft.mkdir()
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from error
+    try:
+        if target.exists():
+            shutil.copymode(target, draft)
+        yield draft
+        draft.replace(target)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def as_text(name: str) -> str:
     """A relative path that a spreadsheet will not take for a formula."""
     return f"./{name}" if name.startswith(_FORMULA_STARTS) else name
 
@@ -76,8 +96,8 @@ def write_matches(
     indices: np.ndarray,
 ) -> None:
     """Write the result of a search as CSV, with each image named by its relative path."""
-    writer, matches = csv.writer(file, lineterminator="\n"), list(map(_as_text, gallery))
+    writer, matches = csv.writer(file, lineterminator="\n"), list(map(as_text, gallery))
     writer.writerow(["query", "rank", "match", "score"])
-    for query, row_scores, row_indices in zip(map(_as_text, queries), scores, indices, strict=True):
+    for query, row_scores, row_indices in zip(map(as_text, queries), scores, indices, strict=True):
         ranked = enumerate(zip(row_indices.tolist(), row_scores.tolist(), strict=True), 1)
         writer.writerows((query, rank, matches[index], score) for rank, (index, score) in ranked)

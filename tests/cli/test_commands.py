@@ -1,8 +1,6 @@
 import contextlib
 import csv
 import os
-import signal
-import sys
 
 import numpy as np
 import pytest
@@ -12,7 +10,7 @@ pytest.importorskip("skimage")
 pytest.importorskip("typer")
 from PIL import Image
 
-from gpuhaus import cli, synthetic
+from gpuhaus import synthetic
 from tests import processes, reference
 
 PRINTS = np.pad(synthetic.prints(6, 32), [(0, 0), (2, 2), (2, 2)])
@@ -20,22 +18,12 @@ NAMES = ["=1+1.png", "a, b.png", "c.png", "d/e.png", "d/f.png", "é.png"]
 
 
 @pytest.fixture
-def run(capsys, monkeypatch, tmp_path):
-    """Run a command in a folder that holds prints/, and return (status, stdout, stderr)."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(signal, "signal", lambda *_: None)
-    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", Image.MAX_IMAGE_PIXELS)
+def run(command, tmp_path):
+    """Run a command in a folder that holds prints/."""
     (tmp_path / "prints/d").mkdir(parents=True)
     for name, ink in zip(NAMES, PRINTS, strict=True):
         Image.fromarray(~ink).save(tmp_path / "prints" / name)
-
-    def run(*args):
-        monkeypatch.setattr(sys, "argv", ["gpuhaus", *map(str, args)])
-        with pytest.raises(SystemExit) as stop:
-            cli.main()
-        return stop.value.code, *capsys.readouterr()
-
-    return run
+    return command
 
 
 def table(text):

@@ -1,8 +1,13 @@
 """The primitives of `interface.Backend` for NumPy arrays, as Numba loops."""
 
+import importlib
+from typing import Any
+
 import numpy as xp
 
 from gpuhaus._backend.cpu.chebyshev import chebyshev_maps
+from gpuhaus._backend.cpu.information import count_patterns, information_surfaces
+from gpuhaus._backend.cpu.joint_counts import CELLS_PER_TASK, finite_ranges, joint_tails
 from gpuhaus._backend.cpu.lanes import LANES
 from gpuhaus._backend.cpu.lines import fold_lines
 from gpuhaus._backend.cpu.packing import pack
@@ -12,15 +17,25 @@ from gpuhaus._backend.cpu.top_k import keep_smallest
 from gpuhaus._backend.threads import for_each
 
 __all__ = [
+    "CELLS_PER_TASK",
     "LANES",
     "chebyshev_maps",
+    "count_patterns",
     "count_tails",
+    "finite_ranges",
     "fold_lines",
     "for_each",
+    "information_surfaces",
+    "joint_tails",
     "keep_smallest",
     "median_details",
     "median_step",
+    "ndimage",
     "pack",
     "tile_shape",
     "xp",
 ]
+
+
+def ndimage() -> Any:
+    return importlib.import_module("scipy.ndimage")

@@ -88,6 +88,19 @@ def opaque(_typing: Any, start: Any) -> Any:
     return start(start), emit
 
 
+@intrinsic
+def prefetch(_typing: Any, start: Any, _offset: Any) -> Any:
+    """Ask for a cache line at a byte offset from a `pointer`. It need not be in the array."""
+
+    def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> None:
+        word = ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [args[0].type, word, word, word])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [builder.gep(args[0], [args[1]]), word(0), word(2), word(1)])
+
+    return types.none(start, types.intp), emit
+
+
 def _unaligned(builder: Any, start: Any, offset: Any) -> Any:
     return builder.bitcast(builder.gep(start, [offset], inbounds=True), _BYTES.as_pointer())
 

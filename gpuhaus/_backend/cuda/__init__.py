@@ -1,10 +1,14 @@
 """The primitives of `interface.Backend` for CuPy arrays, as launches of the kernels in kernels/."""
 
+import importlib
 from collections.abc import Callable, Iterable
+from typing import Any
 
 import cupy as xp
 
 from gpuhaus._backend.cuda.chebyshev import chebyshev_maps
+from gpuhaus._backend.cuda.information import count_patterns, information_surfaces
+from gpuhaus._backend.cuda.joint_counts import CELLS_PER_TASK, finite_ranges, joint_tails
 from gpuhaus._backend.cuda.lines import fold_lines
 from gpuhaus._backend.cuda.pairs import LANES, count_tails, pack, tile_shape
 from gpuhaus._backend.cuda.pyramid import median_details, median_step
@@ -12,14 +16,20 @@ from gpuhaus._backend.cuda.top_k import keep_smallest
 from gpuhaus._backend.interface import Item
 
 __all__ = [
+    "CELLS_PER_TASK",
     "LANES",
     "chebyshev_maps",
+    "count_patterns",
     "count_tails",
+    "finite_ranges",
     "fold_lines",
     "for_each",
+    "information_surfaces",
+    "joint_tails",
     "keep_smallest",
     "median_details",
     "median_step",
+    "ndimage",
     "pack",
     "tile_shape",
     "xp",
@@ -29,3 +39,7 @@ __all__ = [
 def for_each(work: Callable[[Item], None], items: Iterable[Item]) -> None:
     for item in items:
         work(item)
+
+
+def ndimage() -> Any:
+    return importlib.import_module("cupyx.scipy.ndimage")

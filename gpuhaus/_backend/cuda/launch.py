@@ -55,7 +55,10 @@ def is_aligned(array: Array, row_bytes: int) -> bool:
 def launch(file: str, name: str, grid: tuple[int, ...], block: tuple[int, ...], *args: Any) -> None:
     """Run a kernel on the current GPU and stream. Python ints go as `int`, np.int64 as `i64`."""
     values = tuple(np.int32(arg) if isinstance(arg, int) else arg for arg in args)
-    if not all(isinstance(value, np.generic) or value.flags.c_contiguous for value in values):
+    if not all(
+        value is None or isinstance(value, np.generic) or value.flags.c_contiguous
+        for value in values
+    ):
         raise AssertionError(f"{name} was given a strided array, whose strides it cannot see")
     _kernel(file, name, cupy.cuda.runtime.getDevice())(grid, block, values)
 

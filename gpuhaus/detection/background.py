@@ -1,0 +1,176 @@
+"""Elgammal's kernel-density background model, and foreground that two videos agree on."""
+
+import math
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuhaus import _checks
+from gpuhaus._backend.dispatch import common_gpu, gpu_of, namespace, on_gpu, place, require_memory
+from gpuhaus._backend.interface import Array
+from gpuhaus.errors import InputError
+from gpuhaus.thresholding import Tracker, detect, fuse
+from gpuhaus.thresholding.fusion import Fusion
+
+HIGHEST_SCORE = 255
+
+_CPU_SECONDS_PER_VALUE = 5e-9
+_FRAMES_SCORED = 100  # a guess, for choosing the device
+
+
+def finite_frames(frames: Array, name: str, dimensions: tuple[int, ...], layout: str) -> Array:
+    """An array of pictures with no NaN or infinity."""
+    frames = _checks.numeric_array(frames, name)
+    if frames.ndim not in dimensions or not frames.size:
+        raise InputError(f"{name} must have shape {layout}, not {frames.shape}")
+    with on_gpu(gpu_of(frames)):
+        if frames.dtype.kind == "f" and not bool(namespace(frames).isfinite(frames).all()):
+            raise InputError(f"{name} holds NaN or infinite values")
+    return frames
+
+
+class BackgroundModel:
+    """For each pixel, a Gaussian kernel density over some stored frames.
+
+    A channel's kernel width is its median absolute difference between consecutive stored frames,
+    over ``0.68 * sqrt(2)``.
+
+    Parameters
+    ----------
+    frames : array
+        Two or more, as (frames, height, width) or (frames, height, width, channels).
+    least_width : float
+        The floor for widths. By default 1 for integers, and a 255th of the range for floats.
+    """
+
+    def __init__(self, frames: Array, *, least_width: float | None = None) -> None:
+        frames = finite_frames(frames, "frames", (3, 4), "(frames, height, width[, channels])")
+        if len(frames) < 2:
+            raise InputError("a background model needs at least two frames")
+        if least_width is not None:
+            (least_width,) = _checks.spacings(least_width, 1, "least_width")
+        self._shape, size = frames.shape[1:], 8 * frames.size
+        cpu_seconds = _FRAMES_SCORED * frames.size * _CPU_SECONDS_PER_VALUE
+        self._placement = placement = place(
+            gpu_of(frames), cpu_seconds=cpu_seconds, moved_bytes=size, gpu_bytes=4 * size
+        )
+        require_memory(3 * size, "the background model", "store fewer frames", placement.gpu)
+        with placement.active():
+            xp, stored = placement.backend.xp, self._channels_first(frames)
+            if least_width is None:
+                span = float(stored.max() - stored.min()) if frames.dtype.kind == "f" else 0
+                least_width = span / 255 or 1
+            changes = xp.median(abs(stored[:, 1:] - stored[:, :-1]), axis=1)
+            widths = xp.maximum(changes / (0.68 * math.sqrt(2)), least_width)
+            self._scales = 1 / (math.sqrt(2) * widths[:, None])
+            stored *= self._scales
+            self._stored, self._log_norms = (
+                stored,
+                xp.log(widths * math.sqrt(2 * math.pi)).sum(axis=0),
+            )
+
+    def _channels_first(self, frames: Array) -> Array:
+        """A float64 copy on the computing device, as (channels, frames, pixels)."""
+        flat = self._placement.send(frames).reshape(len(frames), math.prod(self._shape[:2]), -1)
+        return flat.transpose(2, 0, 1).astype(np.float64, order="C")
+
+    def score(self, frame: Array, *, leave_out: Collection[int] = ()) -> Array:
+        """``min(-log p, 255)`` for each pixel, as float64 (height, width): high means foreground.
+
+        `leave_out` lists stored frames to ignore, such as the scored frame itself.
+        """
+        frame = finite_frames(frame, "frame", (len(self._shape),), str(self._shape))
+        if frame.shape != self._shape:
+            raise InputError(
+                f"frame must have the stored frames' shape {self._shape}, not {frame.shape}"
+            )
+        placement, (_, count, pixels) = self._placement, self._stored.shape
+        common_gpu(placement.home, gpu_of(frame))
+        ignored = {_checks.whole_number(index, "leave_out", 0, count - 1) for index in leave_out}
+        if len(ignored) == count:
+            raise InputError("leave_out leaves no stored frame")
+        with placement.active():
+            backend, xp = placement.backend, placement.backend.xp
+            values, scores = self._channels_first(frame[None]) * self._scales, xp.empty(pixels)
+            span = max(1, backend.CELLS_PER_TASK // count)
+
+            def fill(start: int) -> None:
+                part = slice(start, start + span)
+                gaps = self._stored[:, :, part] - values[:, :, part]
+                gaps *= gaps
+                exponents = gaps.sum(axis=0) if len(gaps) > 1 else gaps[0]
+                for index in ignored:
+                    exponents[index] = np.inf
+                # Relative to the nearest frame the sum is at least 1, so far frames can be capped.
+                nearest = exponents.min(axis=0)
+                weights = xp.exp(xp.maximum(nearest - exponents, -50)).sum(axis=0)
+                scores[part] = (
+                    nearest - xp.log(weights / (count - len(ignored))) + self._log_norms[part]
+                )
+
+            backend.for_each(fill, range(0, pixels, span))
+            return placement.bring(xp.minimum(scores, HIGHEST_SCORE).reshape(self._shape[:2]))
+
+
+def background_scores(
+    video: Array | Sequence[Array], *, samples: int = 32, gap: int = 2
+) -> Iterator[Array]:
+    """Each frame's `BackgroundModel.score`, from a model of the video itself.
+
+    The model stores up to `samples` frames, spread evenly. Those within `gap` frames of the one
+    being scored are left out, so that a moving object is not its own background.
+    """
+    samples, gap = _checks.whole_number(samples, "samples", 2), _checks.whole_number(gap, "gap", 0)
+    if len(video) < 2 * gap + 2:
+        raise InputError(
+            f"a background with gap {gap} needs at least {2 * gap + 2} frames, not {len(video)}"
+        )
+    times = np.linspace(0, len(video) - 1, min(samples, len(video))).round().astype(int)
+    stored = [_checks.numeric_array(video[time], "video") for time in times.tolist()]
+    if len(shapes := {frame.shape for frame in stored}) > 1:
+        raise InputError(f"the video's frames differ in shape: {sorted(shapes)}")
+    with on_gpu(gpu_of(*stored)):
+        model = BackgroundModel(namespace(stored[0]).stack(stored))
+    return (
+        model.score(video[now], leave_out=np.flatnonzero(abs(times - now) <= gap))
+        for now in range(len(video))
+    )
+
+
+class Foreground(NamedTuple):
+    """What `detect_foreground` found. The first axis of each field counts frames."""
+
+    masks: Array
+    thresholds: Array  # (frames, 2), on the two videos' `background_scores`
+    mutual_information: Array
+    quality: Array
+
+
+def detect_foreground(
+    first: Array | Sequence[Array],
+    second: Array | Sequence[Array],
+    *,
+    samples: int = 32,
+    gap: int = 2,
+    fusion: Fusion = "support",
+    tracker: Tracker | None = None,
+) -> Foreground:
+    """The foreground in two aligned videos, such as thermal and visible (the paper's section 4.1).
+
+    Each video's `background_scores` are thresholded by a `Tracker`, and the two maps are fused. The
+    videos may differ in their channels.
+    """
+    if len(first) != len(second):
+        raise InputError(f"the videos must have as many frames, not {len(first)} and {len(second)}")
+    tracker, masks, results = tracker or Tracker(), [], []
+    scores = (background_scores(video, samples=samples, gap=gap) for video in (first, second))
+    for x, y in zip(*scores, strict=True):
+        results.append(found := tracker.update(x, y))
+        masks.append(
+            fuse(detect(x, found.thresholds[0]), detect(y, found.thresholds[1]), fusion).mask
+        )
+    xp = namespace(masks[0])
+    with on_gpu(gpu_of(masks[0])):
+        rows = xp.stack([xp.stack([*found.thresholds, *found[1:3]]) for found in results])
+        return Foreground(xp.stack(masks), rows[:, :2], rows[:, 2], rows[:, 3])

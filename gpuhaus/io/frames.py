@@ -1,0 +1,58 @@
+"""A picture, a .npy array or a folder of pictures, as frames that are read when asked for."""
+
+import os
+import re
+from pathlib import Path
+
+import numpy as np
+
+from gpuhaus import _checks
+from gpuhaus.errors import InputError
+from gpuhaus.io.pictures import find_pictures, read_grey
+
+
+def _by_number(path: Path) -> list[str | int]:
+    """A sort key that puts frame2 before frame10."""
+    parts = re.split(r"([0-9]+)", path.as_posix())
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)]
+
+
+def _read_array(path: Path) -> np.ndarray:
+    try:
+        array = np.lib.format.open_memmap(path, mode="r")
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"cannot read {path}: {getattr(error, 'strerror', '') or error}"
+        ) from error
+    array = _checks.numeric_array(array, str(path))
+    if array.ndim not in (2, 3) or not array.size:
+        raise InputError(
+            f"{path} must be (height, width) or (frames, height, width), not {array.shape}"
+        )
+    if array.ndim == 3 and array.shape[2] in (3, 4) and array.shape[1] > 4:
+        raise InputError(
+            f"{path} looks like a colour picture, of shape {array.shape}; save one channel"
+        )
+    return array
+
+
+class FrameSource:
+    """Grey frames in order. `names` are paths relative to a folder, or an array's frame numbers."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        path, self._stack = Path(path), None
+        self.files = sorted(find_pictures(path), key=_by_number) if path.is_dir() else [path]
+        self.names = [
+            file.relative_to(path).as_posix() if path.is_dir() else file.name for file in self.files
+        ]
+        if path.suffix.lower() == ".npy" and not path.is_dir():
+            array = _read_array(path)
+            self._stack = array if array.ndim == 3 else array[None]
+            if array.ndim == 3:
+                self.names = [f"{index:0{len(str(len(array)))}}" for index in range(len(array))]
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def __getitem__(self, index: int) -> np.ndarray:
+        return read_grey(self.files[index]) if self._stack is None else self._stack[index]

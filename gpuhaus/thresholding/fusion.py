@@ -1,0 +1,51 @@
+"""Two detection maps made into one."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple, TypeAlias, get_args
+
+from gpuhaus import _checks
+from gpuhaus._axes import layout_of
+from gpuhaus._backend.dispatch import gpu_of, namespace, on_gpu
+from gpuhaus._backend.interface import Array
+from gpuhaus.maps import difference_map
+
+Fusion: TypeAlias = Literal["support", "and", "or"]
+
+
+class Fused(NamedTuple):
+    """The fused map, and where support could not decide."""
+
+    mask: Array
+    ties: Array  # not in `mask`; perhaps an object that only one signal can see
+
+
+def fuse(
+    a: Array, b: Array, method: Fusion = "support", *, axes: Sequence[int] | None = None
+) -> Fused:
+    """One binary map from two.
+
+    With ``support``, where the maps disagree, the one with more of its 8 neighbours (26 in 3-D)
+    equal to its centre wins. ``and`` and ``or`` have no ties. `axes` names the spatial axes.
+
+    Examples
+    --------
+    >>> fuse([[1, 1, 1, 0, 0, 0]], [[1, 0, 1, 0, 1, 0]]).mask.astype(int)
+    array([[1, 1, 1, 0, 0, 0]])
+    """
+    a, b = _checks.numeric_array(a, "a"), _checks.numeric_array(b, "b")
+    _checks.one_of(method, "method", get_args(Fusion))
+    layout_of((a.shape, b.shape), axes, (2, 3) if method == "support" else None)
+    with on_gpu(gpu_of(a, b)):
+        _checks.check_binary(a, "a")
+        _checks.check_binary(b, "b")
+        xp, a, b = namespace(a), _checks.as_mask(a) != 0, _checks.as_mask(b) != 0
+        both, either = a & b, a | b
+        nothing = xp.zeros(both.shape, bool)
+        if method != "support":
+            return Fused(both if method == "and" else either, nothing)
+        # Round a disagreement, the two supports differ by the points in both less those in neither.
+        agree_on, agree_off = (
+            difference_map(part, nothing, 3, axes=axes) for part in (both, ~either)
+        )
+        disputed = either & ~both
+        return Fused(both | (disputed & (agree_on > agree_off)), disputed & (agree_on == agree_off))

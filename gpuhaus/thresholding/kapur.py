@@ -1,0 +1,59 @@
+"""Kapur's maximum-entropy threshold for one signal."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from gpuhaus._backend.interface import Array
+from gpuhaus.thresholding.signals import Frames, on_host
+from gpuhaus.thresholding.tables import TIE, Tables, checked_grid, for_each_table
+
+_ANY_VALUE = np.array([-np.inf])  # the signal is paired with itself, on this one threshold
+
+
+def kapur_thresholds(reached: np.ndarray, grids: np.ndarray) -> np.ndarray:
+    """Each frame's threshold, from its points (`reached[:, 0]`) and those at or over each value."""
+    bins = -np.diff(reached, append=0)
+    spread = bins * np.log(np.maximum(bins, 1))
+    above, below = reached[:, 1:], reached[:, :1] - reached[:, 1:]
+    entropies = np.zeros(grids.shape)
+    for points, sums in (
+        (below, spread.cumsum(1)[:, :-1]),
+        (above, spread[:, ::-1].cumsum(1)[:, -2::-1]),
+    ):
+        entropies += np.where(
+            points > 0, np.log(np.maximum(points, 1)) - sums / np.maximum(points, 1), -np.inf
+        )
+    best = entropies.max(axis=1)
+    first = (entropies >= best[:, None] - TIE).argmax(axis=1)
+    return np.where(best > -np.inf, grids[np.arange(len(grids)), first], np.inf)
+
+
+def threshold_kapur(
+    x: Array, thresholds: Any = 256, *, mask: Array | None = None, axes: Sequence[int] | None = None
+) -> Array:
+    """The threshold with the greatest sum of the histogram's entropies below and above it.
+
+    A value is detected when ``value >= threshold``. `thresholds` is a count or one increasing
+    array; the rest is as in `threshold_mutual_information`. A signal that no candidate splits, such
+    as a constant one, gets infinity.
+
+    References
+    ----------
+    Kapur, Sahoo and Wong (1985), as described by Ó Conaire et al., VISAPP 2006.
+
+    Examples
+    --------
+    >>> float(threshold_kapur(np.uint8([1, 2, 3, 7, 8, 9])))
+    4.0
+    """
+    grid, frames = checked_grid(thresholds, "thresholds"), Frames({"x": x}, mask, axes)
+    found = np.empty(frames.count)
+
+    def store(part: slice, tables: Tables) -> None:
+        found[part] = kapur_thresholds(on_host(tables.tails[:, :, 0]), tables.grid_x)
+
+    with frames.placement.active():
+        for_each_table(frames, (grid, _ANY_VALUE), store)
+        return frames.unbatched(found)

@@ -1,0 +1,113 @@
+"""The surface's local maxima, and the rejection of those that come from noise."""
+
+from typing import Any
+
+import numpy as np
+
+from gpuhaus import _checks
+from gpuhaus._backend.dispatch import gpu_of, namespace, on_gpu
+from gpuhaus._backend.interface import Array
+from gpuhaus.errors import InputError
+from gpuhaus.thresholding.signals import Frames, Thresholds, detect, on_host, quality
+from gpuhaus.thresholding.simplex import Frame
+from gpuhaus.thresholding.tables import TIE, checked_grids
+
+
+def _local_maxima(surface: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The first point of each plateau that is higher than all round it, highest first."""
+    from scipy import ndimage
+
+    level = surface == ndimage.maximum_filter(surface, 3, mode="nearest")
+    plateaus, _ = ndimage.label(level & (surface > TIE), np.ones((3, 3)))
+    # A shoulder is level inside, but runs on at the same height to points that are not.
+    shoulders = ndimage.maximum_filter(np.where(level, 0, surface), 3, mode="nearest") == surface
+    labels, firsts = np.unique(plateaus, return_index=True)
+    firsts = firsts[(labels > 0) & ~np.isin(labels, plateaus[shoulders])]
+    order = np.argsort(-np.round(surface.ravel()[firsts] / TIE), kind="stable")
+    return np.unravel_index(firsts[order], surface.shape)
+
+
+def _peaks(frames: Frames, thresholds: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Each peak's thresholds, information and quality, and the larger share that it detects."""
+    tables = Frame(frames, 0).tables(checked_grids(thresholds))
+    surface = on_host(frames.placement.backend.information_surfaces(tables.tails)[0])
+    (i, j), tails = _local_maxima(surface), on_host(tables.tails[0])
+    scores = surface[i, j], quality(surface[i, j], tails[i + 1, j + 1], tails[0, 0])
+    rows = np.stack([tables.grid_x[0, i], tables.grid_y[0, j], *scores], axis=1)
+    return rows, np.maximum(tails[i + 1, 0], tails[0, j + 1]) / max(tails[0, 0], 1)
+
+
+def surface_peaks(
+    x: Array, y: Array, thresholds: Any = 256, *, mask: Array | None = None
+) -> list[Thresholds]:
+    """Every local maximum of the mutual-information surface above 0, highest first.
+
+    A plateau counts once, at its first pair of thresholds. The arguments are those of
+    `threshold_mutual_information`.
+    """
+    frames = Frames({"x": x, "y": y}, mask, None)
+    with frames.placement.active():
+        return [frames.result(row[None]) for row in _peaks(frames, thresholds)[0]]
+
+
+def euler_number(mask: Array) -> int:
+    """A 2-D mask's regions (8-connected) less its holes.
+
+    Examples
+    --------
+    >>> euler_number([[1, 1, 1, 0, 1], [1, 0, 1, 0, 0], [1, 1, 1, 0, 1]])
+    2
+    """
+    mask = _checks.numeric_array(mask, "mask")
+    if mask.ndim != 2:
+        raise InputError(f"the Euler number needs a 2-D mask, not shape {mask.shape}")
+    _checks.check_binary(mask, "mask")
+    with on_gpu(gpu_of(mask)):
+        xp = namespace(mask)
+        padded = xp.zeros((mask.shape[0] + 2, mask.shape[1] + 2), bool)
+        padded[1:-1, 1:-1] = _checks.as_mask(mask) != 0
+        # Pixels as closed squares: corners, less edges, plus faces.
+        across, down = padded[:, 1:] | padded[:, :-1], padded[1:] | padded[:-1]
+        corners, *edges, faces = (
+            int(xp.count_nonzero(part)) for part in (across[1:] | across[:-1], across, down, padded)
+        )
+    return corners - sum(edges) + faces
+
+
+def first_clean_peak(
+    x: Array,
+    y: Array,
+    thresholds: Any = 256,
+    *,
+    most_euler: int = 20,
+    most_share: float = 0.1,
+    mask: Array | None = None,
+) -> Thresholds | None:
+    """The highest of `surface_peaks` at which neither 2-D detection map looks like noise.
+
+    Two signals from one sensor share their noise, which makes peaks of its own. A map is noise if
+    its Euler number, of either sign, exceeds `most_euler`. It is also noise if it detects more than
+    `most_share` of the points, since near one half, specks and holes cancel. The result is None if
+    every peak is noise.
+    """
+    most_euler = _checks.whole_number(most_euler, "most_euler", 0)
+    most_share = _checks.fraction(most_share, "most_share")
+    frames = Frames({"x": x, "y": y}, mask, None)
+    if len(frames.layout.shape) != 2:
+        raise InputError(f"the Euler number needs 2-D signals, not shape {frames.layout.shape}")
+    with frames.placement.active():
+        rows, shares = _peaks(frames, thresholds)
+        signals = frames.pair(slice(1))
+        kept = (signals.x == signals.x) & (signals.y == signals.y)
+        if signals.mask is not None:
+            kept &= signals.mask != 0
+        for row in rows[shares <= most_share]:
+            maps = (
+                detect(signal, threshold) & kept
+                for signal, threshold in zip(signals[:2], row, strict=False)
+            )
+            if all(
+                abs(euler_number(each.reshape(frames.layout.shape))) <= most_euler for each in maps
+            ):
+                return frames.result(row[None])
+    return None

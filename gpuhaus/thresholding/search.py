@@ -1,0 +1,235 @@
+"""Counts over grids of thresholds, the information surface, and the searches for its peak."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from gpuhaus import _checks
+from gpuhaus._backend.dispatch import require_memory
+from gpuhaus._backend.interface import Array
+from gpuhaus.errors import InputError
+from gpuhaus.thresholding import tables as tabling
+from gpuhaus.thresholding.signals import Frames, Thresholds
+from gpuhaus.thresholding.simplex import MOST_SIGNALS, Frame
+from gpuhaus.thresholding.tables import Grid, Tables, for_each_table
+
+
+class Surface(NamedTuple):
+    """The mutual information, in nats, at every pair of thresholds."""
+
+    surface: Array  # (P, Q), after any batch axes
+    thresholds_x: Array  # (P,)
+    thresholds_y: Array  # (Q,)
+
+
+def _room_for(frames: Frames, shape: tuple[int, ...], dtype: type, what: str) -> Array:
+    size = frames.count * int(np.prod(shape)) * 8
+    require_memory(
+        size, what, "use fewer thresholds, or fewer frames at once", frames.placement.home
+    )
+    return frames.placement.home_xp.empty((frames.count, *shape), dtype)
+
+
+def threshold_counts(
+    x: Array,
+    y: Array,
+    thresholds_x: Array,
+    thresholds_y: Array,
+    *,
+    mask: Array | None = None,
+    axes: Sequence[int] | None = None,
+) -> Array:
+    """How two signals' detections agree, at every pair of thresholds.
+
+    A value is detected when ``value >= threshold``; scikit-image uses ``>``.
+
+    Parameters
+    ----------
+    x, y : array
+        Signals of one shape. A point that is NaN in either is left out of both.
+    thresholds_x, thresholds_y : array
+        Up to 4,096 increasing values each.
+    mask : array
+        Binary, and broadcast to the signals. Only its foreground counts.
+    axes : sequence of int
+        The axes of one frame, all by default. The others are batch axes, and lead the result.
+
+    Returns
+    -------
+    array
+        int64 (2, 2, P, Q). Entry [u, v, i, j] counts the points with
+        ``(x >= thresholds_x[i]) == u`` and ``(y >= thresholds_y[j]) == v``.
+
+    Examples
+    --------
+    >>> threshold_counts([1, 2, 3], [5, 5, 9], [2], [9])[:, :, 0, 0]
+    array([[1, 0],
+           [1, 1]])
+    """
+    grids = (
+        tabling.checked_values(thresholds_x, "thresholds_x"),
+        tabling.checked_values(thresholds_y, "thresholds_y"),
+    )
+    frames = Frames({"x": x, "y": y}, mask, axes)
+    with frames.placement.active():
+        counts = _room_for(frames, (2, 2, *map(len, grids)), np.int64, "the counts")
+
+        def store(part: slice, tables: Tables) -> None:
+            tails = frames.placement.bring(tables.tails)
+            both, in_x, in_y = tails[:, 1:, 1:], tails[:, 1:, :1], tails[:, :1, 1:]
+            counts[part, 1, 1] = both
+            counts[part, 1, 0] = in_x - both
+            counts[part, 0, 1] = in_y - both
+            counts[part, 0, 0] = tails[:, :1, :1] - in_x - counts[part, 0, 1]
+
+        for_each_table(frames, grids, store)
+        return counts.reshape(frames.layout.batch + counts.shape[1:])
+
+
+def mutual_information_surface(
+    x: Array,
+    y: Array,
+    thresholds: Any = 256,
+    *,
+    mask: Array | None = None,
+    axes: Sequence[int] | None = None,
+) -> Surface:
+    """The mutual information of ``x >= s`` and ``y >= t``, for every s and t on two grids.
+
+    The arguments are those of `threshold_mutual_information`.
+
+    Examples
+    --------
+    >>> mutual_information_surface([0, 0, 8, 8], [1, 1, 3, 3], 2).surface.round(3)
+    array([[0.   , 0.   ],
+           [0.   , 0.693]])
+    """
+    grids = tabling.checked_grids(thresholds)
+    frames, sizes = Frames({"x": x, "y": y}, mask, axes), tuple(map(tabling.grid_size, grids))
+    placement = frames.placement
+    with placement.active():
+        surfaces = _room_for(frames, sizes, np.float64, "the surfaces")
+        grid_x, grid_y = (np.empty((frames.count, size)) for size in sizes)
+
+        def store(part: slice, tables: Tables) -> None:
+            surfaces[part] = placement.bring(placement.backend.information_surfaces(tables.tails))
+            grid_x[part], grid_y[part] = tables.grid_x, tables.grid_y
+
+        for_each_table(frames, grids, store)
+        surfaces = surfaces.reshape(frames.layout.batch + sizes)
+        return Surface(surfaces, frames.unbatched(grid_x), frames.unbatched(grid_y))
+
+
+def threshold_mutual_information(
+    x: Array,
+    y: Array,
+    thresholds: Any = 256,
+    *,
+    method: Literal["full", "simplex"] = "full",
+    mask: Array | None = None,
+    axes: Sequence[int] | None = None,
+) -> Thresholds:
+    """The thresholds at which two signals' detections have the most mutual information.
+
+    A value is detected when ``value >= threshold``; scikit-image uses ``>``.
+
+    Parameters
+    ----------
+    x, y : array
+        Signals of one shape, in which high values mean an event. A point that is NaN in either is
+        left out of both. Infinities count as the extremes.
+    thresholds : int, or a pair of arrays or ints
+        The candidates. 256 means every level of an 8-bit signal; otherwise a count means an even
+        grid over the signal's finite range in each frame.
+    method : {"full", "simplex"}
+        ``full`` tries every pair; the first in row-major order within 1e-12 of the best wins.
+        ``simplex`` goes on from there by Nelder-Mead, between the grid's values.
+    mask : array
+        Binary, and broadcast to the signals. Only its foreground counts.
+    axes : sequence of int
+        The axes of one frame, all by default. The others are batch axes.
+
+    Returns
+    -------
+    Thresholds
+        `thresholds` (a pair), `mutual_information` in nats, and `quality`: that over the entropy of
+        the share detected in both signals, or 0 where that entropy is 0.
+
+    References
+    ----------
+    Ó Conaire, O'Connor, Cooke and Smeaton, "Detection thresholding using mutual information",
+    VISAPP 2006.
+
+    Examples
+    --------
+    >>> found = threshold_mutual_information(np.uint8([3, 1, 9, 8]), np.uint8([20, 30, 70, 90]))
+    >>> [float(value) for value in (*found.thresholds, round(found.quality, 9))]
+    [4.0, 31.0, 1.0]
+    """
+    grids = tabling.checked_grids(thresholds)
+    _checks.one_of(method, "method", ("full", "simplex"))
+    frames = Frames({"x": x, "y": y}, mask, axes)
+    if method == "simplex":
+        return _climb_each(frames, grids)
+    rows = np.empty((frames.count, 4))
+
+    def store(part: slice, tables: Tables) -> None:
+        rows[part] = tables.best(frames.placement.backend)
+
+    with frames.placement.active():
+        for_each_table(frames, grids, store)
+        return frames.result(rows)
+
+
+def threshold_total_correlation(
+    signals: Sequence[Array],
+    thresholds: int = 256,
+    *,
+    mask: Array | None = None,
+    axes: Sequence[int] | None = None,
+) -> Thresholds:
+    """Thresholds for 2 to 8 signals, at which their detections have the most total correlation.
+
+    That is the sum of their entropies less their joint entropy. Each signal starts at its threshold
+    from a full search with its best partner, on `thresholds` steps; Nelder-Mead then moves them
+    all. `quality` is scaled so that identical detections give 1. The rest is as in
+    `threshold_mutual_information`.
+    """
+    count = _checks.whole_number(thresholds, "thresholds", 2, tabling.MOST_THRESHOLDS)
+    if not 2 <= len(signals) <= MOST_SIGNALS:
+        raise InputError(f"there must be 2 to {MOST_SIGNALS} signals, not {len(signals)}")
+    named = {f"signals[{index}]": signal for index, signal in enumerate(signals)}
+    return _climb_each(Frames(named, mask, axes), (count, count))
+
+
+def _spacing_at(grid: np.ndarray, threshold: float) -> float:
+    """The distance from a threshold to the nearest other on its grid, or 0."""
+    others = grid[np.isfinite(grid) & (grid != threshold)]
+    return np.abs(others - threshold).min() if len(others) and np.isfinite(threshold) else 0
+
+
+def _climb_each(frames: Frames, grids: tuple[Grid, Grid]) -> Thresholds:
+    backend, count = frames.placement.backend, len(frames.names)
+    rows = np.empty((frames.count, count + 2))
+
+    def climb(index: int) -> None:
+        frame, start, size, most = (
+            Frame(frames, index),
+            np.zeros(count),
+            np.zeros(count),
+            np.full(count, -1.0),
+        )
+        for pair in itertools.combinations(range(count), 2):
+            tables = frame.tables(grids, *pair)
+            *chosen, information, _ = tables.best(backend)[0]
+            for signal, threshold, grid in zip(pair, chosen, tables[1:], strict=True):
+                if information > most[signal]:
+                    start[signal], size[signal] = threshold, _spacing_at(grid[0], threshold)
+                    most[signal] = information
+        rows[index] = frame.climb(start, size)[0]
+
+    with frames.placement.active():
+        backend.for_each(climb, range(frames.count))
+        return frames.result(rows)

@@ -1,0 +1,148 @@
+"""Aligned signals checked and laid out as frames of points, and what a search says of them."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpuhaus import _checks
+from gpuhaus._axes import Layout, layout_of
+from gpuhaus._backend.dispatch import gpu_of, namespace, on_gpu, place
+from gpuhaus._backend.interface import Array, Signals
+from gpuhaus.errors import InputError
+
+_CPU_SECONDS_PER_POINT = 1.5e-9
+_CPU_SECONDS_PER_FRAME = 5e-4
+_GPU_WORKING_BYTES = 2**30
+
+
+class Thresholds(NamedTuple):
+    """The result of a search. With batch axes, each number is an array over them."""
+
+    thresholds: tuple[Any, ...]  # one for each signal
+    mutual_information: Any  # in nats; the total correlation for three or more signals
+    quality: Any  # over the entropy of the share detected in every signal, or 0 if that is 0
+
+
+def entropy(shares: Array) -> Array:
+    """In nats, over the last axis of a host array."""
+    return -(shares * np.log(np.where(shares > 0, shares, 1))).sum(axis=-1)
+
+
+def quality(information: Array, detected: Array, points: Array, signals: int = 2) -> Array:
+    """The information over the most that maps with this share detected in all could have."""
+    share = detected / np.maximum(points, 1)
+    most = (signals - 1) * entropy(np.stack([share, 1 - share], axis=-1))
+    return np.where(most > 0, information / np.where(most > 0, most, 1), 0.0)
+
+
+def in_type_of(thresholds: Array, dtype: np.dtype) -> Array:
+    """Float64 host thresholds rounded up to a float type, so that `>=` gives the same answers."""
+    if dtype == np.float64:
+        return thresholds
+    with np.errstate(over="ignore", under="ignore"):
+        nearest = thresholds.astype(dtype)
+        return np.where(nearest < thresholds, np.nextafter(nearest, dtype.type(np.inf)), nearest)
+
+
+def detect(signal: Array, threshold: Any) -> Array:
+    """``signal >= threshold``, compared as the searches do: without rounding the threshold.
+
+    A Python float would otherwise be rounded to a float32 signal's type. `threshold` is a number,
+    or an array with as many axes as the signal.
+    """
+    signal = _checks.numeric_array(signal, "signal")
+    if (axes := getattr(threshold, "ndim", 0)) not in (0, signal.ndim):
+        raise InputError(
+            f"the threshold has {axes} axes and the signal {signal.ndim}; "
+            "for one threshold a frame, pass threshold[:, None, None]"
+        )
+    with on_gpu(gpu_of(signal)):
+        return signal >= namespace(signal).asarray(threshold, np.float64)
+
+
+def on_host(values: Any) -> np.ndarray:
+    """Any array as a NumPy array."""
+    return np.asarray(values) if namespace(values) is np else values.get()
+
+
+def _computable(signal: Array, name: str) -> Array:
+    """The same values in a type that the primitives take."""
+    dtype = signal.dtype
+    if dtype.kind == "b":
+        return (signal.view(np.uint8) != 0).view(np.uint8)
+    if dtype.kind == "f":
+        return signal.astype(np.float32) if dtype.itemsize == 2 else signal
+    if dtype.itemsize < 8:
+        return signal
+    if max(signal.max().item(), -signal.min().item()) > 2**53:
+        raise InputError(
+            f"{name} holds integers past 2^53, which no float64 threshold can tell apart"
+        )
+    return signal.astype(np.float64)
+
+
+def checked_mask(mask: Array | None, layout: Layout) -> Array | None:
+    """A binary array that broadcasts to the signals, or None."""
+    if mask is None:
+        return None
+    mask = _checks.numeric_array(mask, "mask")
+    sides = zip(mask.shape[::-1], layout.full[::-1], strict=False)
+    if mask.ndim > len(layout.full) or any(own not in (1, whole) for own, whole in sides):
+        raise InputError(f"the mask's shape {mask.shape} does not fit the signals' {layout.full}")
+    _checks.check_binary(mask.reshape(1) if not mask.ndim else mask, "mask")
+    return mask
+
+
+class Frames:
+    """Signals of one shape, as (frames, points), and the device that they are computed on."""
+
+    def __init__(
+        self, signals: dict[str, Array], mask: Array | None, axes: Sequence[int] | None
+    ) -> None:
+        self.names = list(signals)
+        arrays = [_checks.numeric_array(signal, name) for name, signal in signals.items()]
+        self.layout = layout = layout_of(tuple(array.shape for array in arrays), axes, None)
+        self.count, self.points = layout.count, math.prod(layout.shape)
+        if not layout.size:
+            raise InputError(f"the signals have no points: shape {arrays[0].shape}")
+        mask = checked_mask(mask, layout)
+        self.dtypes = [array.dtype for array in arrays]
+        size = layout.size * (1 + sum(dtype.itemsize for dtype in self.dtypes))
+        self.placement = place(
+            gpu_of(*arrays, *([] if mask is None else [mask])),
+            cpu_seconds=layout.size * _CPU_SECONDS_PER_POINT + self.count * _CPU_SECONDS_PER_FRAME,
+            moved_bytes=size,
+            gpu_bytes=size + _GPU_WORKING_BYTES,
+        )
+        with self.placement.active():
+            flat = self.count, self.points
+            self._stacks = [layout.stack(array).reshape(flat) for array in arrays]
+            self._mask = None if mask is None else layout.stack(_checks.as_mask(mask)).reshape(flat)
+
+    def signal(self, index: int, part: slice) -> Array:
+        """Some frames of one signal, on the computing device."""
+        return _computable(self.placement.send(self._stacks[index][part]), self.names[index])
+
+    def mask(self, part: slice) -> Array | None:
+        """Some frames of the mask, on the computing device."""
+        return None if self._mask is None else self.placement.send(self._mask[part])
+
+    def pair(self, part: slice) -> Signals:
+        """Some frames of the first and last signals, and of the mask."""
+        first = self.signal(0, part)
+        return Signals(
+            first, self.signal(-1, part) if len(self.names) > 1 else first, self.mask(part)
+        )
+
+    def unbatched(self, values: Array) -> Array:
+        """Host values, the first axis counting frames, as the caller's kind of array and batch."""
+        return self.placement.home_xp.asarray(values).reshape(self.layout.batch + values.shape[1:])[
+            ()
+        ]
+
+    def result(self, rows: np.ndarray) -> Thresholds:
+        """The result from each frame's thresholds, information and quality."""
+        *thresholds, information, score = (self.unbatched(column.copy()) for column in rows.T)
+        return Thresholds(tuple(thresholds), information, score)

@@ -1,0 +1,136 @@
+"""Grids of thresholds, and the tables of counts over them."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from gpuhaus import _checks
+from gpuhaus._backend.interface import Array, Backend, Signals, compared_dtype
+from gpuhaus.errors import InputError
+from gpuhaus.thresholding.signals import Frames, in_type_of, on_host, quality
+
+MOST_THRESHOLDS = 4096
+TIE = 1e-12
+
+Grid: TypeAlias = int | np.ndarray  # a number of even steps, or the thresholds themselves
+
+_LEVELS = np.arange(256.0)
+_POINTS_PER_TASK = 2**29
+
+
+def checked_grid(grid: Any, name: str) -> Grid:
+    """A count, or increasing values as float64 on the host."""
+    if np.isscalar(grid):
+        return _checks.whole_number(grid, name, 2, MOST_THRESHOLDS)
+    return checked_values(grid, name)
+
+
+def checked_values(values: Any, name: str) -> np.ndarray:
+    """Increasing values as float64 on the host."""
+    values = on_host(_checks.numeric_array(values, name)).astype(np.float64)
+    if values.ndim != 1 or not 1 <= len(values) <= MOST_THRESHOLDS:
+        raise InputError(
+            f"{name} must be a 1-D array of 1 to {MOST_THRESHOLDS:,} thresholds, "
+            f"not shape {values.shape}"
+        )
+    if np.isnan(values).any():
+        raise InputError(f"{name} holds NaN")
+    if len(wrong := np.flatnonzero(values[1:] <= values[:-1])):
+        before, after = values[wrong[0] : wrong[0] + 2]
+        raise InputError(
+            f"{name} must be increasing, but {after:g} follows {before:g}; "
+            "sort it with numpy.unique"
+        )
+    return values
+
+
+def checked_grids(thresholds: Any) -> tuple[Grid, Grid]:
+    """The `thresholds` argument as one grid for each of two signals."""
+    if np.isscalar(thresholds):
+        return (checked_grid(thresholds, "thresholds"),) * 2
+    if not hasattr(thresholds, "__len__") or len(thresholds) != 2:
+        raise InputError(
+            "thresholds must be a count, or a pair: one array or count for each signal"
+        )
+    return checked_grid(thresholds[0], "thresholds[0]"), checked_grid(
+        thresholds[1], "thresholds[1]"
+    )
+
+
+def grid_size(grid: Grid) -> int:
+    """The number of thresholds."""
+    return grid if isinstance(grid, int) else len(grid)
+
+
+def even_grids(ranges: np.ndarray, count: int) -> np.ndarray:
+    """`numpy.linspace` over each (low, high). A signal with no finite value gets zeros."""
+    low, high = np.where(ranges[:, :1] <= ranges[:, 1:], ranges, 0).T[..., None]
+    scale = np.where(np.maximum(-low, high) > 1e300, 4, 1)  # so that high - low cannot overflow
+    grids = (np.arange(count) * ((high / scale - low / scale) / (count - 1)) + low / scale) * scale
+    grids[:, -1:] = high
+    return np.minimum(grids, high)
+
+
+class Tables(NamedTuple):
+    """For some frames: `Backend.joint_tails`, and the host grids (frames, size) that it is over."""
+
+    tails: Array
+    grid_x: np.ndarray
+    grid_y: np.ndarray
+
+    def best(self, backend: Backend) -> np.ndarray:
+        """Each frame's thresholds, information and quality at the first maximum of its surface."""
+        xp, count, columns = backend.xp, len(self.tails), self.grid_y.shape[1]
+        surfaces = backend.information_surfaces(self.tails).reshape(count, -1)
+        first, frames = (
+            (surfaces >= surfaces.max(axis=1, keepdims=True) - TIE).argmax(axis=1),
+            xp.arange(count),
+        )
+        both = self.tails[frames, first // columns + 1, first % columns + 1]
+        found = xp.stack([first, both, self.tails[:, 0, 0]])
+        information, (first, both, points) = on_host(surfaces[frames, first]), on_host(found)
+        (i, j), frames = np.divmod(first, columns), np.arange(count)
+        chosen = self.grid_x[frames, i], self.grid_y[frames, j]
+        return np.stack([*chosen, information, quality(information, both, points)], axis=1)
+
+
+def tables_of(
+    backend: Backend, signals: Signals, grids: tuple[Grid, Grid], dtypes: list[np.dtype]
+) -> Tables:
+    """Count some frames over the grids. `dtypes` are the caller's, which say what is 8-bit."""
+    count, ranges, values = len(signals.x), None, []
+    for index, (grid, dtype) in enumerate(zip(grids, (dtypes[0], dtypes[-1]), strict=True)):
+        if isinstance(grid, int) and grid == len(_LEVELS) and dtype.itemsize == 1:
+            grid = _LEVELS - 128 * (dtype.kind == "i")
+        if isinstance(grid, int):
+            ranges = backend.finite_ranges(signals) if ranges is None else ranges
+            values.append(even_grids(ranges[:, index], grid))
+        else:
+            values.append(np.tile(grid, (count, 1)))
+    grid_x, grid_y = values
+
+    is_levels = signals.x.dtype == signals.y.dtype == np.uint8 and all(
+        grid.shape[1] == len(_LEVELS) and (grid == _LEVELS).all() for grid in values
+    )
+    if is_levels:
+        return Tables(backend.joint_tails(signals, None), grid_x, grid_y)
+    rounded = [
+        in_type_of(grid, compared_dtype(s.dtype))
+        for grid, s in zip(values, signals[:2], strict=True)
+    ]
+    return Tables(backend.joint_tails(signals, (rounded[0], rounded[1])), grid_x, grid_y)
+
+
+def for_each_table(
+    frames: Frames, grids: tuple[Grid, Grid], consume: Callable[[slice, Tables], None]
+) -> None:
+    """Give `consume` the tables of all the frames, a bounded part at a time, on any thread."""
+    backend, cells = frames.placement.backend, (grid_size(grids[0]) + 1) * (grid_size(grids[1]) + 1)
+    size = max(1, min(backend.CELLS_PER_TASK // cells, _POINTS_PER_TASK // frames.points))
+
+    def count(first: int) -> None:
+        part = slice(first, first + size)
+        consume(part, tables_of(backend, frames.pair(part), grids, frames.dtypes))
+
+    backend.for_each(count, range(0, frames.count, size))

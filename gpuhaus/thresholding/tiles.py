@@ -1,0 +1,78 @@
+"""Thresholds for each tile of an image, or each group of frames."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import numpy as np
+
+from gpuhaus import _checks
+from gpuhaus._axes import layout_of
+from gpuhaus._backend.dispatch import gpu_of, namespace, on_gpu
+from gpuhaus._backend.interface import Array
+from gpuhaus.errors import InputError
+from gpuhaus.thresholding.search import threshold_mutual_information
+from gpuhaus.thresholding.signals import Thresholds, checked_mask
+
+Tile = int | Sequence[int | None]
+
+
+def _tile_shape(tile: Tile, shape: Sequence[int]) -> list[int]:
+    sides = zip(_checks.per_axis(tile, "tile", len(shape)), shape, strict=True)
+    return [
+        max(whole, 1) if side is None else min(_checks.whole_number(side, "tile", 1), max(whole, 1))
+        for side, whole in sides
+    ]
+
+
+def threshold_tiles(
+    x: Array,
+    y: Array,
+    tile: Tile,
+    thresholds: Any = 256,
+    *,
+    method: Literal["full", "simplex"] = "full",
+    mask: Array | None = None,
+) -> Thresholds:
+    """`threshold_mutual_information` in each tile of the signals.
+
+    `tile` is one side, or one for each axis, where None is the whole axis: ``(8, None, None)`` is
+    groups of eight frames. Tiles at the far edges may be smaller. Each field of the result has the
+    signals' axes, with one value a tile; `per_point` spreads it over the points.
+
+    Examples
+    --------
+    >>> x = np.uint8([0, 4, 0, 4, 50, 90, 50])
+    >>> per_point(threshold_tiles(x, x, 4).thresholds[0], 4, x.shape)
+    array([ 1.,  1.,  1.,  1., 51., 51., 51.])
+    """
+    x, y = _checks.numeric_array(x, "x"), _checks.numeric_array(y, "y")
+    layout, xp = layout_of((x.shape, y.shape), None, None), namespace(x)
+    sides = _tile_shape(tile, x.shape)
+    counts = [math.ceil(whole / side) for whole, side in zip(x.shape, sides, strict=True)]
+    split = [size for pair in zip(counts, sides, strict=True) for size in pair]
+
+    def tiled(array: Array) -> Array:
+        padded = xp.zeros(tuple(np.multiply(counts, sides).tolist()), array.dtype)
+        padded[tuple(map(slice, x.shape))] = array
+        return padded.reshape(split)
+
+    mask = checked_mask(mask, layout)
+    with on_gpu(gpu_of(x, y, *([] if mask is None else [mask]))):
+        inside = tiled(xp.ones((), bool) if mask is None else mask)
+        axes = range(1, 2 * x.ndim, 2)
+        return threshold_mutual_information(
+            tiled(x), tiled(y), thresholds, method=method, mask=inside, axes=axes
+        )
+
+
+def per_point(values: Array, tile: Tile, shape: Sequence[int]) -> Array:
+    """One value for each tile, repeated over the points of signals of this shape."""
+    values, sides = _checks.numeric_array(values, "values"), _tile_shape(tile, shape)
+    expected = tuple(math.ceil(whole / side) for whole, side in zip(shape, sides, strict=True))
+    if values.shape != expected:
+        raise InputError(f"there are {expected} tiles, but the values have shape {values.shape}")
+    with on_gpu(gpu_of(values)):
+        for axis, (whole, side) in enumerate(zip(shape, sides, strict=True)):
+            values = values.take(namespace(values).arange(whole) // side, axis=axis)
+    return values

@@ -1,0 +1,85 @@
+import csv
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+pytest.importorskip("matplotlib")
+pytest.importorskip("typer")
+from PIL import Image
+
+import gpuhaus as gh
+from gpuhaus import detection, thresholding
+from tests import reference
+
+X, Y = (each.astype("u1") for each in reference.scores(0, (11, 24, 32))[:2])
+
+
+@pytest.fixture
+def run(command, tmp_path):
+    """Run a command beside x/, with frames numbered 1 to 11, and y.npy."""
+    (tmp_path / "x").mkdir()
+    for number, frame in enumerate(X, 1):
+        Image.fromarray(frame).save(tmp_path / f"x/f{number}.png")
+    np.save(tmp_path / "y.npy", Y)
+    return lambda args: command("threshold", *args.split())
+
+
+def figures(text):
+    names = "threshold_x", "threshold_y", "mutual_information", "quality"
+    return [[float(row[name]) for row in csv.DictReader(text.splitlines())] for name in names]
+
+
+@pytest.mark.parametrize("method", ["full", "simplex"])
+def test_table_masks_and_surface(run, tmp_path, method):
+    status, _, _ = run(
+        f"x y.npy --out t.csv --masks m --surface s.png --method {method} --fusion and"
+    )
+    expected = gh.threshold_mutual_information(X, Y, method=method, axes=(1, 2))
+    text = (tmp_path / "t.csv").read_text()
+    assert status == 0
+    assert text.splitlines()[10].startswith("9,f10.png,09,")
+    assert_array_equal(figures(text), [*expected.thresholds, *expected[1:]])
+    masks = [np.asarray(Image.open(path)) for path in sorted(tmp_path.glob("m/*"))]
+    over_x, over_y = (
+        s >= t[:, None, None] for s, t in zip((X, Y), expected.thresholds, strict=True)
+    )
+    assert_array_equal(masks, over_x & over_y)
+    assert Image.open(tmp_path / "s.png").format == "PNG"
+
+
+def test_tracking_what_moves(run):
+    expected = detection.detect_foreground(X, Y, tracker=thresholding.Tracker(64))
+    assert_array_equal(
+        figures(run("x y.npy --background --method track --thresholds 64")[1])[3], expected.quality
+    )
+
+
+def test_two_pictures_that_share_nothing(run):
+    Image.new("L", (32, 24)).save("flat.png")
+    status, out, err = run("x/f1.png flat.png --surface s.png")
+    assert (status, figures(out)[3]) == (0, [0])
+    assert "share little" in err
+
+
+@pytest.mark.parametrize(
+    ("args", "cause"),
+    [
+        ("x x/f1.png", "x has 11 frames, but x/f1.png has 1"),
+        ("x turned.npy --masks m --out t.csv", "f1.png is 32x24 and 00 is 24x32"),
+        ("x colour.npy", "colour picture"),
+        ("x text.npy", "cannot read text.npy"),
+        ("x y.npy --masks x", "not an empty folder"),
+        ("x y.npy --out y.npy", "one of the inputs"),
+        ("x y.npy --out s.png --surface s.png", "must be apart"),
+        ("x/f1.png x/f2.png --background", "at least 6 frames"),
+    ],
+)
+def test_wrong_input_writes_nothing(run, tmp_path, args, cause):
+    np.save("turned.npy", Y.swapaxes(1, 2))
+    np.save("colour.npy", np.zeros((11, 32, 3)))
+    (tmp_path / "text.npy").write_text("not an array")
+    before = set(tmp_path.rglob("*"))
+    status, out, err = run(args)
+    assert (status, out, set(tmp_path.rglob("*"))) == (2, "", before)
+    assert cause in err
