@@ -76,3 +76,20 @@ def median_step(image):
     """One pyramid level of an image with even sides."""
     a, b, c, d = image[::2, ::2], image[::2, 1::2], image[1::2, ::2], image[1::2, 1::2]
     return np.clip(a, np.minimum(np.minimum(b, c), d), np.maximum(np.maximum(b, c), d))
+
+
+def mutual_information_thresholds(x, y):
+    """Best of the thresholds 0..255 for signals in [0, 256): (threshold_x, threshold_y, nats)."""
+
+    def n_log_n(n):
+        return n * np.log(np.maximum(n, 1))
+
+    joint = cv2.calcHist([x, y], [0, 1], None, [256, 256], [0, 256, 0, 256])
+    both = cv2.integral(cv2.flip(joint, -1), sdepth=cv2.CV_64F)[:0:-1, :0:-1].copy()
+    n, in_x, in_y = both[0, 0], both[:, :1], both[:1, :]
+    surface = n_log_n(both) + n_log_n(in_x - both) + n_log_n(in_y - both)
+    surface += n_log_n(n - in_x - in_y + both)
+    surface -= n_log_n(in_x) + n_log_n(n - in_x)
+    surface -= n_log_n(in_y) + n_log_n(n - in_y)
+    i, j = np.unravel_index(surface.argmax(), surface.shape)
+    return i, j, surface[i, j] / n + np.log(n)

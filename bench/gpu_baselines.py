@@ -64,3 +64,24 @@ def top_k_by_words(xp, _ndimage, x, y, window, k):
             total = total + counts.sum(axis=2, dtype=np.int32)
         totals.append(total)
     return _best(xp, totals, k)
+
+
+def most_information(xp, x, y):
+    """Each uint8 frame's peak, from one histogram of all the frames and two cumulative sums."""
+
+    def n_log_n(n):
+        return n * xp.log(xp.maximum(n, 1))
+
+    frames = xp.arange(len(x), dtype=np.int32)[:, None, None]
+    cells = (frames << 16) | (x.astype(np.int32) << 8) | y
+    joint = xp.bincount(cells.ravel(), minlength=len(x) << 16).reshape(-1, 256, 256)
+    both = joint[:, ::-1, ::-1].cumsum(1).cumsum(2).astype(np.float64)
+    n, in_x, in_y = x[0].size, both[:, :, -1:], both[:, -1:]
+    surface = (
+        n_log_n(both)
+        + n_log_n(in_x - both)
+        + n_log_n(in_y - both)
+        + n_log_n(n - in_x - in_y + both)
+    )
+    surface -= n_log_n(in_x) + n_log_n(n - in_x) + n_log_n(in_y) + n_log_n(n - in_y)
+    return surface.max(axis=(1, 2)) / n + np.log(n)

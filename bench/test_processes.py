@@ -8,6 +8,7 @@ import pytest
 from tests import processes
 
 SCANS = "cordel-woodcuts/grabado_m_139_1.jpg cordel-woodcuts/grabado_m_140_1.jpg"
+CAMP = "tno-sequences/Nato_camp_sequence"
 
 
 def succeed(*args):
@@ -29,6 +30,8 @@ def test_import(measure, runner, module):
         f"compare {SCANS} --out map.png",
         "pairs cordel-woodcuts",
         "pairs mpeg7-shape1",
+        f"threshold {CAMP}/thermal {CAMP}/visual",
+        f"threshold {CAMP}/thermal {CAMP}/visual --background --method track",
     ],
 )
 def test_command(measure, tmp_path, monkeypatch, command):
@@ -40,6 +43,7 @@ def test_command(measure, tmp_path, monkeypatch, command):
     args = ["-m", "gpuhaus", *command.split()]
     assert succeed(*args)
     shown = " ".join("SCAN" if word.endswith(".jpg") else word for word in command.split())
+    shown = shown.replace(CAMP, "tno")
     measure(f"`gpuhaus {shown}`", "threads", lambda: succeed(*args), rounds=3)
 
 
