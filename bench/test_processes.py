@@ -31,7 +31,7 @@ def test_import(measure, runner, module):
         "pairs cordel-woodcuts",
         "pairs mpeg7-shape1",
         f"threshold {CAMP}/thermal {CAMP}/visual",
-        f"threshold {CAMP}/thermal {CAMP}/visual --background --method track",
+        f"threshold {CAMP}/thermal {CAMP}/visual --background",
     ],
 )
 def test_command(measure, tmp_path, monkeypatch, command):

@@ -58,7 +58,7 @@ def test_people_are_found_and_empty_frames_stay_empty(device, thresholds):
     detector = detection.PersonDetector(thresholds).fit(device.put(frames), boxes)
     frames, boxes = walkers(3, [2, 0, 1, 3, 0])
     assert detection.match_boxes(device.call(detector.detect, frames), boxes) == (6, 0, 0)
-    alone = device.call(detector.detect, frames[3:4], background=device.put(frames[1]))
+    alone = device.call(detector.detect, frames[3:4] / 255, background=device.put(frames[1] / 255))
     assert detection.match_boxes(alone, boxes[3:4]) == (3, 0, 0)
 
 

@@ -117,13 +117,13 @@ def for_each(work: Callable[[Item], None], items: Iterable[Item]) -> None:
         raise failures[0]
 
 
-def in_order(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """Like `map`, with a few items for each thread worked on at a time."""
+def in_order(work: Callable[[Item], Result], items: Iterable[Item], most: int) -> Iterator[Result]:
+    """Like `map`, with a few items for each thread worked on at a time, up to `most`."""
     remaining, results = iter(items), dict[int, Result]()
 
     def keep(numbered: tuple[int, Item]) -> None:
         results[numbered[0]] = work(numbered[1])
 
-    while batch := list(enumerate(itertools.islice(remaining, 4 * thread_count()))):
+    while batch := list(enumerate(itertools.islice(remaining, min(4 * thread_count(), most)))):
         for_each(keep, batch)
         yield from (results.pop(index) for index, _ in batch)

@@ -4,16 +4,23 @@ import contextlib
 import logging
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from gpuhaus._collection import Progress
 
 _SECONDS_BETWEEN_LINES = 30
+_MOST_NAMED = 8
 
 
 def printable(text: str) -> str:
     """Text with a file name's control characters and stray bytes spelled out."""
     return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+
+
+def some_of(items: Sequence[object]) -> str:
+    """The first few of a list, and how many more there are."""
+    more = f" and {len(items) - _MOST_NAMED} more" * (len(items) > _MOST_NAMED)
+    return ", ".join(map(str, items[:_MOST_NAMED])) + more
 
 
 def say(text: str) -> None:

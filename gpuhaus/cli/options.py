@@ -52,7 +52,6 @@ Size = Annotated[
 ]
 
 _FIGURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".pdf", ".svg")
-_MOST_NAMED = 5
 
 
 @contextlib.contextmanager
@@ -65,7 +64,7 @@ def computing_on(device: str | None, threads: int | None) -> Iterator[None]:
 @contextlib.contextmanager
 def table_file(out: Path | None) -> Iterator[TextIO]:
     """Apply --out: a file that appears whole, or stdout."""
-    if out:
+    if out and out != output.STDOUT:
         with output.replacing(out) as draft, draft.open("w", **output.TABLE_TEXT) as file:
             yield file
         messages.say(f"wrote {out}")
@@ -113,6 +112,5 @@ def load_masks(
     for decision in loaded.decisions:
         messages.say(decision)
     if blank := [str(paths[i]) for i in np.flatnonzero(~loaded.masks.any(axis=(1, 2))).tolist()]:
-        more = f" and {len(blank) - _MOST_NAMED} more" * (len(blank) > _MOST_NAMED)
-        messages.say(f"warning: no foreground in {', '.join(blank[:_MOST_NAMED])}{more}")
+        messages.say(f"warning: no foreground in {messages.some_of(blank)}")
     return loaded.masks

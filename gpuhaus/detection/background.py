@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterator, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from gpuhaus.thresholding.fusion import Fusion
 HIGHEST_SCORE = 255
 
 _CPU_SECONDS_PER_VALUE = 5e-9
+_FARTHEST = 1e100  # in kernel widths, so that squares stay finite
 _FRAMES_SCORED = 100  # a guess, for choosing the device
 
 
@@ -55,7 +56,7 @@ class BackgroundModel:
         self._placement = placement = place(
             gpu_of(frames), cpu_seconds=cpu_seconds, moved_bytes=size, gpu_bytes=4 * size
         )
-        require_memory(3 * size, "the background model", "store fewer frames", placement.gpu)
+        require_memory(4 * size, "the background model", "store fewer frames", placement.gpu)
         with placement.active():
             xp, stored = placement.backend.xp, self._channels_first(frames)
             if least_width is None:
@@ -98,6 +99,7 @@ class BackgroundModel:
             def fill(start: int) -> None:
                 part = slice(start, start + span)
                 gaps = self._stored[:, :, part] - values[:, :, part]
+                gaps = xp.minimum(abs(gaps), _FARTHEST)
                 gaps *= gaps
                 exponents = gaps.sum(axis=0) if len(gaps) > 1 else gaps[0]
                 for index in ignored:
@@ -163,6 +165,7 @@ def detect_foreground(
     """
     if len(first) != len(second):
         raise InputError(f"the videos must have as many frames, not {len(first)} and {len(second)}")
+    _checks.one_of(fusion, "fusion", get_args(Fusion))
     tracker, masks, results = tracker or Tracker(), [], []
     scores = (background_scores(video, samples=samples, gap=gap) for video in (first, second))
     for x, y in zip(*scores, strict=True):

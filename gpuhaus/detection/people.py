@@ -62,14 +62,16 @@ class _Video:
     def features(self, index: int) -> tuple[Array, Array]:
         """A frame's Sobel edges and its difference from the background.
 
-        Square roots keep a bright person from setting the thresholds above a faint one.
+        Square roots keep a bright person from setting the thresholds above a faint one. Each is
+        in units of its own mean, so that the frames' scale does not matter.
         """
         xp, ndimage = self.placement.backend.xp, self.placement.backend.ndimage()
         frame = self._frames[index].astype(np.float64)
         down, across = ndimage.sobel(frame, 0), ndimage.sobel(frame, 1)
         change = frame - self._background
         change -= xp.median(change)  # the camera's own drift
-        return xp.sqrt(xp.sqrt(down * down + across * across)), xp.sqrt(abs(change))
+        edges, change = xp.sqrt(xp.sqrt(down * down + across * across)), xp.sqrt(abs(change))
+        return edges / (float(edges.mean()) or 1), change / (float(change.mean()) or 1)
 
     def each(self, work: Callable[[int], None]) -> None:
         """Do some work for every frame's index."""

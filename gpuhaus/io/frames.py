@@ -40,7 +40,10 @@ class FrameSource:
     """Grey frames in order. `names` are paths relative to a folder, or an array's frame numbers."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        path, self._stack = Path(path), None
+        self.path = path = Path(path)
+        self._stack = None
+        if not path.is_dir() and not path.is_file():
+            raise InputError(f"{path} does not exist, or is neither a file nor a folder")
         self.files = sorted(find_pictures(path), key=_by_number) if path.is_dir() else [path]
         self.names = [
             file.relative_to(path).as_posix() if path.is_dir() else file.name for file in self.files

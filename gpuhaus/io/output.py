@@ -16,7 +16,15 @@ from gpuhaus.errors import InputError
 
 # A name that is not valid Unicode keeps its bytes, so that it still finds its file.
 TABLE_TEXT: dict[str, Any] = {"encoding": "utf-8", "errors": "surrogateescape", "newline": ""}
+STDOUT = Path("-")
 _FORMULA_STARTS = tuple("=+-@\t\r\n ")
+
+
+def real(path: Path) -> Path:
+    """Where a path leads. A loop of links is refused."""
+    if (target := Path(os.path.realpath(path))).is_symlink():
+        raise InputError(f"cannot write {path}: it is a loop of links")
+    return target
 
 
 def _is_stream(path: Path) -> bool:
@@ -27,6 +35,8 @@ def _is_stream(path: Path) -> bool:
 
 def check_destination(path: Path, inputs: Iterable[Path]) -> None:
     """Refuse, before any work, an output that cannot be written or that is an input."""
+    if path == STDOUT:
+        return
     try:
         if path.is_dir():
             raise InputError(f"cannot write {path}: it is a folder")
@@ -36,7 +46,7 @@ def check_destination(path: Path, inputs: Iterable[Path]) -> None:
             if not os.access(path, os.W_OK):
                 raise InputError(f"cannot write {path}: it is read-only")
         if not _is_stream(path):
-            tempfile.TemporaryFile(dir=path.resolve().parent).close()
+            tempfile.TemporaryFile(dir=real(path).parent).close()
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}") from error
 
@@ -47,7 +57,7 @@ def replacing(path: Path) -> Iterator[Path]:
     if _is_stream(path):
         yield path
         return
-    target = path.resolve()
+    target = real(path)
     draft = target.with_name(f".gpuhaus-{secrets.token_hex(6)}")
     try:
         if target.exists():
@@ -66,7 +76,7 @@ def replacing(path: Path) -> Iterator[Path]:
 @contextlib.contextmanager
 def new_folder(path: Path) -> Iterator[Path]:
     """A folder to fill, which becomes `path` only if the block succeeds. No file is replaced."""
-    target = path.resolve()
+    target = real(path)
     draft = target.with_name(f".gpuhaus-{secrets.token_hex(6)}")
     try:
         if target.exists() and (not target.is_dir() or any(target.iterdir())):
@@ -78,7 +88,11 @@ def new_folder(path: Path) -> Iterator[Path]:
         if target.exists():
             shutil.copymode(target, draft)
         yield draft
-        draft.replace(target)
+        if target == Path.cwd():  # replacing it would strand the user's shell
+            for file in list(draft.iterdir()):
+                file.rename(target / file.name)
+        else:
+            draft.replace(target)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
 

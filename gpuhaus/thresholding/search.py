@@ -204,6 +204,7 @@ def threshold_total_correlation(
     return _climb_each(Frames(named, mask, axes), (count, count))
 
 
+@np.errstate(over="ignore")
 def _spacing_at(grid: np.ndarray, threshold: float) -> float:
     """The distance from a threshold to the nearest other on its grid, or 0."""
     others = grid[np.isfinite(grid) & (grid != threshold)]

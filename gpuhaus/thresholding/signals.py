@@ -53,7 +53,8 @@ def detect(signal: Array, threshold: Any) -> Array:
     or an array with as many axes as the signal.
     """
     signal = _checks.numeric_array(signal, "signal")
-    if (axes := getattr(threshold, "ndim", 0)) not in (0, signal.ndim):
+    threshold = _checks.numeric_array(threshold, "threshold")
+    if (axes := threshold.ndim) not in (0, signal.ndim):
         raise InputError(
             f"the threshold has {axes} axes and the signal {signal.ndim}; "
             "for one threshold a frame, pass threshold[:, None, None]"

@@ -13,6 +13,7 @@ from gpuhaus.thresholding.tables import TIE, Grid, Tables, tables_of
 MOST_SIGNALS = 8
 
 _FEW_POINTS = 2**13  # fewer than this are not worth sifting
+_LEAST_UNIT = np.finfo(float).smallest_subnormal
 _RESTART_SIZE = 8  # units
 _TOLERANCE = 0.25  # of a unit: the simplex has converged when it is this small
 
@@ -77,7 +78,9 @@ class Frame:
             for i, j in pairs
         ]
         low, high = np.concatenate([found[0], *(each[:1] for each in found[1:])]).T
-        return np.maximum(np.where(high > low, high / 255 - low / 255, 1), self.whole)
+        return np.maximum(np.where(high > low, high / 255 - low / 255, 1), self.whole).clip(
+            _LEAST_UNIT
+        )
 
     @functools.cached_property
     def _levels(self) -> Tables:
@@ -130,7 +133,7 @@ class Frame:
         box, low, high = self._boxes[-1], np.min(self._recent, axis=0), np.max(self._recent, axis=0)
         margin = 2 * (high - low) + _TOLERANCE * self.units
         low, high = np.maximum(low - margin, box.low), np.minimum(high + margin, box.high)
-        if (high - low > np.minimum(box.high - box.low, 255 * self.units) / 4).any():
+        if not (high - low <= np.minimum(box.high - box.low, 255 * self.units) / 4).all():
             return
         lows, highs = (in_type_of(bound, box.points.dtype) for bound in (low, high))
         near = [
@@ -148,6 +151,7 @@ class Frame:
             thresholds, information, quality(information, counts[-1], counts.sum(), len(thresholds))
         ]
 
+    @np.errstate(over="ignore", invalid="ignore")  # near the ends of float64, steps are infinite
     def climb(self, start: np.ndarray, size: np.ndarray) -> tuple[np.ndarray, int]:
         """The `score` at the top of the hill that `start` is on, and the iterations taken."""
         from scipy.optimize import minimize

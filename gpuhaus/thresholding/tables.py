@@ -19,10 +19,16 @@ _LEVELS = np.arange(256.0)
 _POINTS_PER_TASK = 2**29
 
 
+def _is_count(grid: Any) -> bool:
+    return np.isscalar(grid) or getattr(grid, "ndim", 1) == 0
+
+
 def checked_grid(grid: Any, name: str) -> Grid:
     """A count, or increasing values as float64 on the host."""
-    if np.isscalar(grid):
-        return _checks.whole_number(grid, name, 2, MOST_THRESHOLDS)
+    if _is_count(grid):
+        return _checks.whole_number(
+            grid.item() if hasattr(grid, "item") else grid, name, 2, MOST_THRESHOLDS
+        )
     return checked_values(grid, name)
 
 
@@ -39,19 +45,23 @@ def checked_values(values: Any, name: str) -> np.ndarray:
     if len(wrong := np.flatnonzero(values[1:] <= values[:-1])):
         before, after = values[wrong[0] : wrong[0] + 2]
         raise InputError(
-            f"{name} must be increasing, but {after:g} follows {before:g}; "
-            "sort it with numpy.unique"
+            f"{name} must be increasing, but {after} follows {before}; sort it with numpy.unique"
         )
     return values
 
 
 def checked_grids(thresholds: Any) -> tuple[Grid, Grid]:
     """The `thresholds` argument as one grid for each of two signals."""
-    if np.isscalar(thresholds):
+    if _is_count(thresholds):
         return (checked_grid(thresholds, "thresholds"),) * 2
-    if not hasattr(thresholds, "__len__") or len(thresholds) != 2:
+    if (
+        not hasattr(thresholds, "__len__")
+        or len(thresholds) != 2
+        or getattr(thresholds, "ndim", 2) == 1
+    ):
         raise InputError(
-            "thresholds must be a count, or a pair: one array or count for each signal"
+            "thresholds must be a count, or a pair: one array or count for each signal, "
+            "as in (grid, grid)"
         )
     return checked_grid(thresholds[0], "thresholds[0]"), checked_grid(
         thresholds[1], "thresholds[1]"

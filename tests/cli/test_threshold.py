@@ -50,16 +50,15 @@ def test_table_masks_and_surface(run, tmp_path, method):
 
 def test_tracking_what_moves(run):
     expected = detection.detect_foreground(X, Y, tracker=thresholding.Tracker(64))
-    assert_array_equal(
-        figures(run("x y.npy --background --method track --thresholds 64")[1])[3], expected.quality
-    )
+    assert_array_equal(figures(run("x y.npy --background --thresholds 64")[1])[3], expected.quality)
 
 
 def test_two_pictures_that_share_nothing(run):
     Image.new("L", (32, 24)).save("flat.png")
-    status, out, err = run("x/f1.png flat.png --surface s.png")
+    status, out, err = run("x/f1.png flat.png --surface s.png --masks m --fusion or --out -")
     assert (status, figures(out)[3]) == (0, [0])
-    assert "share little" in err
+    assert "share little in 1 of 1 frames" in err
+    assert not np.asarray(Image.open("m/0.png")).any()
 
 
 @pytest.mark.parametrize(
@@ -67,6 +66,9 @@ def test_two_pictures_that_share_nothing(run):
     [
         ("x x/f1.png", "x has 11 frames, but x/f1.png has 1"),
         ("x turned.npy --masks m --out t.csv", "f1.png is 32x24 and 00 is 24x32"),
+        ("absent x", "absent does not exist"),
+        ("x y.npy --masks x/m", "taken for frames"),
+        ("x y.npy --out loop", "loop of links"),
         ("x colour.npy", "colour picture"),
         ("x text.npy", "cannot read text.npy"),
         ("x y.npy --masks x", "not an empty folder"),
@@ -79,6 +81,7 @@ def test_wrong_input_writes_nothing(run, tmp_path, args, cause):
     np.save("turned.npy", Y.swapaxes(1, 2))
     np.save("colour.npy", np.zeros((11, 32, 3)))
     (tmp_path / "text.npy").write_text("not an array")
+    (tmp_path / "loop").symlink_to("loop")
     before = set(tmp_path.rglob("*"))
     status, out, err = run(args)
     assert (status, out, set(tmp_path.rglob("*"))) == (2, "", before)

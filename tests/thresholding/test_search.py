@@ -107,6 +107,13 @@ def test_narrowed_counts_stay_exact_and_pass_over_less_data(device, monkeypatch)
     assert sum(sizes) < 43 * signals.size / 2
 
 
+@pytest.mark.parametrize("top", [5e-324, 1.7e308])
+def test_the_simplex_on_extreme_ranges(device, top):
+    found = search(device, np.array([-top, top] * 2), np.array([0.0, 1] * 2), method="simplex")
+    assert -top < found[0] <= top
+    assert found[2] == pytest.approx(np.log(2))
+
+
 def test_three_signals(device):
     *signals, events = reference.scores(6, (6000,), count=3)
     signals = [signals[0].astype("u1"), signals[1] / 1000, signals[2].astype("f4")]
@@ -176,13 +183,15 @@ def test_the_tracker_follows_recovers_and_falls_back(device, dtype):
 X = np.zeros((4, 5))
 REFUSALS = {
     r"same shape, not \(4, 5\) and \(5, 4\)": lambda: gh.threshold_mutual_information(X, X.T),
-    "thresholds_y must be increasing, but 1 follows 2": lambda: gh.threshold_counts(
+    "thresholds_y must be increasing, but 1.0 follows 2.0": lambda: gh.threshold_counts(
         X, X, [1], [2, 1]
     ),
     "thresholds_x holds NaN": lambda: gh.threshold_counts(X, X, [np.nan], [1]),
     "1 to 4,096 thresholds": lambda: gh.threshold_counts(X, X, np.arange(4097), [1]),
     "from 2 to 4,096": lambda: gh.mutual_information_surface(X, X, 5000),
     "a count, or a pair": lambda: gh.threshold_mutual_information(X, X, np.arange(9)),
+    "as in .grid, grid.": lambda: gh.threshold_mutual_information(X, X, np.array([100, 200])),
+    "threshold has 1 axes": lambda: thresholding.detect(X, (1.0,) * 5),
     "method must be": lambda: gh.threshold_mutual_information(X, X, method="best"),
     "mask's shape": lambda: gh.threshold_mutual_information(X, X, mask=np.ones(4)),
     "mask is not binary": lambda: gh.threshold_mutual_information(X, X, mask=np.arange(5)),

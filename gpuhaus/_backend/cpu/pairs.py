@@ -59,7 +59,7 @@ def tile_shape(geometry: Geometry, rows: int, columns: int, counts: int) -> tupl
     tall, wide = geometry.window
     patch_bytes = (patch_rows + tall) * min(patch_columns + wide, geometry.shape[1] + 1)
     most_groups = max(1, FAR_OFFSET // (patch_bytes * LANES))
-    pairs = _TILE_COUNTS // counts
+    pairs = max(1, _TILE_COUNTS // counts)
     if (threads := thread_count()) > 1:
         least = _LEAST_TILE_WORK // (math.prod(geometry.shape) * geometry.depth)
         tiles = math.ceil(_PATCHES_PER_THREAD * threads / (len(row_parts) * len(column_parts)))
