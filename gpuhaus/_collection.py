@@ -108,6 +108,15 @@ def for_each_tile(
     if not x.size or not other.size:
         return
     lanes, xp = backend.LANES, backend.xp
+    if y is not None and y.size < min(
+        x.size, lanes
+    ):  # columns fill the lanes, so the many go there
+
+        def transposed(rows: slice, columns: slice, tails: Array) -> None:
+            consume(columns, rows, tails.swapaxes(1, 2))
+
+        for_each_tile(placement, geometry, y, x, transposed, summed=summed, progress=progress)
+        return
     height, width = backend.tile_shape(
         geometry, x.size, other.size, 1 if summed else geometry.depth
     )

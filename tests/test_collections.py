@@ -148,6 +148,14 @@ def test_one_query_against_many(device):
     assert_array_equal(indices, best_of(means[None], 2500)[1])
 
 
+def test_many_queries_against_few(device, small_tiles):
+    queries, images = random_masks(9, 70, (4, 5)), random_masks(10, 3, (4, 5))
+    expected = reference.histograms(queries, images, 4)
+    assert_array_equal(device.call(gh.pairwise_histograms, queries, images, window=4), expected)
+    _, indices = device.call(gh.Gallery(device.put(images), window=4).search, queries, 2)
+    assert_array_equal(indices, best_of(expected @ np.arange(3), 2)[1])
+
+
 def test_a_gallery_keeps_its_own_copy(device):
     images = device.put(random_masks(6, 5, (8, 8)))
     gallery = gh.Gallery(images)
