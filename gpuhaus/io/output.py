@@ -27,6 +27,11 @@ def real(path: Path) -> Path:
     return target
 
 
+def _draft_beside(target: Path) -> Path:
+    """A hidden name on the same file system, so that renaming it is atomic."""
+    return target.with_name(f".gpuhaus-{secrets.token_hex(6)}")
+
+
 def _is_stream(path: Path) -> bool:
     """Whether it is a pipe, a device or an open descriptor, which must not be replaced."""
     is_descriptor = path == Path("/dev/stdout") or path.is_relative_to("/dev/fd")
@@ -58,7 +63,7 @@ def replacing(path: Path) -> Iterator[Path]:
         yield path
         return
     target = real(path)
-    draft = target.with_name(f".gpuhaus-{secrets.token_hex(6)}")
+    draft = _draft_beside(target)
     try:
         if target.exists():
             draft.touch()
@@ -77,7 +82,7 @@ def replacing(path: Path) -> Iterator[Path]:
 def new_folder(path: Path) -> Iterator[Path]:
     """A folder to fill, which becomes `path` only if the block succeeds. No file is replaced."""
     target = real(path)
-    draft = target.with_name(f".gpuhaus-{secrets.token_hex(6)}")
+    draft = _draft_beside(target)
     try:
         if target.exists() and (not target.is_dir() or any(target.iterdir())):
             raise InputError(f"cannot write {path}: it exists and is not an empty folder")

@@ -8,7 +8,14 @@ from gpuhaus import _checks
 from gpuhaus._backend.dispatch import gpu_of, namespace, on_gpu
 from gpuhaus._backend.interface import Array
 from gpuhaus.errors import InputError
-from gpuhaus.thresholding.signals import Frames, Thresholds, detect, on_host, quality
+from gpuhaus.thresholding.signals import (
+    Frames,
+    Thresholds,
+    detect,
+    on_host,
+    points_that_count,
+    quality,
+)
 from gpuhaus.thresholding.simplex import Frame
 from gpuhaus.thresholding.tables import TIE, checked_grids
 
@@ -98,9 +105,7 @@ def first_clean_peak(
     with frames.placement.active():
         rows, shares = _peaks(frames, thresholds)
         signals = frames.pair(slice(1))
-        kept = (signals.x == signals.x) & (signals.y == signals.y)
-        if signals.mask is not None:
-            kept &= signals.mask != 0
+        kept = points_that_count(signals[:2], signals.mask)
         for row in rows[shares <= most_share]:
             maps = (
                 detect(signal, threshold) & kept

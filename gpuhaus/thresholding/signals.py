@@ -63,6 +63,14 @@ def detect(signal: Array, threshold: Any) -> Array:
         return signal >= namespace(signal).asarray(threshold, np.float64)
 
 
+def points_that_count(signals: Sequence[Array], mask: Array | None) -> Array:
+    """Where the mask keeps a point and no signal is NaN."""
+    kept = signals[0] == signals[0] if mask is None else mask != 0
+    for signal in signals:
+        kept &= signal == signal
+    return kept
+
+
 def on_host(values: Any) -> np.ndarray:
     """Any array as a NumPy array."""
     return np.asarray(values) if namespace(values) is np else values.get()

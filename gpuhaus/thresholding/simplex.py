@@ -7,7 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuhaus._backend.interface import Array, Backend, Signals, compared_dtype
-from gpuhaus.thresholding.signals import Frames, entropy, in_type_of, on_host, quality
+from gpuhaus.thresholding.signals import (
+    Frames,
+    entropy,
+    in_type_of,
+    on_host,
+    points_that_count,
+    quality,
+)
 from gpuhaus.thresholding.tables import TIE, Grid, Tables, tables_of
 
 MOST_SIGNALS = 8
@@ -59,13 +66,7 @@ class Frame:
         """The mask, less the NaNs that a pair's own primitives would not see."""
         if len(self._signals) <= 2:
             return self._mask
-        return self._counting().view(np.uint8)
-
-    def _counting(self) -> Array:
-        kept = self._signals[0] == self._signals[0] if self._mask is None else self._mask != 0
-        for signal in self._signals:
-            kept &= signal == signal
-        return kept
+        return points_that_count(self._signals, self._mask).view(np.uint8)
 
     @functools.cached_property
     def units(self) -> np.ndarray:
@@ -92,7 +93,7 @@ class Frame:
         xp, count = self._backend.xp, len(self._signals)
         dtype = np.result_type(*(compared_dtype(signal.dtype) for signal in self._signals))
         points = xp.concatenate([signal.astype(dtype, copy=False) for signal in self._signals])
-        if not bool((kept := self._counting()[0]).all()):
+        if not bool((kept := points_that_count(self._signals, self._mask)[0]).all()):
             points = _selected(self._backend, points, kept)
         return [
             _Box(
