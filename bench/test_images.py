@@ -1,5 +1,7 @@
 """Single maps and the pyramid."""
 
+import functools
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -64,7 +66,9 @@ def test_pyramid_bandwidth(measure, cupy, rehearsing, dtype, runner):
     images = cupy.ascontiguousarray(cupy.broadcast_to(cupy.asarray(image), (64, side, side)))
     levels = gh.median_pyramid(images, 4, axes=(1, 2))
     assert_array_equal(levels[4][-1].get(), gh.median_pyramid(image, 4)[4])
-    job, moved = images.copy, 2 * images.nbytes
+    target = cupy.empty(images.shape, images.dtype)
+    # Not `images.copy()`, an elementwise kernel that is far slower than the memory.
+    job, moved = functools.partial(cupy.copyto, target, images), 2 * images.nbytes
     if runner == "gpu":
         job, moved = (
             lambda: gh.median_pyramid(images, 4, axes=(1, 2)),

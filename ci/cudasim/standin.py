@@ -21,6 +21,7 @@ _TAKING_ARRAYS = {
     *(
         "arange",
         "ascontiguousarray",
+        "copyto",
         "count_nonzero",
         "exp",
         "isfinite",

@@ -91,16 +91,16 @@ class Tables(NamedTuple):
 
     def best(self, backend: Backend) -> np.ndarray:
         """Each frame's thresholds, information and quality at the first maximum of its surface."""
-        xp, count, columns = backend.xp, len(self.tails), self.grid_y.shape[1]
-        surfaces = backend.information_surfaces(self.tails).reshape(count, -1)
-        first, frames = (
-            (surfaces >= surfaces.max(axis=1, keepdims=True) - TIE).argmax(axis=1),
-            xp.arange(count),
-        )
-        both = self.tails[frames, first // columns + 1, first % columns + 1]
-        found = xp.stack([first, both, self.tails[:, 0, 0]])
-        information, (first, both, points) = on_host(surfaces[frames, first]), on_host(found)
-        (i, j), frames = np.divmod(first, columns), np.arange(count)
+        # The row first, then the column: a GPU is slow to reduce a whole surface to one number.
+        surfaces, frames = backend.information_surfaces(self.tails), np.arange(len(self.tails))
+        row_maxima = on_host(surfaces.max(axis=2))
+        enough = row_maxima.max(axis=1, keepdims=True) - TIE
+        i = (row_maxima >= enough).argmax(axis=1)
+        which, rows = backend.xp.asarray(np.stack([frames, i]))
+        lines, counts = on_host(surfaces[which, rows]), on_host(self.tails[which, rows + 1])
+        j = (lines >= enough).argmax(axis=1)
+        information, both = lines[frames, j], counts[frames, j + 1]
+        points = on_host(self.tails[:, 0, 0])
         chosen = self.grid_x[frames, i], self.grid_y[frames, j]
         return np.stack([*chosen, information, quality(information, both, points)], axis=1)
 

@@ -7,7 +7,7 @@ from gpuhaus._backend.cuda.launch import THREADS, c_type, is_aligned, launch, la
 from gpuhaus._backend.interface import Array, Signals
 from gpuhaus._backend.ordinals import NO_VALUE, ranges_from
 
-CELLS_PER_TASK = 2**24
+CELLS_PER_TASK = 2**25
 
 _FILE = "joint_counts.cu"
 _POINTS_PER_BLOCK = 2**16
