@@ -91,16 +91,16 @@ class Tables(NamedTuple):
 
     def best(self, backend: Backend) -> np.ndarray:
         """Each frame's thresholds, information and quality at the first maximum of its surface."""
-        # The row first, then the column: a GPU is slow to reduce a whole surface to one number.
-        surfaces, frames = backend.information_surfaces(self.tails), np.arange(len(self.tails))
-        row_maxima = on_host(surfaces.max(axis=2))
+        # The row first, then the column, so that only one pass is over the whole surface.
+        xp, tails = backend.xp, self.tails
+        surfaces, frames = backend.information_surfaces(tails), xp.arange(len(tails))
+        row_maxima = surfaces.max(axis=2)
         enough = row_maxima.max(axis=1, keepdims=True) - TIE
         i = (row_maxima >= enough).argmax(axis=1)
-        which, rows = backend.xp.asarray(np.stack([frames, i]))
-        lines, counts = on_host(surfaces[which, rows]), on_host(self.tails[which, rows + 1])
-        j = (lines >= enough).argmax(axis=1)
-        information, both = lines[frames, j], counts[frames, j + 1]
-        points = on_host(self.tails[:, 0, 0])
+        j = (surfaces[frames, i] >= enough).argmax(axis=1)
+        information = on_host(surfaces[frames, i, j])
+        i, j, both, points = on_host(xp.stack([i, j, tails[frames, i + 1, j + 1], tails[:, 0, 0]]))
+        frames = np.arange(len(tails))
         chosen = self.grid_x[frames, i], self.grid_y[frames, j]
         return np.stack([*chosen, information, quality(information, both, points)], axis=1)
 
@@ -117,16 +117,19 @@ def tables_of(
             ranges = backend.finite_ranges(signals) if ranges is None else ranges
             values.append(even_grids(ranges[:, index], grid))
         else:
-            values.append(np.tile(grid, (count, 1)))
+            values.append(np.broadcast_to(grid, (count, len(grid))))
     grid_x, grid_y = values
 
-    is_levels = signals.x.dtype == signals.y.dtype == np.uint8 and all(
-        grid.shape[1] == len(_LEVELS) and (grid == _LEVELS).all() for grid in values
+    # Where a grid came from the frames' ranges, its rows differ, and the first speaks for none.
+    is_levels = (
+        ranges is None
+        and signals.x.dtype == signals.y.dtype == np.uint8
+        and all(np.array_equal(grid[0], _LEVELS) for grid in values)
     )
     if is_levels:
         return Tables(backend.joint_tails(signals, None), grid_x, grid_y)
     rounded = [
-        in_type_of(grid, compared_dtype(s.dtype))
+        np.ascontiguousarray(in_type_of(grid, compared_dtype(s.dtype)))
         for grid, s in zip(values, signals[:2], strict=True)
     ]
     return Tables(backend.joint_tails(signals, (rounded[0], rounded[1])), grid_x, grid_y)
