@@ -5,6 +5,8 @@ Where a job has two baselines, the faster on that input counts.
 
 import cv2
 import numpy as np
+from scipy import ndimage
+from scipy.spatial import cKDTree
 
 cv2.setNumThreads(1)
 BOX = np.ones((3, 3), np.uint8)
@@ -93,3 +95,73 @@ def mutual_information_thresholds(x, y):
     surface -= n_log_n(in_y) + n_log_n(n - in_y)
     i, j = np.unravel_index(surface.argmax(), surface.shape)
     return i, j, surface[i, j] / n + np.log(n)
+
+
+def distance_transform_opencv(mask):
+    return cv2.distanceTransform((~mask).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
+
+
+def distance_transform_edt(mask, spacing=None):
+    import edt
+
+    return edt.edt(~mask, anisotropy=spacing)
+
+
+def _cropped_boundaries(a, b):
+    (box,) = ndimage.find_objects((a | b).view(np.uint8))
+    for mask in (a[box], b[box]):
+        padded, inner = np.pad(mask, 1), mask.copy()
+        for axis in range(mask.ndim):
+            for side in (slice(2, None), slice(None, -2)):
+                inner &= padded[
+                    tuple(side if i == axis else slice(1, -1) for i in range(mask.ndim))
+                ]
+        yield mask & ~inner
+
+
+def _hd_hd95_assd(u, v):
+    hd95 = max(np.percentile(u, 95), np.percentile(v, 95))
+    return max(u.max(), v.max()), hd95, (u.sum() + v.sum()) / (u.size + v.size)
+
+
+def mask_metrics_kdtree(a, b, spacing):
+    """Fast when the masks overlap well."""
+    p, q = (np.argwhere(edge) * np.asarray(spacing) for edge in _cropped_boundaries(a, b))
+    options = {"leafsize": 32, "balanced_tree": False, "compact_nodes": False}
+    return _hd_hd95_assd(cKDTree(q, **options).query(p)[0], cKDTree(p, **options).query(q)[0])
+
+
+def mask_metrics_edt(a, b, spacing):
+    """Fast when the masks are far apart."""
+    import edt
+
+    p, q = _cropped_boundaries(a, b)
+    u, v = (np.sqrt(edt.edtsq(~to, anisotropy=spacing)[at]) for at, to in ((p, q), (q, p)))
+    return _hd_hd95_assd(u, v)
+
+
+def modified_distances_kdtree(x, y):
+    """All pairs of point sets, with one tree for each set."""
+    trees_x, trees_y = ([cKDTree(points) for points in sets] for sets in (x, y))
+    return np.array(
+        [
+            [
+                max(to_q.query(p)[0].mean(), to_p.query(q)[0].mean())
+                for q, to_q in zip(y, trees_y, strict=True)
+            ]
+            for p, to_p in zip(x, trees_x, strict=True)
+        ]
+    )
+
+
+def node_distances_looped(a, b):
+    """Each node of a against all of b at once. Both list every node's (relations, neighbours)."""
+    values, starts = np.concatenate(b, axis=1), np.cumsum([0, *(each.shape[1] for each in b[:-1])])
+    result = np.empty((len(a), len(b)))
+    for node, own in enumerate(a):
+        gaps = np.abs(own[:, :, None] - values[:, None])
+        forward = np.minimum.reduceat(gaps, starts, axis=2).max(axis=1)
+        result[node] = np.maximum(
+            forward, np.maximum.reduceat(gaps.min(axis=1), starts, axis=1)
+        ).sum(0)
+    return result

@@ -19,7 +19,7 @@ import numpy as np
 
 from cudasim import nvrtc
 from gpuhaus._backend.cuda import launch, pairs
-from gpuhaus._backend.interface import Fold, Geometry, detail_dtype
+from gpuhaus._backend.interface import Fold, Geometry, Norm, Outline, detail_dtype
 
 _MANY = 2**20
 _SIGNAL_TYPES = ("u8, u8, 16", "u16, u16, 8", "f32, f32, 4", "f64, f64, 2", "u8, f32, 1")
@@ -54,6 +54,10 @@ def instances() -> dict[str, list[str]]:
         ]
     return {
         "chebyshev.cu": [f"read_digits<{value}>" for value in ("u8", "u16")],
+        "forest.cu": [
+            *(f"curve_keys<{value}>" for value in ("i16", "f64")),
+            *(f"nearest<{norm.name}, {axes}>" for norm in Norm for axes in (0, 2, 3)),
+        ],
         "information.cu": [f"count_patterns<{value}>" for value in ("f32", "f64")],
         "joint_counts.cu": [
             *(f"finite_ranges<{types}>" for types in _SIGNAL_TYPES),
@@ -63,10 +67,19 @@ def instances() -> dict[str, list[str]]:
         "lines.cu": [
             f"fold_lines<{value}, {fold.name}>" for value in ("u8", "f64") for fold in Fold
         ],
+        "outline.cu": [
+            f"outline<{value}, {kind.name}>" for value in ("u8", "u32") for kind in Outline
+        ],
         "pairs.cu": levels,
         "planes.cu": [],
         "pyramid.cu": halvings,
         "top_k.cu": [],
+        "transform.cu": [
+            f"best_sites<{types}, {norm.name}>"
+            for types in ("u8, f32", "f32, f32", "u8, f64", "f64, f64")
+            for norm in Norm
+        ],
+        "value_sets.cu": [],
     }
 
 

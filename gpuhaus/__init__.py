@@ -1,11 +1,22 @@
 """Compare images by Hausdorff distance, on a GPU (CuPy arrays) or the CPU (NumPy arrays)."""
 
-from gpuhaus import detection, thresholding
+from gpuhaus import detection, graph, thresholding
 from gpuhaus._backend.dispatch import use_device
 from gpuhaus._backend.threads import use_threads
+from gpuhaus.distances import (
+    MaskMetrics,
+    Witnessed,
+    boundary,
+    distance_to_foreground,
+    hausdorff_distance,
+    label_metrics,
+    mask_metrics,
+    pairwise_point_set_distances,
+    point_set_distance,
+)
 from gpuhaus.errors import DeviceError, InputError, TooLargeError
 from gpuhaus.gallery import Gallery
-from gpuhaus.maps import difference_map, dissimilarity_map
+from gpuhaus.maps import adaptive_dissimilarity_map, difference_map, dissimilarity_map
 from gpuhaus.pairwise import pairwise_distances, pairwise_histograms
 from gpuhaus.pyramid import median_details, median_pyramid
 from gpuhaus.thresholding import (
@@ -20,15 +31,26 @@ __all__ = [
     "DeviceError",
     "Gallery",
     "InputError",
+    "MaskMetrics",
     "TooLargeError",
+    "Witnessed",
+    "adaptive_dissimilarity_map",
+    "boundary",
     "detection",
     "difference_map",
     "dissimilarity_map",
+    "distance_to_foreground",
+    "graph",
+    "hausdorff_distance",
+    "label_metrics",
+    "mask_metrics",
     "median_details",
     "median_pyramid",
     "mutual_information_surface",
     "pairwise_distances",
     "pairwise_histograms",
+    "pairwise_point_set_distances",
+    "point_set_distance",
     "threshold_counts",
     "threshold_mutual_information",
     "thresholding",

@@ -55,6 +55,10 @@ class Layout:
         except ValueError:
             raise InputError(f"the batch axes of shapes {listed} do not broadcast") from None
 
+    def spatial(self, values: Sequence[int]) -> list[int]:
+        """Of one value for each axis of one of the arrays, those of the spatial axes."""
+        return [values[axis - len(self.full)] for axis in self._order[len(self.batch) :]]
+
     def stack(self, array: Array) -> Array:
         """The array as (count, *shape)."""
         if array.shape != self.full:

@@ -4,12 +4,12 @@ import functools
 import math
 import numbers
 from collections.abc import Collection, Sequence
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 
 from gpuhaus._backend.dispatch import gpu_of, namespace, on_gpu
-from gpuhaus._backend.interface import Array, Geometry
+from gpuhaus._backend.interface import Array, Geometry, Norm
 from gpuhaus.errors import InputError
 
 LONGEST_SIDE = 32_767
@@ -17,6 +17,8 @@ LARGEST_WINDOW = 1_023
 MOST_LEVELS = 32
 
 PerAxis: TypeAlias = int | Sequence[int]
+Spacing: TypeAlias = float | Sequence[float] | None
+Metric: TypeAlias = Literal["chebyshev", "cityblock", "euclidean"]
 
 _VALUES_PER_CHECK = 2**22
 
@@ -96,6 +98,11 @@ def one_of(value: Any, name: str, choices: Collection[str]) -> str:
     return value
 
 
+def norm(metric: Any) -> Norm:
+    """A metric's name as the primitives know it."""
+    return Norm[one_of(metric, "metric", get_args(Metric)).upper()]
+
+
 def fraction(value: Any, name: str) -> float:
     """A number from 0 to 1."""
     if not isinstance(value, numbers.Real) or not 0 <= float(value) <= 1:
@@ -105,7 +112,7 @@ def fraction(value: Any, name: str) -> float:
 
 def per_axis(value: Any, name: str, axes: int) -> Sequence[Any]:
     """One value for each axis."""
-    if isinstance(value, np.ndarray):
+    if isinstance(value, namespace(value).ndarray):
         value = value.tolist()
     if not isinstance(value, list | tuple):
         return (value,) * axes

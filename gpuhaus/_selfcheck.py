@@ -4,8 +4,14 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from gpuhaus import synthetic
+from gpuhaus import graph, synthetic
 from gpuhaus._backend.dispatch import use_device
+from gpuhaus.distances import (
+    distance_to_foreground,
+    hausdorff_distance,
+    mask_metrics,
+    point_set_distance,
+)
 from gpuhaus.gallery import Gallery
 from gpuhaus.maps import difference_map, dissimilarity_map
 from gpuhaus.pairwise import pairwise_distances, pairwise_histograms
@@ -24,6 +30,7 @@ def _jobs() -> dict[str, Callable[[], Sequence[np.ndarray]]]:
     odd = synthetic.prints(34, 101)[:, :45]
     grey = np.random.default_rng(0).integers(-999, 999, (67, 96), np.int16)
     scores = grey / np.float32(9), (grey + grey[::-1]) / 7.0
+    tree = graph.signatures([(node, node // 3) for node in range(1, 68)], scores[1][:, :2])
     return {
         "Chebyshev map": lambda: [dissimilarity_map(odd[0], odd[2], side) for side in (10, 41)],
         "other maps, 3-D": lambda: [
@@ -36,6 +43,16 @@ def _jobs() -> dict[str, Callable[[], Sequence[np.ndarray]]]:
         "all pairs, 64x64": lambda: [pairwise_histograms(prints)],
         "all pairs, any shape": lambda: [pairwise_distances(odd, odd[:3], window=(7, 40), step=2)],
         "top-k search": lambda: Gallery(prints).search(k=5),
+        "distance transform": lambda: [distance_to_foreground(odd[:5], spacing=(2, 1, 0.5))],
+        "Hausdorff distances": lambda: [
+            hausdorff_distance(odd[0], odd[2], over="region", variant="censored"),
+            point_set_distance(scores[1][:30, :5], scores[1][30:, :5], metric="cityblock"),
+        ],
+        "mask metrics": lambda: [
+            np.array(mask_metrics(odd[:4], odd[4:8], convention=convention)[:7])
+            for convention in ("medpy", "deepmind")
+        ],
+        "graph nodes": lambda: [graph.node_distances(tree)],
         "threshold counts": lambda: [
             threshold_counts(grey.view(np.uint8), grey[::-1].view(np.uint8), range(256), range(256))
         ],

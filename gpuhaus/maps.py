@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from typing import Literal, TypeAlias, get_args
 
 import numpy as np
 
@@ -10,11 +9,9 @@ from gpuhaus import _checks
 from gpuhaus._axes import Layout, layout_of
 from gpuhaus._backend.dispatch import Placement, gpu_of, place, require_memory
 from gpuhaus._backend.interface import Array, Backend, Fold, Geometry
-from gpuhaus._checks import PerAxis
+from gpuhaus._checks import Metric, PerAxis, Spacing
+from gpuhaus.distances.transform import place_transforms
 
-Metric: TypeAlias = Literal["chebyshev", "cityblock", "euclidean"]
-
-_METRICS = get_args(Metric)
 _CPU_SECONDS_PER_BYTE = 2e-11  # of a working array, for each pixel of the window's side
 
 
@@ -25,7 +22,7 @@ def dissimilarity_map(
     *,
     step: PerAxis = 1,
     metric: Metric = "chebyshev",
-    spacing: float | Sequence[float] | None = None,
+    spacing: Spacing = None,
     axes: Sequence[int] | None = None,
 ) -> Array:
     """The Hausdorff distance between two binary images inside a window around each pixel.
@@ -62,7 +59,7 @@ def dissimilarity_map(
     array([[2, 2, 2, 2, 1]], dtype=uint8)
     """
     a, b, layout, geometry = _binary_pair(a, b, window, step, axes)
-    _checks.one_of(metric, "metric", _METRICS)
+    _checks.norm(metric)
     if metric == "chebyshev" and spacing is None and len(layout.shape) == 2:
         dtype = geometry.dtype
         placement = _place(a, b, layout, geometry, dtype.itemsize, bytes_per_pixel=0.25)
@@ -92,6 +89,45 @@ def dissimilarity_map(
         if metric == "euclidean":
             backend.xp.sqrt(maps, out=maps)
         return layout.unstack(placement.bring(maps))
+
+
+def adaptive_dissimilarity_map(
+    a: Array,
+    b: Array,
+    *,
+    metric: Metric = "chebyshev",
+    spacing: Spacing = None,
+    axes: Sequence[int] | None = None,
+) -> Array:
+    """Where two binary images differ, the distance to the other one's foreground; 0 elsewhere.
+
+    This is the local dissimilarity map, which needs no window. The arguments are those of
+    `dissimilarity_map`.
+
+    Returns
+    -------
+    array
+        Float64, infinite where the other image is empty.
+
+    Examples
+    --------
+    >>> adaptive_dissimilarity_map([[1, 1, 0, 0, 0]], [[0, 1, 0, 0, 1]])
+    array([[1., 0., 0., 0., 3.]])
+    """
+    a, b = _checks.numeric_array(a, "a"), _checks.numeric_array(b, "b")
+    layout, norm = layout_of((a.shape, b.shape), axes, (2, 3)), _checks.norm(metric)
+    units = _checks.spacings(1 if spacing is None else spacing, len(layout.shape))
+    placement = place_transforms(layout, gpu_of(a, b), bytes_per_voxel=22)
+    _checks.check_binary(a, "a")
+    _checks.check_binary(b, "b")
+    with placement.active():
+        if not layout.size:
+            return placement.home_xp.empty(layout.full, np.float64)
+        backend, a, b = placement.backend, _send(a, placement, layout), _send(b, placement, layout)
+        apart, to_b = (backend.distance_transform(m, units, norm, np.dtype(float)) for m in (a, b))
+        backend.xp.maximum(apart, to_b, out=apart)
+        backend.xp.copyto(apart, 0.0, where=(a == 0) & (b == 0))
+        return layout.unstack(placement.bring(apart))
 
 
 def difference_map(
@@ -175,9 +211,7 @@ class _Costs:
     Euclidean ones are squared. Without a spacing all are integers, in the narrowest type.
     """
 
-    def __init__(
-        self, geometry: Geometry, metric: Metric, spacing: float | Sequence[float] | None
-    ) -> None:
+    def __init__(self, geometry: Geometry, metric: Metric, spacing: Spacing) -> None:
         self._geometry, ndim = geometry, len(geometry.shape)
         self._units = (1,) * ndim if spacing is None else _checks.spacings(spacing, ndim)
         self._power = 2 if metric == "euclidean" else 1

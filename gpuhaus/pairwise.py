@@ -2,15 +2,18 @@
 
 import math
 from collections.abc import Callable
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from gpuhaus import _checks
 from gpuhaus._backend.dispatch import gpu_of, namespace, require_memory
 from gpuhaus._backend.interface import Array
-from gpuhaus._checks import PerAxis
+from gpuhaus._checks import Metric, PerAxis, Spacing
 from gpuhaus._collection import Comparison, Progress, checked_stack, for_each_tile
+from gpuhaus.distances.hausdorff import Over, pairwise_mask_distances
+from gpuhaus.distances.variants import OPTIONS, VariantName
+from gpuhaus.errors import InputError
 
 
 def pairwise_histograms(
@@ -62,16 +65,35 @@ def pairwise_distances(
     x: Array,
     y: Array | None = None,
     *,
-    measure: Literal["map_mean"] = "map_mean",
-    window: PerAxis = 10,
-    step: PerAxis = 1,
+    measure: Literal["map_mean"] | VariantName = "map_mean",
+    window: PerAxis | None = None,
+    step: PerAxis | None = None,
     level: int = 0,
+    over: Over | None = None,
+    directed: bool | None = None,
+    metric: Metric | None = None,
+    spacing: Spacing = None,
+    fraction: float | None = None,
+    weights: Any = None,
+    neighbour: int | None = None,
+    radius: float | None = None,
+    penalty: float | None = None,
     progress: Progress | None = None,
 ) -> Array:
     """One score for every pair, usable as scikit-learn's ``metric="precomputed"``.
 
-    ``map_mean`` is the mean of the Chebyshev `dissimilarity_map`, in pixels. The other arguments
-    are those of `pairwise_histograms`.
+    Parameters
+    ----------
+    x, y, level, progress
+        As in `pairwise_histograms`.
+    measure : str
+        ``map_mean``, the mean of the Chebyshev `dissimilarity_map` in pixels, or a variant of
+        `hausdorff_distance`. Either way each image is prepared once.
+    window, step
+        For ``map_mean``: 10 and 1 by default.
+    over, directed, metric, spacing, fraction, weights, neighbour, radius, penalty
+        For the variants, as in `hausdorff_distance`, on the images of the chosen level. `over` is
+        required.
 
     Returns
     -------
@@ -84,12 +106,37 @@ def pairwise_distances(
     array([[0. , 1.8],
            [1.8, 0. ]])
     """
-    _checks.one_of(measure, "measure", ("map_mean",))
+    _checks.one_of(measure, "measure", ("map_mean", *OPTIONS))
+    of_maps = _given(window=window, step=step)
+    of_variants = _given(over=over, directed=directed, metric=metric, spacing=spacing) | _given(
+        fraction=fraction, weights=weights, neighbour=neighbour, radius=radius, penalty=penalty
+    )
+    for option in of_variants if measure == "map_mean" else of_maps:
+        raise InputError(f"{option} has no use with measure {measure}")
+    window, step = of_maps.get("window", 10), of_maps.get("step", 1)
+    if measure != "map_mean":
+        x, other, comparison = _collections(x, y, window, step, level)
+        y = None if y is None else other
+        return pairwise_mask_distances(x, y, measure, comparison.level, progress, **of_variants)
 
     def means(totals: Array, samples: int) -> Array:
         return totals[0] / samples
 
     return _matrix(x, y, window, step, level, progress, means, summed=True)
+
+
+def _given(**options: Any) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def _collections(
+    x: Array, y: Array | None, window: PerAxis, step: PerAxis, level: int
+) -> tuple[Array, Array, Comparison]:
+    x = checked_stack(x, "x")
+    other = x if y is None else checked_stack(y, "y")
+    comparison = Comparison(x.shape[1:], window, step, level)
+    comparison.check_shape(other)
+    return x, other, comparison
 
 
 def _matrix(
@@ -104,10 +151,7 @@ def _matrix(
     summed: bool,
 ) -> Array:
     """Fill a matrix, where the caller's arrays live, with the `entries` of each tile."""
-    x = checked_stack(x, "x")
-    other = x if y is None else checked_stack(y, "y")
-    comparison = Comparison(x.shape[1:], window, step, level)
-    comparison.check_shape(other)
+    x, other, comparison = _collections(x, y, window, step, level)
     geometry, home, n, m = comparison.geometry, gpu_of(x, other), len(x), len(other)
     shape, dtype = ((n, m), np.float64) if summed else ((n, m, geometry.depth + 1), np.uint32)
     size = math.prod(shape) * np.dtype(dtype).itemsize

@@ -1,12 +1,21 @@
 """Figures. They are built without pyplot, so they need no display and share no state."""
 
 from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
+from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 _PANEL_INCHES = 4
+_ERROR_COLOURS = {"predicted only": "#e66100", "reference only": "#1f6fc4", "both": "#cccccc"}
+
+
+def _shortened(title: str) -> str:
+    return title if len(title) <= 40 else f"…{title[-39:]}"
 
 
 def comparison(
@@ -20,7 +29,7 @@ def comparison(
     panels = [figure.add_axes((0.01 + 0.305 * i, 0.03, 0.295, top - 0.03)) for i in range(3)]
     for panel, mask, title in zip(panels, (a, b), titles, strict=False):
         panel.imshow(mask.view(np.uint8), cmap="gray_r", vmin=0, vmax=1)
-        panel.set_title(title if len(title) <= 40 else f"…{title[-39:]}", parse_math=False)
+        panel.set_title(_shortened(title), parse_math=False)
     extent = (0, width, height, 0)
     colours = panels[2].imshow(dissimilarity, cmap="magma_r", vmin=0, vmax=largest, extent=extent)
     panels[2].set_title("Dissimilarity map")
@@ -50,4 +59,53 @@ def surface(
     )
     panel.legend(loc="upper right")
     figure.colorbar(colours, label="mutual information (nats)")
+    return figure
+
+
+class ErrorPanel(NamedTuple):
+    """Two 2-D masks, and the ends (none or two, row and column) of their largest distance."""
+
+    prediction: np.ndarray
+    reference: np.ndarray
+    spacing: Sequence[float]
+    ends: np.ndarray
+    title: str
+
+
+def segmentation_errors(panels: Sequence[ErrorPanel], title: str) -> Figure:
+    """Where each prediction and its reference disagree, cropped to the two."""
+    columns = min(len(panels), 3)
+    rows = -(-len(panels) // columns)
+    figure = Figure(
+        (max(columns * _PANEL_INCHES, 7), max(rows * _PANEL_INCHES, 6)), layout="constrained"
+    )
+    figure.suptitle(_shortened(title), parse_math=False)
+    colours = ListedColormap(["white", *_ERROR_COLOURS.values()])
+    line: dict[str, Any] = {
+        "color": "black",
+        "marker": "o",
+        "markerfacecolor": "none",
+        "linewidth": 1,
+    }
+    for number, (prediction, reference, spacing, ends, heading) in enumerate(panels, 1):
+        panel, classes = (
+            figure.add_subplot(rows, columns, number),
+            prediction + np.uint8(2) * reference,
+        )
+        panel.imshow(
+            classes,
+            cmap=colours,
+            vmin=0,
+            vmax=3,
+            aspect=spacing[0] / spacing[1],
+            interpolation_stage="rgba",
+        )
+        panel.plot(ends[:, 1], ends[:, 0], **line)
+        points = np.concatenate([np.argwhere(classes), ends])
+        margin = 3 + np.ptp(points, axis=0).max() // 10
+        (top, left), (bottom, right) = points.min(axis=0) - margin, points.max(axis=0) + margin
+        panel.set(title=heading, xlim=(left, right), ylim=(bottom, top))
+    keys = [Patch(color=colour, label=label) for label, colour in _ERROR_COLOURS.items()]
+    ends_key = Line2D([], [], label="largest distance, projected", **line)
+    figure.legend(handles=[*keys, ends_key], loc="outside lower center", ncols=4, frameon=False)
     return figure

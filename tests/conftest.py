@@ -73,7 +73,7 @@ class Device:
         return self.xp.asarray(array)
 
     def get(self, array):
-        assert isinstance(array, self.xp.ndarray)
+        assert isinstance(array, np.ndarray | np.generic if self.xp is np else self.xp.ndarray)
         return array if self.xp is np else array.get()
 
     def call(self, function, *args, **kwargs):

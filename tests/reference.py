@@ -1,6 +1,8 @@
 """Slow, literal versions of the definitions, which share nothing with the library."""
 
 import itertools
+import math
+from fractions import Fraction
 
 import numpy as np
 from scipy import ndimage
@@ -113,3 +115,56 @@ def scores(seed, shape, count=2, share=0.1):
     rng = np.random.default_rng(seed)
     events = rng.random(shape) < share
     return *np.clip(rng.normal(60, 15, (count, *shape)) + 80 * events, 0, 255), events
+
+
+def boundary(mask):
+    return mask & ~ndimage.binary_erosion(mask)
+
+
+def distance_to_foreground(mask, metric="euclidean", spacing=1):
+    if not mask.any():
+        return np.full(mask.shape, np.inf)
+    everywhere = np.argwhere(np.ones(mask.shape)) * spacing
+    return cdist(everywhere, np.argwhere(mask) * spacing, metric).min(axis=1).reshape(mask.shape)
+
+
+def directed_distance(p, q, variant="classic", metric="euclidean", weights=None, **options):
+    if not len(p) or len(q) < options.get("neighbour", 1):
+        return np.inf if len(p) or len(q) else 0
+    d = np.sort(cdist(p, q, metric), axis=1)[:, options.get("neighbour", 1) - 1]
+    kept = np.sort(d)[: math.ceil(Fraction(str(options.get("fraction", 1))) * len(p))]
+    if variant == "doubly_modified":
+        return np.where(d <= options["radius"], d, options["penalty"]).mean()
+    if variant == "weighted":
+        return np.average(d, weights=weights)
+    return kept.mean() if variant in ("modified", "trimmed") else kept[-1]
+
+
+def point_set_distance(p, q, directed=False, weights=(None, None), **options):
+    forward = directed_distance(p, q, weights=weights[0], **options)
+    backward = 0 if directed else directed_distance(q, p, weights=weights[1], **options)
+    return max(forward, backward)
+
+
+def mask_metrics(prediction, reference, spacing=1, percentile=95, tolerance=1):
+    """hd, hd_percentile, assd, masd, surface_dice, dice and iou, as Metrics Reloaded has them."""
+    if not prediction.any() or not reference.any():
+        return [np.inf] * 4 + [0] * 3 if prediction.any() or reference.any() else [0] * 4 + [1] * 3
+    apart = cdist(*(np.argwhere(boundary(mask)) * spacing for mask in (prediction, reference)))
+    u, v = apart.min(axis=1), apart.min(axis=0)
+    pooled, shared = np.concatenate([u, v]), (prediction & reference).sum()
+    return [
+        pooled.max(),
+        max(np.percentile(u, percentile), np.percentile(v, percentile)),
+        pooled.mean(),
+        (u.mean() + v.mean()) / 2,
+        np.mean(pooled <= tolerance * (1 + 1e-6)),
+        2 * shared / (prediction.sum() + reference.sum()),
+        shared / (prediction | reference).sum(),
+    ]
+
+
+def blobs(seed, shape, share=0.3):
+    """A smooth random mask."""
+    field = ndimage.gaussian_filter(np.random.default_rng(seed).standard_normal(shape), 2)
+    return field >= np.quantile(field, 1 - share)

@@ -13,19 +13,9 @@ from tests.processes import ROOT
 
 # Each may import only from itself and those before it.
 LAYERS = [
-    *("errors", "_backend", "_checks", "_axes", "maps", "pyramid", "_collection", "pairwise"),
-    *(
-        "gallery",
-        "thresholding",
-        "detection",
-        "synthetic",
-        "_selfcheck",
-        "io",
-        "plot",
-        "__init__",
-        "cli",
-        "__main__",
-    ),
+    *("errors", "_backend", "_checks", "_axes", "pyramid", "_collection", "distances", "maps"),
+    *("pairwise", "gallery", "graph", "thresholding", "detection", "synthetic", "_selfcheck"),
+    *("io", "plot", "evaluation", "__init__", "cli", "__main__"),
 ]
 CONFINED = {
     "cupy": "_backend/cuda",
@@ -58,7 +48,7 @@ def test_layers():
     sorted(
         {
             getattr(getattr(package, name), "__module__", "gpuhaus")
-            for package in (gh, gh.thresholding, gh.detection)
+            for package in (gh, gh.thresholding, gh.detection, gh.graph)
             for name in package.__all__
         }
     ),

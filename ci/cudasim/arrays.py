@@ -19,6 +19,7 @@ _KEYWORDS = {"axis", "copy", "dtype", "keepdims", "mode", "order", "out"}
 _PROPERTIES = {"T", "dtype", "flags", "itemsize", "nbytes", "ndim", "shape", "size", "strides"}
 _VIEWS = {"ravel", "reshape", "swapaxes", "transpose", "view"}
 _METHODS = {"all", "any", "argmax", "mean", "take", "astype", "copy", "fill", "max", "min", "sum"}
+_METHODS |= {"argmin", "argsort", "cumsum", "sort", "tolist"}
 _ARITHMETIC = "add sub mul truediv floordiv mod pow and or xor lshift rshift"
 _OTHER_OPERATORS = "lt le gt ge eq ne neg abs invert bool int float getitem setitem"
 
@@ -91,7 +92,7 @@ def simulate(
     """A NumPy function over stand-in arrays, limited to calls that fit `real`'s signature."""
 
     def call(*args: Any, **kwargs: Any) -> Any:
-        if unknown := kwargs.keys() - _KEYWORDS:
+        if unknown := kwargs.keys() - _KEYWORDS - ({"where"} if function is np.copyto else set()):
             raise TypeError(f"{unknown} is not on the simulator's allow-list")
         if real is not None:
             with contextlib.suppress(ValueError):  # Cython functions have no signature

@@ -31,13 +31,13 @@ _TAKING_ARRAYS = {
         "maximum",
         "minimum",
     ),
-    *("sort", "sqrt", "where"),
+    *("searchsorted", "sort", "sqrt", "unique", "where"),
 }
 
 cuda = SimpleNamespace(Device=devices.Device, runtime=devices.runtime)
 
 
-_FILTERS = ("correlate", "maximum_filter", "sobel")
+_FILTERS = ("correlate", "label", "maximum_filter", "sobel")
 ndimage = SimpleNamespace(
     **{
         name: simulate(getattr(scipy.ndimage, name), getattr(real_ndimage, name))

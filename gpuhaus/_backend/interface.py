@@ -75,12 +75,56 @@ class Fold(IntEnum):
     SUM = 3  # of the neighbours alone
 
 
+class Norm(IntEnum):
+    """The distance between two points. Until a result is final, Euclidean ones are squared."""
+
+    CHEBYSHEV = 0
+    CITYBLOCK = 1
+    EUCLIDEAN = 2
+
+
+class Outline(IntEnum):
+    """The points that stand for a mask."""
+
+    REGION = 0
+    BOUNDARY = 1  # voxels with a face neighbour of another label, or outside the array
+    CORNERS = 2  # where the 4 or 8 voxels that meet are partly of the label
+
+
+PATTERN_BITS = 8
+FAN = 16  # points in a leaf of a tree, and boxes in a larger box
+
+
+class Forest(NamedTuple):
+    """A tree of bounding boxes over each of some point sets.
+
+    Level 0 is the points. Box i of a set at one level encloses its items `FAN * i` and on at the
+    level before. `points` and `boxes` end in `FAN` spare columns, which hold no NaN.
+    """
+
+    points: Array  # float64 (axes, points)
+    boxes: Array  # float64 (low and high, axes, boxes)
+    starts: Array  # int64 (levels, sets + 1): each set's first column at each level
+    units: Array  # float64 (axes,): what a difference of coordinates is multiplied by
+
+
+class ValueSets(NamedTuple):
+    """For each node and relation, a set of numbers in rising order."""
+
+    values: Array  # float64 (relations, entries)
+    starts: Array  # int64 (nodes + 1,)
+
+
 class Backend(Protocol):
     """The primitives of one device."""
 
     xp: Any  # numpy or cupy
     LANES: int  # images in one group of a packed collection
     CELLS_PER_TASK: int  # to ask of `joint_tails` at once, over all its frames
+    VALUES_PER_TASK: int  # distances to ask for at once
+
+    def to_host(self, array: Array) -> Array:
+        """One of this device's arrays as a NumPy array."""
 
     def ndimage(self) -> Any:
         """scipy.ndimage or cupyx.scipy.ndimage, which are slow to import."""
@@ -149,4 +193,47 @@ class Backend(Protocol):
         """On the host, the number of float points (signals, n) with each pattern of detections.
 
         `thresholds` is a host array of the points' dtype. The first signal is the highest bit.
+        """
+
+    def distance_transform(
+        self, masks: Array, units: tuple[float, ...], norm: Norm, dtype: np.dtype
+    ) -> Array:
+        """The distance to the foreground in each of (n, ...) 2-D or 3-D masks, or infinity."""
+
+    def outline_keys(
+        self, images: Array, others: Array | None, labels: int | None, kind: Outline
+    ) -> tuple[Array, Array]:
+        """The points of labels 1 to `labels` in (n, ...) unsigned images; None is for masks.
+
+        Each point is an int64 key, and the keys rise. From the top, a key's fields are the owner
+        `image * labels + label - 1`; each coordinate, in its side's `bit_length`; and
+        `PATTERN_BITS` that say which of a corner's voxels have the label, the first lowest.
+        Also int64 (owners, 2), on the host: the voxels, and those that `others` has alike.
+        """
+
+    def curve_keys(
+        self, points: Array, starts: Array, units: Array, spread: Array, shifts: tuple[int, int]
+    ) -> Array:
+        """int64 keys `set << shifts[0] | cell << shifts[1] | index in the set`, one a point.
+
+        `points` is (axes, n), and set i has columns `starts[i]` on. A cube round each set is cut
+        `len(spread)` times on each axis of `units`; a cell is the sum of `spread[cut] << axis`.
+        """
+
+    def enclose(self, forest: Forest, level: int, count: int) -> None:
+        """Fill in the `count` boxes of a level, from the level before."""
+
+    def nearest(
+        self, forest: Forest, pairs: Array, width: int, norm: Norm, rank: int, tags: Array | None
+    ) -> Array:
+        """float64 (jobs, width): from each point of set `pairs[0, j]` to set `pairs[1, j]`.
+
+        It is the distance to the `rank`-th nearest point, and rows end in zeros. Given float64
+        `tags` for all points, it is the lowest tag of the nearest points. No set is empty.
+        """
+
+    def value_set_distances(self, a: ValueSets, b: ValueSets, weights: Array) -> Array:
+        """float64 (nodes of a, nodes of b): the weighted sum of each relation's Hausdorff distance.
+
+        Two empty sets are at 0, and one is at infinity. The weights are positive.
         """

@@ -8,7 +8,7 @@ import typer
 from PIL import Image
 
 from gpuhaus import __version__
-from gpuhaus.cli import compare, demo, info, messages, pairs, threshold
+from gpuhaus.cli import compare, demo, info, masks, messages, pairs, threshold
 from gpuhaus.errors import DeviceError, InputError
 
 app = typer.Typer(
@@ -17,7 +17,14 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for _command in (demo.demo, info.info, compare.compare, pairs.pairs, threshold.threshold):
+for _command in (
+    demo.demo,
+    info.info,
+    compare.compare,
+    pairs.pairs,
+    masks.masks,
+    threshold.threshold,
+):
     app.command()(_command)
 
 

@@ -7,8 +7,9 @@ from typing import Annotated
 import numpy as np
 import typer
 
+from gpuhaus._checks import Metric
 from gpuhaus.cli import messages, options
-from gpuhaus.maps import Metric, dissimilarity_map
+from gpuhaus.maps import dissimilarity_map
 from gpuhaus.pyramid import median_pyramid
 
 

@@ -1,29 +1,18 @@
 """A picture, a .npy array or a folder of pictures, as frames that are read when asked for."""
 
 import os
-import re
 from pathlib import Path
 
 import numpy as np
 
 from gpuhaus import _checks
 from gpuhaus.errors import InputError
-from gpuhaus.io.pictures import find_pictures, read_grey
-
-
-def _by_number(path: Path) -> list[str | int]:
-    """A sort key that puts frame2 before frame10."""
-    parts = re.split(r"([0-9]+)", path.as_posix())
-    return [int(part) if index % 2 else part for index, part in enumerate(parts)]
+from gpuhaus.io.pictures import by_number, find_pictures, naming_faults, read_grey
 
 
 def _read_array(path: Path) -> np.ndarray:
-    try:
+    with naming_faults(path):
         array = np.lib.format.open_memmap(path, mode="r")
-    except (OSError, ValueError) as error:
-        raise InputError(
-            f"cannot read {path}: {getattr(error, 'strerror', '') or error}"
-        ) from error
     array = _checks.numeric_array(array, str(path))
     if array.ndim not in (2, 3) or not array.size:
         raise InputError(
@@ -44,7 +33,8 @@ class FrameSource:
         self._stack = None
         if not path.is_dir() and not path.is_file():
             raise InputError(f"{path} does not exist, or is neither a file nor a folder")
-        self.files = sorted(find_pictures(path), key=_by_number) if path.is_dir() else [path]
+        found = find_pictures(path) if path.is_dir() else [path]
+        self.files = sorted(found, key=lambda file: by_number(file.as_posix()))
         self.names = [
             file.relative_to(path).as_posix() if path.is_dir() else file.name for file in self.files
         ]

@@ -56,6 +56,16 @@ def check_destination(path: Path, inputs: Iterable[Path]) -> None:
         raise InputError(f"cannot write {path}: {error.strerror}") from error
 
 
+def check_destinations(paths: Iterable[Path | None], inputs: Sequence[Path]) -> None:
+    """As `check_destination`, for several outputs, no two of which may be one file."""
+    seen = set()
+    for path in filter(None, paths):
+        check_destination(path, inputs)
+        if real(path) in seen:
+            raise InputError(f"cannot write two results to {path}")
+        seen.add(real(path))
+
+
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A path to write to, which takes the place of `path` only if the block succeeds."""
@@ -105,6 +115,13 @@ def new_folder(path: Path) -> Iterator[Path]:
 def as_text(name: str) -> str:
     """A relative path that a spreadsheet will not take for a formula."""
     return f"./{name}" if name.startswith(_FORMULA_STARTS) else name
+
+
+def write_rows(file: TextIO, columns: Sequence[str], rows: Iterable[dict[str, Any]]) -> None:
+    """Write a table as CSV."""
+    writer = csv.DictWriter(file, columns, lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(rows)
 
 
 def write_matches(

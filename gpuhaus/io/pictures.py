@@ -1,6 +1,8 @@
 """Find picture files, and read them as they would look."""
 
+import contextlib
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NoReturn
@@ -26,7 +28,7 @@ def _refuse_folder(error: OSError) -> NoReturn:
     raise InputError(f"cannot list {error.filename}: {error.strerror}") from error
 
 
-def _files_under(folder: Path) -> Iterator[Path]:
+def files_under(folder: Path) -> Iterator[Path]:
     """Every file below a folder but hidden ones and system litter. Links are followed, once."""
     seen = {folder.resolve()}
     for parent, folders, files in os.walk(folder, onerror=_refuse_folder, followlinks=True):
@@ -39,12 +41,17 @@ def _files_under(folder: Path) -> Iterator[Path]:
         yield from (Path(parent, name) for name in files if name[0] != ".")
 
 
+def by_number(name: str) -> list[str | int]:
+    """A sort key that puts frame2 before frame10."""
+    return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"([0-9]+)", name))]
+
+
 def find_pictures(folder: str | os.PathLike[str]) -> list[Path]:
     """The pictures in a folder and its subfolders, known by their suffix, in order of path."""
     folder = Path(folder)
     if not folder.is_dir():
         raise InputError(f"{folder} {'is not a folder' if folder.exists() else 'does not exist'}")
-    pictures = [path for path in _files_under(folder) if path.suffix.lower() in SUFFIXES]
+    pictures = [path for path in files_under(folder) if path.suffix.lower() in SUFFIXES]
     if not pictures:
         raise InputError(f"{folder} holds no pictures ({' '.join(sorted(SUFFIXES))})")
     for path in pictures:
@@ -53,30 +60,47 @@ def find_pictures(folder: str | os.PathLike[str]) -> list[Path]:
     return sorted(pictures, key=Path.as_posix)
 
 
-def read_grey(path: str | os.PathLike[str]) -> np.ndarray:
-    """A picture's brightness: upright, on white, and in its own depth (uint8, uint16 or wider)."""
-    Image.init()
-    formats = [name for name in _FORMATS if name in Image.OPEN]
+@contextlib.contextmanager
+def naming_faults(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Make any failure to read a file an `InputError` that names it."""
     try:
-        # Given a path, Pillow maps a plain TIFF into memory, and scrambles it if it is rotated.
-        with Path(path).open("rb") as file, Image.open(file, formats=formats) as image:
-            check_sides(image.size[::-1])
-            size = _WORKING_BYTES_PER_PIXEL * image.width * image.height
-            require_memory(size, "decoding it", "save it at a lower resolution")
-            return _grey(image)
+        yield
     except UnidentifiedImageError as error:
         raise InputError(f"cannot read {path}: it is not a picture, or it is damaged") from error
-    except Exception as error:  # Pillow's decoders raise many types on damaged files
-        raise InputError(
-            f"cannot read {path}: {getattr(error, 'strerror', '') or str(error) or 'out of memory'}"
-        ) from error
+    except Exception as error:  # decoders raise many types on damaged files
+        cause = getattr(error, "strerror", "") or " ".join(str(error).split()) or "out of memory"
+        raise InputError(f"cannot read {path}: {cause}") from error
+
+
+@contextlib.contextmanager
+def opened(path: str | os.PathLike[str]) -> Iterator[Image.Image]:
+    """A picture that is not yet decoded, and is known to fit in memory."""
+    Image.init()
+    formats = [name for name in _FORMATS if name in Image.OPEN]
+    # Given a path, Pillow maps a plain TIFF into memory, and scrambles it if it is rotated.
+    with Path(path).open("rb") as file, Image.open(file, formats=formats) as image:
+        check_sides(image.size[::-1])
+        size = _WORKING_BYTES_PER_PIXEL * image.width * image.height
+        require_memory(size, "decoding it", "save it at a lower resolution")
+        yield image
+
+
+def is_min_is_white(image: Image.Image) -> bool:
+    """Whether it is a TIFF whose stored 0 shows as white."""
+    return getattr(image, "tag_v2", {}).get(_TIFF_PHOTOMETRIC) == _MIN_IS_WHITE
+
+
+def read_grey(path: str | os.PathLike[str]) -> np.ndarray:
+    """A picture's brightness: upright, on white, and in its own depth (uint8, uint16 or wider)."""
+    with naming_faults(path), opened(path) as image:
+        return _grey(image)
 
 
 def _grey(image: Image.Image) -> np.ndarray:
     # The further frames of a camera's JPEG (MPO) are previews and depth maps.
     if getattr(image, "is_animated", False) and image.format != "MPO":
         raise ValueError("it holds several pages or frames; save each as its own file")
-    inverted = getattr(image, "tag_v2", {}).get(_TIFF_PHOTOMETRIC) == _MIN_IS_WHITE
+    inverted = is_min_is_white(image)
     image.draft("L", None)  # a JPEG's colour need not be decoded
     ImageOps.exif_transpose(image, in_place=True)
 

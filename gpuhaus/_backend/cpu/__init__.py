@@ -6,14 +6,18 @@ from typing import Any
 import numpy as xp
 
 from gpuhaus._backend.cpu.chebyshev import chebyshev_maps
+from gpuhaus._backend.cpu.forest import curve_keys, enclose, nearest
 from gpuhaus._backend.cpu.information import count_patterns, information_surfaces
 from gpuhaus._backend.cpu.joint_counts import CELLS_PER_TASK, finite_ranges, joint_tails
 from gpuhaus._backend.cpu.lanes import LANES
 from gpuhaus._backend.cpu.lines import fold_lines
+from gpuhaus._backend.cpu.outline import outline_keys
 from gpuhaus._backend.cpu.packing import pack
 from gpuhaus._backend.cpu.pairs import count_tails, tile_shape
 from gpuhaus._backend.cpu.pyramid import median_details, median_step
 from gpuhaus._backend.cpu.top_k import keep_smallest
+from gpuhaus._backend.cpu.transform import distance_transform
+from gpuhaus._backend.cpu.value_sets import value_set_distances
 from gpuhaus._backend.threads import for_each
 
 __all__ = [
@@ -22,6 +26,9 @@ __all__ = [
     "chebyshev_maps",
     "count_patterns",
     "count_tails",
+    "curve_keys",
+    "distance_transform",
+    "enclose",
     "finite_ranges",
     "fold_lines",
     "for_each",
@@ -31,10 +38,20 @@ __all__ = [
     "median_details",
     "median_step",
     "ndimage",
+    "nearest",
+    "outline_keys",
     "pack",
     "tile_shape",
+    "value_set_distances",
     "xp",
 ]
+
+
+VALUES_PER_TASK = 2**18
+
+
+def to_host(array: Any) -> Any:
+    return array
 
 
 def ndimage() -> Any:

@@ -7,12 +7,16 @@ from typing import Any
 import cupy as xp
 
 from gpuhaus._backend.cuda.chebyshev import chebyshev_maps
+from gpuhaus._backend.cuda.forest import curve_keys, enclose, nearest
 from gpuhaus._backend.cuda.information import count_patterns, information_surfaces
 from gpuhaus._backend.cuda.joint_counts import CELLS_PER_TASK, finite_ranges, joint_tails
 from gpuhaus._backend.cuda.lines import fold_lines
+from gpuhaus._backend.cuda.outline import outline_keys
 from gpuhaus._backend.cuda.pairs import LANES, count_tails, pack, tile_shape
 from gpuhaus._backend.cuda.pyramid import median_details, median_step
 from gpuhaus._backend.cuda.top_k import keep_smallest
+from gpuhaus._backend.cuda.transform import distance_transform
+from gpuhaus._backend.cuda.value_sets import value_set_distances
 from gpuhaus._backend.interface import Item
 
 __all__ = [
@@ -21,6 +25,9 @@ __all__ = [
     "chebyshev_maps",
     "count_patterns",
     "count_tails",
+    "curve_keys",
+    "distance_transform",
+    "enclose",
     "finite_ranges",
     "fold_lines",
     "for_each",
@@ -30,10 +37,20 @@ __all__ = [
     "median_details",
     "median_step",
     "ndimage",
+    "nearest",
+    "outline_keys",
     "pack",
     "tile_shape",
+    "value_set_distances",
     "xp",
 ]
+
+
+VALUES_PER_TASK = 2**25
+
+
+def to_host(array: Any) -> Any:
+    return array.get()
 
 
 def for_each(work: Callable[[Item], None], items: Iterable[Item]) -> None:

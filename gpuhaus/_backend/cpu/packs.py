@@ -1,0 +1,192 @@
+"""Explicit SIMD for Numba: a pack is a constant number of adjacent elements of an array.
+
+LLVM vectorises neither a running minimum of floats nor a loop that is only a few vectors long.
+Indices are flat, into C-contiguous arrays, and are never checked. No pack may hold NaN.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+_WORD = ir.IntType(32)
+
+
+class _Pack(types.Type):
+    def __init__(self, element: Any, count: int) -> None:
+        self.element, self.count = element, count
+        super().__init__(f"Pack({element}, {count})")
+
+
+@register_model(_Pack)
+class _PackModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, pack: _Pack) -> None:
+        element = manager.lookup(pack.element).get_value_type()
+        super().__init__(manager, pack, ir.VectorType(element, pack.count))
+
+
+def _address(context: Any, builder: Any, array_type: Any, args: Any, pack: _Pack) -> Any:
+    data = context.make_array(array_type)(context, builder, args[0]).data
+    start = builder.gep(data, [args[1]], inbounds=True)
+    return builder.bitcast(start, context.get_value_type(pack).as_pointer())
+
+
+def _shuffle(builder: Any, vector: Any, lanes: list[int]) -> Any:
+    return builder.shuffle_vector(vector, vector, ir.VectorType(_WORD, len(lanes))(lanes))
+
+
+def _compare(builder: Any, pack: _Pack, relation: str, a: Any, b: Any) -> Any:
+    is_float = isinstance(pack.element, types.Float)
+    return (builder.fcmp_ordered if is_float else builder.icmp_unsigned)(relation, a, b)
+
+
+@intrinsic(prefer_literal=True)
+def fetch(_typing: Any, array: Any, _index: Any, count: Any) -> Any:
+    """`count` elements from an index on."""
+    pack = _Pack(array.dtype, count.literal_value)
+
+    def emit(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, array, args, pack), align=1)
+
+    return pack(array, types.intp, count), emit
+
+
+@intrinsic
+def put(_typing: Any, array: Any, _index: Any, pack: Any) -> Any:
+    def emit(context: Any, builder: Any, _signature: Any, args: Any) -> None:
+        builder.store(args[2], _address(context, builder, array, args, pack), align=1)
+
+    return (types.none(array, types.intp, pack), emit) if pack.element == array.dtype else None
+
+
+@intrinsic
+def element(_typing: Any, array: Any, _index: Any) -> Any:
+    """One element, without the test for a negative index."""
+
+    def emit(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        data = context.make_array(array)(context, builder, args[0]).data
+        return builder.load(builder.gep(data, [args[1]], inbounds=True))
+
+    return array.dtype(array, types.intp), emit
+
+
+@intrinsic
+def spread(_typing: Any, _value: Any, like: Any) -> Any:
+    """A number in every lane of a pack like another."""
+
+    def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        first = builder.insert_element(args[1].type(None), args[0], _WORD(0))
+        return _shuffle(builder, first, [0] * like.count)
+
+    return like(like.element, like), emit
+
+
+@intrinsic
+def lane_numbers(_typing: Any, like: Any) -> Any:
+    """0, 1, 2 and so on."""
+
+    def emit(_context: Any, _builder: Any, _signature: Any, args: Any) -> Any:
+        return args[0].type(list(range(like.count)))
+
+    return like(like), emit
+
+
+def _extremes(relation: str) -> tuple[Any, Any]:
+    """Intrinsics for the extreme of two packs lane by lane, and of one pack's lanes."""
+
+    def choose(builder: Any, pack: _Pack, a: Any, b: Any) -> Any:
+        return builder.select(_compare(builder, pack, relation, a, b), a, b)
+
+    @intrinsic
+    def of_two(_typing: Any, pack: Any, _other: Any) -> Any:
+        return pack(pack, pack), lambda _c, builder, _s, args: choose(builder, pack, *args)
+
+    @intrinsic
+    def of_lanes(_typing: Any, pack: Any) -> Any:
+        def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+            vector = args[0]
+            while half := vector.type.count // 2:
+                low, high = (list(range(first, first + half)) for first in (0, half))
+                halves = _shuffle(builder, vector, low), _shuffle(builder, vector, high)
+                vector = choose(builder, pack, *halves)
+            return builder.extract_element(vector, _WORD(0))
+
+        return pack.element(pack), emit
+
+    return of_two, of_lanes
+
+
+lesser, least = _extremes("<")
+greater, greatest = _extremes(">")
+
+
+def _lanes_where(relation: str) -> Any:
+    @intrinsic
+    def bits(_typing: Any, pack: Any, _other: Any) -> Any:
+        def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+            flags = _compare(builder, pack, relation, *args)
+            return builder.zext(builder.bitcast(flags, ir.IntType(pack.count)), ir.IntType(64))
+
+        return types.int64(pack, pack), emit
+
+    return bits
+
+
+# Each gives one bit a lane, the first lane lowest.
+below, at_most, unequal = _lanes_where("<"), _lanes_where("<="), _lanes_where("!=")
+
+
+@intrinsic
+def if_below(_typing: Any, pack: Any, _limit: Any, _then: Any, _otherwise: Any) -> Any:
+    """`then` in the lanes where `pack < limit`."""
+
+    def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        return builder.select(_compare(builder, pack, "<", *args[:2]), *args[2:])
+
+    return pack(pack, pack, pack, pack), emit
+
+
+def _float_function(name: str) -> Any:
+    @intrinsic
+    def apply(_typing: Any, pack: Any) -> Any:
+        def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+            kind = ir.FunctionType(args[0].type, [args[0].type])
+            symbol = f"llvm.{name}.v{pack.count}f{pack.element.bitwidth}"
+            return builder.call(cgutils.get_or_insert_function(builder.module, kind, symbol), args)
+
+        return pack(pack), emit
+
+    return apply
+
+
+magnitude, root = _float_function("fabs"), _float_function("sqrt")
+
+
+def _of_bits(count: Callable[[Any, Any], Any]) -> Any:
+    @intrinsic
+    def apply(_typing: Any, _bits: Any) -> Any:
+        return types.int64(types.int64), lambda _c, builder, _s, args: count(builder, args[0])
+
+    return apply
+
+
+lowest_bit = _of_bits(lambda builder, bits: builder.cttz(bits, ir.IntType(1)(0)))
+bit_count = _of_bits(lambda builder, bits: builder.ctpop(bits))
+
+
+def _define_float_operator(name: str) -> None:
+    @intrinsic
+    def apply(_typing: Any, pack: Any, _other: Any) -> Any:
+        return pack(pack, pack), lambda _c, builder, _s, args: getattr(builder, f"f{name}")(*args)
+
+    @overload(getattr(operator, name))
+    def choose(left, right):  # type: ignore[no-untyped-def]  # Numba compares the two signatures
+        return (lambda left, right: apply(left, right)) if isinstance(left, _Pack) else None
+
+
+for _name in ("add", "sub", "mul"):
+    _define_float_operator(_name)

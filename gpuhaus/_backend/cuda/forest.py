@@ -1,0 +1,49 @@
+"""Trees of bounding boxes on the GPU."""
+
+import cupy
+import numpy as np
+
+from gpuhaus._backend.cuda.launch import c_type, launch, launch_each, template
+from gpuhaus._backend.interface import Array, Forest, Norm
+
+_RANKED_VALUES = 2**26  # held at once, over all threads
+
+
+def curve_keys(
+    points: Array, starts: Array, units: Array, spread: Array, shifts: tuple[int, int]
+) -> Array:
+    sets, columns = len(starts) - 1, points.shape[1]
+    keys, warps = cupy.empty(columns, np.int64), min(max(columns // sets // 256, 1), 32)
+    launch(
+        *("forest.cu", template("curve_keys", c_type(points.dtype)), (sets,), (32 * warps,)),
+        *(points, starts, units, spread, keys, np.int64(columns), len(units), len(spread), *shifts),
+    )
+    return keys
+
+
+def enclose(forest: Forest, level: int, count: int) -> None:
+    points, boxes, starts, units = forest
+    lows, highs = (points, points) if level == 1 else (boxes[0], boxes[1])
+    launch_each(
+        *("forest.cu", "enclose", count * len(units), lows, highs, boxes),
+        *(starts[level - 1], starts[level], starts.shape[1] - 1, np.int64(count), len(units)),
+        *(np.int64(lows.shape[1]), np.int64(boxes.shape[2])),
+    )
+
+
+def nearest(
+    forest: Forest, pairs: Array, width: int, norm: Norm, rank: int, tags: Array | None
+) -> Array:
+    result, axes = cupy.empty((pairs.shape[1], width), np.float64), len(forest.units)
+    name = template("nearest", norm.name, axes if axes in (2, 3) else 0)
+    rows = forest.points.shape[1], forest.boxes.shape[2], forest.starts.shape[1]
+    most = result.size if rank == 1 else _RANKED_VALUES // rank
+    for first in range(0, result.size, most):
+        threads = min(most, result.size - first)
+        ranks = cupy.empty((rank, threads), np.float64) if rank > 1 else None
+        launch_each(
+            *("forest.cu", name, threads, *forest, pairs, tags, ranks, result),
+            *map(np.int64, (first, threads, *result.shape, *rows)),
+            *(axes, rank),
+        )
+    return result

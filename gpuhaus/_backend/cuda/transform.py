@@ -1,0 +1,34 @@
+"""The exact distance transform on the GPU."""
+
+import math
+
+import cupy
+import numpy as np
+
+from gpuhaus._backend.cuda.launch import c_type, launch_each, template
+from gpuhaus._backend.interface import Array, Norm
+
+_BRANCHES = 8  # as in transform.cu
+
+
+def distance_transform(
+    masks: Array, units: tuple[float, ...], norm: Norm, dtype: np.dtype
+) -> Array:
+    values = masks
+    for axis, unit in enumerate(units, 1):
+        length, inner = masks.shape[axis], math.prod(masks.shape[axis + 1 :])
+        lines, widest = masks.size // length, 1
+        while widest * _BRANCHES * 2 < length:
+            widest *= _BRANCHES
+        anchors = cupy.empty(lines * (-(-(length - 1) // _BRANCHES) + 1), np.uint16)
+        out, stride = cupy.empty(masks.shape, dtype), widest
+        name = template("best_sites", c_type(values.dtype), c_type(dtype), norm.name)
+        while stride:
+            threads = lines * (-(-(length - 1) // stride) + 1)
+            launch_each(
+                *("transform.cu", name, threads, values, anchors, out, np.int64(threads)),
+                *(length, np.int64(inner), stride, widest, dtype.type(unit), axis == len(units)),
+            )
+            stride //= _BRANCHES
+        values = out
+    return values

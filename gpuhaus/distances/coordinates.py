@@ -1,0 +1,95 @@
+"""Callers' coordinates and weights, checked and made into point sets."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from gpuhaus import _checks
+from gpuhaus._backend.dispatch import Placement, gpu_of, namespace, place, require_memory
+from gpuhaus._backend.interface import Array
+from gpuhaus.distances.finders import SEARCH_SECONDS
+from gpuhaus.distances.sets import PointSets, starts_of
+from gpuhaus.errors import InputError
+
+_LARGEST_COORDINATE = 1e150  # so that squares are finite
+
+
+def checked_points(values: Any, name: str) -> Array:
+    """An (n, d) array. An empty list is a set with no points."""
+    points = _checks.numeric_array(values, name)
+    if points.shape != (0,) and (points.ndim != 2 or not points.shape[1]):
+        raise InputError(f"{name} must have shape (points, coordinates), not {points.shape}")
+    if points.dtype.kind == "b":
+        raise InputError(f"{name} holds bools, not coordinates; for masks use hausdorff_distance")
+    return points
+
+
+def checked_collection(sets: Any, name: str) -> list[Array]:
+    """A sequence of (n, d) arrays."""
+    if not isinstance(sets, Sequence) and getattr(sets, "ndim", 0) != 3:
+        raise InputError(f"{name} must be a list of point sets, each (points, coordinates)")
+    return [checked_points(each, f"{name}[{index}]") for index, each in enumerate(sets)]
+
+
+def weights_of_both(weights: Any, needs_second: bool) -> tuple[Any, Any]:
+    """Weights for each side, from a tuple of two or from the first side's alone."""
+    if isinstance(weights, tuple) and len(weights) == 2:
+        return weights
+    if weights is not None and needs_second:
+        raise InputError("weights must be a tuple with those of each side, unless directed=True")
+    return weights, None
+
+
+def check_weights(weights: Array) -> None:
+    if (
+        weights.size
+        and not 0 <= float(weights.min()) <= float(weights.max()) <= _LARGEST_COORDINATE
+    ):
+        raise InputError("weights must be finite numbers of at least 0")
+
+
+def _joined(placement: Placement, arrays: list[Array]) -> Array:
+    return placement.send(namespace(arrays[0]).concatenate(arrays).astype(np.float64, copy=False).T)
+
+
+def place_points(arrays: list[Array], searches: float, result_bytes: int) -> Placement:
+    """Choose the device for point sets of which each point will look for this many sets."""
+    size, home = 8 * sum(each.size for each in arrays), gpu_of(*arrays) if arrays else None
+    seconds = sum(map(len, arrays)) * searches * SEARCH_SECONDS
+    placement = place(
+        home, cpu_seconds=seconds, moved_bytes=size + result_bytes, gpu_bytes=8 * size
+    )
+    require_memory(4 * size, "the point sets", "work in smaller batches", placement.gpu)
+    return placement
+
+
+def point_sets(placement: Placement, arrays: list[Array], weights: list[Any] | None) -> PointSets:
+    """`weights` has an array for each set, or None where they are not needed."""
+    widths = sorted({each.shape[1] for each in arrays if each.ndim == 2}) or [1]
+    if len(widths) > 1:
+        raise InputError(
+            f"the points have {widths[0]} coordinates in one set, {widths[1]} in another"
+        )
+    arrays = [each.reshape(-1, widths[0]) for each in arrays]
+    points = _joined(placement, arrays)
+    if points.size and not max(-float(points.min()), float(points.max())) <= _LARGEST_COORDINATE:
+        raise InputError(f"coordinates must be numbers within ±{_LARGEST_COORDINATE:g}, not NaN")
+    sets = PointSets(
+        points, starts_of(np.array([len(each) for each in arrays])), (1.0,) * widths[0]
+    )
+    if weights is None:
+        return sets
+    if len(weights) != len(arrays):
+        raise InputError("weights must have one array for each point set")
+    checked = []
+    for given, each in zip(weights, arrays, strict=True):
+        own = placement.home_xp.ones(len(each)) if given is None else given
+        checked.append(_checks.numeric_array(own, "weights"))
+        gpu_of(checked[-1], each)
+        if checked[-1].shape != (len(each),):
+            raise InputError(
+                f"a set of {len(each)} points has weights of shape {checked[-1].shape}"
+            )
+    check_weights(joined := _joined(placement, checked))
+    return sets._replace(weights=joined)

@@ -1,0 +1,320 @@
+"""The Hausdorff distance and its variants, between masks and between point sets."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from gpuhaus import _checks
+from gpuhaus._axes import Layout, layout_of
+from gpuhaus._backend.dispatch import Placement, gpu_of, require_memory
+from gpuhaus._backend.interface import Array, Outline
+from gpuhaus._checks import Metric, Spacing
+from gpuhaus._collection import Progress
+from gpuhaus.distances import coordinates, search
+from gpuhaus.distances.sets import PointSets
+from gpuhaus.distances.variants import Variant, VariantName
+from gpuhaus.distances.voxels import Grid
+from gpuhaus.errors import InputError
+from gpuhaus.pyramid import median_pyramid
+
+Over: TypeAlias = Literal["boundary", "region"]
+
+_CPU_SECONDS_PER_PIXEL_PAIR = 2e-10
+
+
+class Witnessed(NamedTuple):
+    """A classic Hausdorff distance, and the point of each side that attains it."""
+
+    distance: Array
+    a: Array  # indices into a mask, -1 if there is no pair; or coordinates, NaN if there is none
+    b: Array
+
+
+def _outline(over: Any) -> Outline:
+    if not isinstance(over, str) or over not in ("boundary", "region"):
+        raise InputError(
+            'over must be "boundary", as for scoring a segmentation, or "region", for all '
+            f"foreground pixels; not {over!r}"
+        )
+    return Outline[over.upper()]
+
+
+def _check_witness(witness: bool, variant: Variant) -> None:
+    if witness and variant.name != "classic":
+        raise InputError(f"only the classic distance has a witness, not {variant.name}")
+
+
+def _mask_sets(
+    grid: Grid,
+    placement: Placement,
+    images: Array,
+    layout: Layout,
+    name: str,
+    kind: Outline,
+    weights: Any,
+) -> PointSets:
+    """A set for each image."""
+    xp = placement.backend.xp
+    masks = grid.masks(placement, grid.stack(images, layout), name)
+    sets, _ = grid.points(placement, masks, None, None, kind)
+    if weights is None:
+        return sets
+    weights = _checks.numeric_array(weights, "weights")
+    gpu_of(weights, images)
+    if weights.shape not in (layout.full, layout.shape):
+        raise InputError(f"weights must have the shape of {name}, not {weights.shape}")
+    stack = weights[None] if weights.shape != layout.full else layout.stack(weights)
+    owners = xp.asarray(np.arange(layout.count).repeat(sets.sizes) % len(stack))
+    stack = placement.send(stack).reshape(len(stack), *grid.shape)
+    coordinates.check_weights(values := stack[owners, *sets.points].astype(np.float64))
+    return sets._replace(weights=values)
+
+
+def _mask_weights(weights: Any) -> tuple[Any, Any]:
+    return weights if isinstance(weights, tuple) and len(weights) == 2 else (weights, weights)
+
+
+def hausdorff_distance(
+    a: Array,
+    b: Array,
+    *,
+    over: Over,
+    variant: VariantName = "classic",
+    directed: bool = False,
+    metric: Metric = "euclidean",
+    spacing: Spacing = None,
+    axes: Sequence[int] | None = None,
+    fraction: float | None = None,
+    weights: Any = None,
+    neighbour: int | None = None,
+    radius: float | None = None,
+    penalty: float | None = None,
+    witness: bool = False,
+) -> Array:
+    """The Hausdorff distance between two masks. Two empty masks are at 0, and one at infinity.
+
+    Parameters
+    ----------
+    a, b : array
+        2-D or 3-D binary images.
+    over : {"boundary", "region"}
+        Which pixels count. Segmentations are scored over their `boundary`.
+    variant : str
+        With d the distance from each of a's N points to b, and ``K = ceil(fraction * N)``:
+        ``classic`` is the largest d; ``partial`` the K-th smallest; ``modified`` the mean;
+        ``weighted`` the mean under `weights`; ``trimmed`` the mean of the K smallest;
+        ``censored`` is ``partial`` with d to b's `neighbour`-th nearest point, infinite if b has
+        fewer; ``doubly_modified`` is the mean with `penalty` in place of each d past `radius`.
+    directed : bool
+        Measure only from a to b. By default the result is the larger of the two directions.
+    metric, spacing, axes
+        As in `dissimilarity_map`.
+    fraction : float
+        Above 0 and up to 1; 0.95 by default.
+    weights : array, or a tuple of two
+        A weight for each pixel, for both masks or for each.
+    neighbour : int
+        From 1 to 1,024; 2 by default.
+    radius, penalty : float
+        In the unit of `spacing`. The penalty is the radius by default.
+    witness : bool
+        Also give the two pixels that attain the classic distance. Of several, it is the first
+        from a to b, else from b to a, with its first nearest pixel.
+
+    Returns
+    -------
+    float64, with the batch's shape; or `Witnessed`
+
+    Examples
+    --------
+    >>> a, b = np.eye(5, dtype=bool), np.zeros((5, 5), bool)
+    >>> b[0, 0] = b[0, 1] = True
+    >>> hausdorff_distance(a, b, over="region", witness=True)
+    Witnessed(distance=np.float64(5.0), a=array([4, 4]), b=array([0, 1]))
+    """
+    a, b = _checks.numeric_array(a, "a"), _checks.numeric_array(b, "b")
+    layout, norm, kind = (
+        layout_of((a.shape, b.shape), axes, (2, 3)),
+        _checks.norm(metric),
+        _outline(over),
+    )
+    rule = Variant(
+        variant,
+        fraction=fraction,
+        weights=weights,
+        neighbour=neighbour,
+        radius=radius,
+        penalty=penalty,
+    )
+    _check_witness(witness, rule)
+    grid = Grid(layout, None if witness else a, spacing)  # ties go by the order of reading
+    placement = grid.place(a, b)
+    values, ends = np.zeros(layout.count), np.full((2, layout.count, len(grid.shape)), np.nan)
+    with placement.active():
+        if layout.size:
+            first, second = (
+                _mask_sets(grid, placement, image, layout, name, kind, own)
+                for image, name, own in zip((a, b), "ab", _mask_weights(weights), strict=True)
+            )
+            sets = first.followed_by(second)
+            del first, second
+            if witness:
+                values, ends = search.witnessed_distances(placement.backend, sets, norm, directed)
+            else:
+                values = search.paired_distances(placement.backend, sets, norm, rule, directed)
+        distance = placement.home_xp.asarray(values.reshape(layout.batch))[()]
+        if not witness:
+            return distance
+        pixels = np.where(np.isnan(ends[..., :1]), -1, grid.in_full(ends)).astype(np.int64)
+        return Witnessed(
+            distance,
+            *placement.home_xp.asarray(pixels.reshape(2, *layout.batch, len(layout.shape))),
+        )
+
+
+def point_set_distance(
+    p: Array,
+    q: Array,
+    *,
+    variant: VariantName = "classic",
+    directed: bool = False,
+    metric: Metric = "euclidean",
+    fraction: float | None = None,
+    weights: Any = None,
+    neighbour: int | None = None,
+    radius: float | None = None,
+    penalty: float | None = None,
+    witness: bool = False,
+) -> Array:
+    """The Hausdorff distance between two sets of coordinates, (n, d) and (m, d).
+
+    The options are those of `hausdorff_distance`. `weights` is a tuple with a weight for each
+    point of each set, or p's alone if `directed`.
+
+    Examples
+    --------
+    >>> float(point_set_distance([[0, 0], [3, 4]], [[0, 0]], variant="modified"))
+    2.5
+    """
+    arrays = [coordinates.checked_points(p, "p"), coordinates.checked_points(q, "q")]
+    norm = _checks.norm(metric)
+    rule = Variant(
+        variant,
+        fraction=fraction,
+        weights=weights,
+        neighbour=neighbour,
+        radius=radius,
+        penalty=penalty,
+    )
+    _check_witness(witness, rule)
+    both = None if weights is None else list(coordinates.weights_of_both(weights, not directed))
+    placement = coordinates.place_points(arrays, 1, 0)
+    with placement.active():
+        sets, to_home = coordinates.point_sets(placement, arrays, both), placement.home_xp.asarray
+        if not witness:
+            return to_home(search.paired_distances(placement.backend, sets, norm, rule, directed))[
+                0
+            ]
+        values, ends = search.witnessed_distances(placement.backend, sets, norm, directed)
+        return Witnessed(to_home(values)[0], *to_home(ends)[:, 0])
+
+
+def _require_matrix(rows: int, columns: int, home: int | None) -> None:
+    what = f"the result for {rows:,} x {columns:,} pairs"
+    require_memory(
+        8 * rows * columns, what, "compare a part of the first collection at a time", home
+    )
+
+
+def pairwise_point_set_distances(
+    x: Sequence[Array],
+    y: Sequence[Array] | None = None,
+    *,
+    variant: VariantName = "classic",
+    directed: bool = False,
+    metric: Metric = "euclidean",
+    fraction: float | None = None,
+    weights: Any = None,
+    neighbour: int | None = None,
+    radius: float | None = None,
+    penalty: float | None = None,
+    progress: Progress | None = None,
+) -> Array:
+    """The `point_set_distance` of every pair, as float64 (n, m). Each set is prepared once.
+
+    Parameters
+    ----------
+    x, y : sequence of arrays
+        Point sets of any sizes, each (points, d). Without `y`, `x` is compared with itself.
+    weights : list of arrays, or a tuple of two lists
+        One array for each set of `x`, and, unless `directed`, of `y`.
+    progress : callable
+        As in `pairwise_histograms`.
+
+    Examples
+    --------
+    >>> pairwise_point_set_distances([[[0, 0]], [[0, 0], [3, 4]]], directed=True)
+    array([[0., 0.],
+           [5., 0.]])
+    """
+    first = coordinates.checked_collection(x, "x")
+    second = [] if y is None else coordinates.checked_collection(y, "y")
+    norm, arrays = _checks.norm(metric), first + second
+    rule = Variant(
+        variant,
+        fraction=fraction,
+        weights=weights,
+        neighbour=neighbour,
+        radius=radius,
+        penalty=penalty,
+    )
+    if weights is not None and y is not None:
+        own, others = coordinates.weights_of_both(weights, not directed)
+        weights = [*own, *([None] * len(second) if others is None else others)]
+    n, m = len(first), len(first if y is None else second)
+    placement = coordinates.place_points(arrays, 2 * n * m / max(n + m, 1), 8 * n * m)
+    _require_matrix(n, m, placement.home)
+    with placement.active():
+        if not n * m:
+            return placement.home_xp.zeros((n, m))
+        sets, count = coordinates.point_sets(placement, arrays, weights), None if y is None else n
+        return search.all_distances(placement, sets, count, norm, rule, directed, progress)
+
+
+def pairwise_mask_distances(
+    x: Array,
+    y: Array | None,
+    variant: str,
+    level: int,
+    progress: Progress | None,
+    *,
+    over: Any = None,
+    directed: bool = False,
+    metric: Metric = "euclidean",
+    spacing: Spacing = None,
+    **options: Any,
+) -> Array:
+    """`pairwise_distances` for the Hausdorff variants, on checked stacks of one shape."""
+    norm, kind, rule = _checks.norm(metric), _outline(over), Variant(variant, **options)
+    stacks = [x] if y is None else [x, y]
+    n, m, shape = len(x), len(stacks[-1]), tuple(-(-side >> level) for side in x.shape[1:])
+    grid = Grid(layout_of((shape,), None, (2,)), None, spacing)
+    seconds = n * m * shape[0] * shape[1] * _CPU_SECONDS_PER_PIXEL_PAIR
+    placement = grid.place(*stacks, extra_seconds=seconds)
+    _require_matrix(n, m, placement.home)
+    with placement.active():
+        if not n * m:
+            return placement.home_xp.zeros((n, m))
+        parts = []
+        for stack, name, own in zip(
+            stacks, "xy", _mask_weights(options.get("weights")), strict=False
+        ):
+            if level:
+                _checks.check_binary(stack, name)
+                stack = median_pyramid(stack != 0, level, axes=(1, 2))[-1]
+            layout = layout_of((stack.shape,), (1, 2), (2,))
+            parts.append(_mask_sets(grid, placement, stack, layout, name, kind, own))
+        sets, count = (parts[0], None) if y is None else (parts[0].followed_by(parts[1]), n)
+        del parts
+        return search.all_distances(placement, sets, count, norm, rule, directed, progress)

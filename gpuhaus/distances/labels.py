@@ -1,0 +1,121 @@
+"""Label maps and connected components, as images numbered from 1 for the primitives."""
+
+import numbers
+from typing import Any
+
+import numpy as np
+
+from gpuhaus import _checks
+from gpuhaus._backend.dispatch import Placement, namespace
+from gpuhaus._backend.interface import Array, Norm, Outline
+from gpuhaus.distances.finders import TreeFinder
+from gpuhaus.distances.voxels import Grid
+from gpuhaus.errors import InputError
+
+_MOST_DIRECT_OWNERS = 2**16  # up to this many images times labels, a label is its own number
+_LARGEST_LABEL = 2**53
+
+
+def checked_labels(labels: Any) -> list[int] | None:
+    """Whole numbers, each once."""
+    if labels is None:
+        return None
+    if isinstance(labels, str) or not hasattr(labels, "__iter__"):
+        raise InputError(f"labels must be a list of whole numbers, not {labels!r}")
+    values = labels.tolist() if hasattr(labels, "tolist") else list(labels)
+    for value in values:
+        if not isinstance(value, numbers.Real) or value % 1 or abs(float(value)) > _LARGEST_LABEL:
+            raise InputError(f"labels must be whole numbers, not {value!r}")
+    return list(dict.fromkeys(map(int, values)))
+
+
+def _whole(image: Array, name: str) -> tuple[Array, int, int]:
+    """An image of integers, with its least and greatest."""
+    if image.dtype.kind == "b" or not image.size:
+        return (_checks.as_mask(image) != 0).view(np.uint8), 0, 1
+    low, high = 0 if image.dtype.kind == "u" else image.min().item(), image.max().item()
+    if not -_LARGEST_LABEL <= low <= high <= _LARGEST_LABEL:
+        raise InputError(f"{name} holds NaN, infinity or a label past 2^53")
+    if image.dtype.kind != "f":
+        return image, low, high
+    whole = image.astype(np.min_scalar_type(int(high)) if low >= 0 else np.int64)
+    if (odd := whole != image).any():
+        raise InputError(
+            f"{name} is not a label map: it holds {image[odd][0].item():.12g}. Round it, or "
+            "threshold probabilities"
+        )
+    return whole, int(low), int(high)
+
+
+def numbered(
+    placement: Placement, images: dict[str, Array], labels: list[int] | None
+) -> tuple[list[Array], list[int]]:
+    """Stacks of one unsigned type in which i + 1 stands for the i-th of the returned labels."""
+    xp = placement.backend.xp
+    stacks, lows, highs = zip(
+        *(_whole(placement.send(v), k) for k, v in images.items()), strict=True
+    )
+    every = [*lows, *highs, *(labels or [])]
+    if (
+        min(every) >= 0
+        and 0 not in (labels or [])
+        and max(every) * len(stacks[0]) <= _MOST_DIRECT_OWNERS
+    ):
+        dtype = np.min_scalar_type(max(every))
+        alike = [
+            each.view(dtype) if each.itemsize == dtype.itemsize else each.astype(dtype)
+            for each in stacks
+        ]
+        return alike, list(range(1, max(*every, 1) + 1))
+    if labels is None:
+        found = [placement.backend.to_host(xp.unique(each[each != 0])).tolist() for each in stacks]
+        labels = [*found[0], *found[1]]
+    values = sorted(set(labels)) or [1]
+    known, dtype = xp.asarray(values, np.int64), np.min_scalar_type(len(values))
+
+    def renumbered(stack: Array) -> Array:
+        stack = stack.astype(np.int64, copy=False)
+        places = xp.minimum(xp.searchsorted(known, stack), len(values) - 1)
+        return ((places + 1) * (known.take(places) == stack)).astype(dtype)
+
+    return [renumbered(each) for each in stacks], values
+
+
+def _occupied_box(mask: Array) -> tuple[slice, ...]:
+    """The box round a mask that is not empty."""
+    box: list[slice] = []
+    for axis in range(mask.ndim):
+        others = tuple(each for each in range(mask.ndim) if each != axis)
+        used = namespace(mask).flatnonzero(mask[tuple(box)].any(axis=others))
+        box.append(slice(int(used[0]), int(used[-1]) + 1))
+    return tuple(box)
+
+
+def by_component(
+    grid: Grid, placement: Placement, prediction: Array, reference: Array
+) -> tuple[list[Array], int]:
+    """Two masks of a stack of one, numbered by the reference's nearest component; and how many.
+
+    Components touch by faces, edges or corners, and are numbered in the caller's C order.
+    """
+    backend, xp = placement.backend, placement.backend.xp
+    box = (slice(None), *_occupied_box((prediction[0] | reference[0]) != 0))
+    predicted, actual = (xp.ascontiguousarray(each[box] != 0) for each in (prediction, reference))
+    touching = np.ones((3,) * len(grid.shape), bool)
+    components, count = backend.ndimage().label(grid.restored(actual)[0], touching.tolist())
+    components = components.astype(np.min_scalar_type(int(count)))
+    references = xp.ascontiguousarray(grid.arranged(components[None]))
+    predictions = references * predicted
+
+    strays, _ = grid.points(
+        placement, (predicted & ~actual).view(np.uint8), None, None, Outline.REGION
+    )
+    if width := strays.points.shape[1]:
+        edge, _ = grid.points(placement, actual.view(np.uint8), None, None, Outline.BOUNDARY)
+        sets = strays.followed_by(edge)
+        finder = TreeFinder(backend, sets, Norm.EUCLIDEAN)
+        points = sets.points.take(finder.order, axis=1)
+        tags = components[*points].astype(np.float64)
+        (nearest,) = finder.paired(np.array([0]), np.array([1]), width, tags)
+        grid.restored(predictions)[0][*points[:, :width]] = nearest.astype(components.dtype)
+    return [predictions, references], int(count)

@@ -1,0 +1,132 @@
+"""Every segmentation metric of many pairs of masks, from one search for each."""
+
+import numbers
+from typing import Any, Literal, NamedTuple, TypeAlias, get_args
+
+import numpy as np
+
+from gpuhaus import _checks
+from gpuhaus._backend.dispatch import Placement, namespace
+from gpuhaus._backend.interface import Array, Backend, Norm, Outline
+from gpuhaus.distances import finders
+from gpuhaus.distances.sets import PointSets, batches
+from gpuhaus.distances.variants import distance_option, ranked
+from gpuhaus.distances.voxels import Grid
+from gpuhaus.errors import InputError
+
+Convention: TypeAlias = Literal["metrics-reloaded", "medpy", "deepmind"]
+Empty: TypeAlias = Literal["inf", "nan", "diagonal", "raise"]
+
+_TOLERANCE_SLACK = 1e-6  # headers keep spacings as float32
+_AREA_SLACK = 1e-11  # a running sum's rounding must not decide an exact tie
+
+
+class MaskMetrics(NamedTuple):
+    """Distances are in the unit of the spacing, and volumes in its square or cube."""
+
+    hd: Array
+    hd_percentile: Array
+    assd: Array
+    masd: Array
+    surface_dice: Array
+    dice: Array
+    iou: Array
+    prediction_volume: Array
+    reference_volume: Array
+    components: dict[int, "MaskMetrics"] | None = None
+
+
+DISTANCES = MaskMetrics._fields[:4]
+SCORES = MaskMetrics._fields[:7]
+NUMBERS = MaskMetrics._fields[:9]
+
+
+class Scorer:
+    """The options of `mask_metrics`, checked."""
+
+    def __init__(self, percentile: Any, tolerance: Any, convention: Any, empty: Any) -> None:
+        if not isinstance(percentile, numbers.Real) or not 0 <= float(percentile) <= 100:
+            raise InputError(f"percentile must be from 0 to 100, not {percentile!r}")
+        self._share, self._tolerance = (
+            float(percentile) / 100,
+            distance_option(tolerance, "tolerance"),
+        )
+        self._convention = _checks.one_of(convention, "convention", get_args(Convention))
+        self.empty = _checks.one_of(empty, "empty", get_args(Empty))
+
+    def table(
+        self, grid: Grid, placement: Placement, images: list[Array], labels: int | None
+    ) -> np.ndarray:
+        """On the host, the `NUMBERS` of each image and label of a prediction and a reference."""
+        kind = Outline.CORNERS if self._convention == "deepmind" else Outline.BOUNDARY
+        first, counts = grid.points(placement, images[0], images[1], labels, kind)
+        second, others = grid.points(placement, images[1], None, labels, kind)
+        sets = first.followed_by(second)
+        del first, second
+        (predicted, shared), actual = counts.T, others[:, 0]
+        table, total = np.empty((len(NUMBERS), len(counts))), predicted + actual
+        missed = {"nan": np.nan, "diagonal": grid.diagonal}.get(self.empty, np.inf)
+        table[:4], table[4:7] = np.where(total, missed, 0), total == 0
+        np.divide(2 * shared, total, out=table[5], where=total > 0)
+        np.divide(shared, total - shared, out=table[6], where=total > 0)
+        table[7:] = np.prod(grid.units) * np.stack([predicted, actual])
+        if (predicted * (actual > 0)).any():
+            self._fill_distances(placement.backend, sets, table)
+        return table
+
+    def _fill_distances(self, backend: Backend, sets: PointSets, table: np.ndarray) -> None:
+        finder, sizes = (
+            finders.choose(backend, sets, Norm.EUCLIDEAN, 1, 1),
+            sets.sizes.reshape(2, -1),
+        )
+
+        def measure(batch: tuple[np.ndarray, int]) -> None:
+            pairs, width = batch
+            sources = np.stack([pairs, pairs + sizes.shape[1]], axis=1)
+            rows = finder.paired(sources.ravel(), sources[:, ::-1].ravel(), width)
+            summarise = self._by_count if sets.weights is None else self._by_area
+            largest, percentile, sums, near, totals = summarise(backend, rows, finder.sets, sources)
+            table[:5, pairs] = (
+                largest.max(axis=1),
+                percentile.max(axis=1),
+                sums.sum(axis=1) / totals.sum(axis=1),
+                (sums / totals).mean(axis=1),
+                near.sum(axis=1) / totals.sum(axis=1),
+            )
+
+        widths = sizes.max(axis=0) * sizes.all(axis=0)
+        backend.for_each(measure, batches(widths, backend.VALUES_PER_TASK // 2))
+
+    def _by_count(self, backend: Backend, rows: Array, sets: PointSets, sources: Array) -> Any:
+        """For each pair and direction: the largest distance, the percentile, the distances' sum,
+        the points within the tolerance, and all points."""
+        xp, sizes, width = backend.xp, sets.sizes[sources], rows.shape[1]
+        far = (rows > self._tolerance * (1 + _TOLERANCE_SLACK)).sum(axis=1)
+        reduced = backend.to_host(xp.stack([rows.max(axis=1), rows.sum(axis=1), far]))
+        largest, sums, far = reduced.reshape(3, -1, 2)
+        counts = sizes.sum(axis=1) if self._convention == "medpy" else sizes.ravel()
+        rows = rows.reshape(len(counts), -1)
+        rows.sort(axis=1)
+        place = (counts - 1) * self._share
+        below, width = np.floor(place).astype(np.int64), rows.shape[1]
+        ranks = np.minimum(width - counts + below + np.arange(2)[:, None], width - 1)
+        low, high = backend.to_host(ranked(rows, ranks))
+        percentile = (low + (high - low) * (place - below)).reshape(len(sizes), -1)
+        return largest, percentile, sums, sizes - far, sizes
+
+    def _by_area(self, backend: Backend, rows: Array, sets: PointSets, sources: Array) -> Any:
+        """As `_by_count`, with each corner counting for its area."""
+        xp, width = namespace(rows), rows.shape[1]
+        offsets = xp.arange(len(rows)) * width
+        order = rows.argsort(axis=1) + offsets[:, None]
+        rows, areas = rows.take(order), sets.rows(sets.weights, sources.ravel(), width).take(order)
+        running = areas.cumsum(axis=1)
+        short = (running < running[:, -1:] * (self._share * (1 - _AREA_SLACK))) | (running == 0)
+        parts = [
+            rows[:, -1],
+            rows.take(offsets + short.sum(axis=1)),
+            (rows * areas).sum(axis=1),
+            (areas * (rows <= self._tolerance)).sum(axis=1),
+            areas.sum(axis=1),
+        ]
+        return backend.to_host(xp.stack(parts)).reshape(5, -1, 2)

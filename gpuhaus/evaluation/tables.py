@@ -1,0 +1,71 @@
+"""The outcomes of all cases as tables. No empty or failed case is left out."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from gpuhaus.distances.scoring import NUMBERS, SCORES
+from gpuhaus.evaluation.case import Outcome, Settings
+from gpuhaus.io.output import as_text
+
+Row: TypeAlias = dict[str, Any]
+
+_STATUSES = ("ok", "prediction_empty", "reference_empty", "both_empty", "failed")
+_OF_TWO_EMPTY_MASKS = [0.0] * 4 + [1.0] * 3 + [0.0] * 2
+
+
+def _row(outcome: Outcome, settings: Settings, keys: Row, numbers: Sequence[float]) -> Row:
+    empties = 4 if outcome.error else (not numbers[-2]) + 2 * (not numbers[-1])
+    return {
+        "case": as_text(outcome.name),
+        **keys,
+        **dict(zip(NUMBERS, [""] * len(NUMBERS) if outcome.error else numbers, strict=True)),
+        "status": _STATUSES[empties],
+        "convention": settings.convention,
+        "percentile": settings.percentile,
+        "tolerance": settings.tolerance,
+        "empty": settings.empty,
+        "spacing": " x ".join(f"{each:.7g}" for each in outcome.spacing),
+        "unit": as_text(outcome.unit),
+        "note": outcome.error or outcome.note,
+    }
+
+
+def case_rows(outcomes: Sequence[Outcome], settings: Settings) -> Iterator[Row]:
+    """A row for each case and each label that any case has."""
+    labels = settings.labels or sorted({row[0] for each in outcomes for row in each.rows}) or [1]
+    for outcome in outcomes:
+        found = {label: numbers for label, component, *numbers in outcome.rows if not component}
+        for label in labels:
+            yield _row(outcome, settings, {"label": label}, found.get(label, _OF_TWO_EMPTY_MASKS))
+
+
+def component_rows(outcomes: Sequence[Outcome], settings: Settings) -> Iterator[Row]:
+    """A row for each connected component of each reference."""
+    for outcome in outcomes:
+        for label, component, *numbers in outcome.rows:
+            if component:
+                yield _row(outcome, settings, {"label": label, "component": component}, numbers)
+
+
+def summary_rows(rows: Sequence[Row]) -> Iterator[Row]:
+    """For each label, the cases of each status, and figures over all that did not fail."""
+    by_label = defaultdict(list)
+    for row in rows:
+        by_label[row["label"]].append(row)
+    for label, own in by_label.items():
+        counts = Counter(row["status"] for row in own)
+        scored = [row for row in own if row["status"] != "failed"]
+        values = {name: np.array([row[name] for row in scored] or [np.nan]) for name in NUMBERS}
+        volumes = values["prediction_volume"] + values["reference_volume"]
+        pooled = np.average(values["dice"], weights=volumes if volumes.any() else None)
+        yield {
+            "label": label,
+            "cases": len(own),
+            **{status: counts[status] for status in _STATUSES},
+            "aggregated_dice": float(pooled),
+            **{f"mean_{name}": float(np.mean(values[name])) for name in SCORES},
+            **{f"median_{name}": float(np.median(values[name])) for name in SCORES},
+        }

@@ -1,0 +1,60 @@
+// The exact distance transform, one axis at a time.
+#include "common.cuh"
+#include "norms.cuh"
+
+constexpr int BRANCHES = 8;
+
+template <typename T> __device__ __forceinline__ T height(u8 foreground) { return foreground ? 0 : T(INFINITE); }
+template <typename T> __device__ __forceinline__ T height(T so_far) { return so_far; }
+
+// For every `stride`-th position of each line, the site on the line that costs least to reach.
+// `values` is (outer, length, inner): a mask, or the costs over earlier axes.
+// A position's best site never moves back as the position moves on, so it lies between those of
+// the two positions round it that the launch with BRANCHES times the stride found. `widest` is the
+// first launch's stride. Sites are kept in `anchors`, (outer, ceil((length - 1) / BRANCHES) + 1,
+// inner), whose last entry is for the line's end. Stride 1 writes the costs to `out`.
+// One thread per position, `inner` fastest, so that a warp reads adjacent values.
+template <typename In, typename T, Norm NORM>
+__global__ void best_sites(const In* __restrict__ values, u16* anchors, T* __restrict__ out, i64 threads,
+                           int length, i64 inner, int stride, int widest, T unit, int is_final) {
+  const i64 index = thread_index();
+  if (index >= threads) return;
+  const int positions = (length + stride - 2) / stride + 1, slots = (length + BRANCHES - 2) / BRANCHES + 1;
+  i64 outer, x;
+  int turn;
+  if (threads <= 0xffffffffLL) {  // 64-bit division is several times slower
+    const u32 row = u32(index) / u32(inner);
+    x = u32(index) - row * u32(inner), outer = row / positions, turn = row % positions;
+  } else {
+    x = index % inner, outer = index / inner / positions, turn = index / inner % positions;
+  }
+  const int at = min(turn * stride, length - 1);
+  const In* line = values + outer * length * inner + x;
+  u16* known = anchors + outer * slots * inner + x;
+
+  int low = 0, high = length - 1;
+  if (stride < widest) {
+    const int before = turn / BRANCHES * stride;
+    const bool is_anchor = turn % BRANCHES == 0 || at == length - 1;
+    if (is_anchor && stride > 1) return;
+    const int first = known[(at == length - 1 ? slots - 1 : before) * inner];
+    const int second = is_anchor ? first : known[min(before + stride, slots - 1) * inner];
+    low = min(first, second), high = max(first, second);  // rounding can swap two tied sites
+  }
+  const T own = height<T>(line[at * inner]);
+  if (low <= at && at <= high && high - low > 2 * BRANCHES) {
+    const int reach = min((NORM == EUCLIDEAN ? sqrt(own) : own) / unit, T(1e6)) * T(1.00001);
+    low = max(low, at - reach), high = min(high, at + reach);
+  }
+
+  T best = T(INFINITE), offset = low - at;
+  int where = low;
+  const In* site = line + low * inner;
+#pragma unroll 4
+  for (int i = low; i <= high; i++, site += inner, offset += 1) {
+    const T total = join<NORM>(height<T>(*site), cost<NORM>(offset, unit));
+    if (total < best) best = total, where = i;
+  }
+  if (stride > 1) known[(at == length - 1 ? slots - 1 : at / BRANCHES) * inner] = where;
+  else out[index] = NORM == EUCLIDEAN && is_final ? sqrt(min(best, own)) : min(best, own);
+}
