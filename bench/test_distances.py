@@ -81,7 +81,9 @@ def real_pairs(name):
         for label in (
             np.intersect1d(a.labels, b.labels)[1:] if a.labels.shape == b.labels.shape else ()
         ):
-            pairs.append((*(np.ascontiguousarray(v.labels == label) for v in (a, b)), b.spacing))
+            pairs.append(
+                (*(np.ascontiguousarray(v.labels == label) for v in (a, b)), b.spacing or (1, 1))
+            )
     return pairs
 
 

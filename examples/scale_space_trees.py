@@ -1,7 +1,7 @@
 """Match two scale-space trees that undirected distances cannot tell apart.
 
-Both are a path of three blobs whose scale doubles or halves at each edge. In one, the middle blob is
-a parent of two finer ones. In the other, it has a coarser parent and one finer child.
+Both are a path of three blobs whose scale doubles or halves at each edge. In one, the middle blob
+is a parent of two finer ones. In the other, it has a coarser parent and one finer child.
 """
 
 import numpy as np

@@ -3,13 +3,14 @@
 #include "norms.cuh"
 
 constexpr int FAN = 16;
-constexpr int MOST_CURVE_AXES = 8;
+constexpr int MOST_CURVE_AXES = 6;
 
 // The keys of `Backend.curve_keys`. `points` is (axes, columns). One block of whole warps per set.
 template <typename T>
 __global__ void curve_keys(const T* __restrict__ points, const i64* __restrict__ starts,
-                           const f64* __restrict__ units, const i64* __restrict__ spread, i64* __restrict__ keys,
-                           i64 columns, int axes, int cuts, int set_shift, int cell_shift) {
+                           const f64* __restrict__ units, const i64* __restrict__ spread,
+                           const i64* __restrict__ steps, i64* __restrict__ keys, i64 columns, int axes, int cuts,
+                           int set_shift, int cell_shift) {
   __shared__ f64 lows[MOST_CURVE_AXES][32], highs[MOST_CURVE_AXES][32];
   __shared__ f64 corner[MOST_CURVE_AXES], scale[MOST_CURVE_AXES];
   const i64 first = starts[blockIdx.x], stop = starts[blockIdx.x + 1];
@@ -39,9 +40,14 @@ __global__ void curve_keys(const T* __restrict__ points, const i64* __restrict__
   __syncthreads();
 #pragma unroll 4
   for (i64 i = first + threadIdx.x; i < stop; i += blockDim.x) {
-    i64 cell = 0;
+    i64 digits = 0, cell = 0;
     for (int axis = 0; axis < axes; axis++)
-      cell += spread[int((points[axis * columns + i] - corner[axis]) * scale[axis])] << axis;
+      digits += spread[int((points[axis * columns + i] - corner[axis]) * scale[axis])] << axis;
+    const int digit = (1 << axes) - 1;
+    for (int shift = (__ffs(cuts) - 2) * axes, state = 0; shift >= 0; shift -= axes) {
+      state = steps[(state & ~digit) | (digits >> shift & digit)];
+      cell = cell << axes | (state & digit);
+    }
     keys[i] = ((i64)blockIdx.x << set_shift) + (cell << cell_shift) + i - first;
   }
 }

@@ -212,12 +212,18 @@ class Backend(Protocol):
         """
 
     def curve_keys(
-        self, points: Array, starts: Array, units: Array, spread: Array, shifts: tuple[int, int]
+        self,
+        points: Array,
+        starts: Array,
+        units: Array,
+        curve: tuple[Array, Array],
+        shifts: tuple[int, int],
     ) -> Array:
         """int64 keys `set << shifts[0] | cell << shifts[1] | index in the set`, one a point.
 
         `points` is (axes, n), and set i has columns `starts[i]` on. A cube round each set is cut
-        `len(spread)` times on each axis of `units`; a cell is the sum of `spread[cut] << axis`.
+        `len(spread)` times on each axis of `units`, where `curve` is `spread, steps`. The sum of
+        `spread[cut] << axis` has a digit for each halving, and `steps` turns those into the cell.
         """
 
     def enclose(self, forest: Forest, level: int, count: int) -> None:

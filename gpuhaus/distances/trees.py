@@ -1,4 +1,4 @@
-"""Build a tree of bounding boxes over each point set, by sorting it along a Z-order curve."""
+"""Build a tree of bounding boxes over each point set, by sorting it along a Hilbert curve."""
 
 import functools
 
@@ -7,7 +7,7 @@ import numpy as np
 from gpuhaus._backend.interface import FAN, Array, Backend, Forest
 from gpuhaus.distances.sets import PointSets, starts_of
 
-_MOST_CURVE_AXES = 8  # as in forest.cu
+_MOST_CURVE_AXES = 6  # as in forest.cu
 _MOST_CUT_BITS = 12
 _CROWD = 4 * FAN  # points in one cell of the curve
 _MOST_REFINEMENTS = 8
@@ -20,6 +20,30 @@ def _spread_bits(bits: int, axes: int) -> np.ndarray:
     return (np.arange(2**bits)[:, None] >> places & 1) @ (1 << places * axes)
 
 
+@functools.cache
+def _hilbert_steps(axes: int) -> np.ndarray:
+    """The curve as a machine: at `state << axes | corner`, `next state << axes | place on the curve`.
+
+    A state is an entry corner and a direction, as in Hamilton, Compact Hilbert Indices, 2006.
+    """
+    direction, entry, place = np.indices((axes, 2**axes, 2**axes))
+
+    def turned(corner: np.ndarray) -> np.ndarray:
+        return (corner << direction + 1 | corner >> axes - 1 - direction) % 2**axes
+
+    def gray(number: np.ndarray) -> np.ndarray:
+        return number ^ number >> 1
+
+    odd = np.maximum(place - 1, 0) | (place > 0)
+    next_direction = (direction + np.bitwise_count(odd ^ odd + 1)) % axes
+    next_entry = entry ^ turned(gray(np.maximum(place - 1, 0) & ~1))
+    steps = np.empty_like(place)
+    steps[direction, entry, turned(gray(place)) ^ entry] = (
+        next_direction << axes | next_entry
+    ) << axes | place
+    return steps.ravel()
+
+
 def _curve_order(
     backend: Backend, points: Array, starts: np.ndarray, units: Array, refinements: int
 ) -> Array:
@@ -27,8 +51,12 @@ def _curve_order(
     xp, sizes = backend.xp, np.diff(starts)
     set_shift, cell_shift = 63 - len(sizes).bit_length(), int(sizes.max()).bit_length()
     bits = min((set_shift - cell_shift) // len(units), _MOST_CUT_BITS)
-    on_device, spread = xp.asarray(starts), xp.asarray(_spread_bits(bits, len(units)))
-    keys = xp.sort(backend.curve_keys(points, on_device, units, spread, (set_shift, cell_shift)))
+    bits = min(
+        bits, int(sizes.max()).bit_length() // 2 + 2
+    )  # enough to part the points of a surface
+    on_device = xp.asarray(starts)
+    curve = xp.asarray(_spread_bits(bits, len(units))), xp.asarray(_hilbert_steps(len(units)))
+    keys = xp.sort(backend.curve_keys(points, on_device, units, curve, (set_shift, cell_shift)))
     order = (keys & (1 << cell_shift) - 1) + on_device.take(keys >> set_shift)
     if not refinements or sizes.max() <= _CROWD:
         return order

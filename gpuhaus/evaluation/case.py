@@ -108,7 +108,7 @@ def _score(case: Case, settings: Settings, inspect: Inspector | None) -> Outcome
     if not metrics and settings.empty == "raise":
         raise InputError("both masks are empty, and empty is 'raise'")
     rows = [
-        [label, number, *map(float, each[: len(NUMBERS)])]
+        [label, number, *(float(getattr(each, name)) for name in NUMBERS)]
         for label, whole in metrics.items()
         for number, each in ({0: whole} | (whole.components or {})).items()
     ]

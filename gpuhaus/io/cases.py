@@ -54,8 +54,8 @@ def _by_case(folder: Path, pattern: str) -> dict[str, list[Path]]:
 
 def _likely_pattern(names: list[str]) -> str:
     """What all names start and end with, in whole words, round the case."""
-    start = re.sub(r"[^\W_]*$", "", os.path.commonprefix(names))
-    end = os.path.commonprefix([name[len(start) :][::-1] for name in names])[::-1]
+    start = re.sub(r"[^\W_]*$", "", os.path.commonprefix(names))  # noqa: RUF071
+    end = os.path.commonprefix([name[len(start) :][::-1] for name in names])[::-1]  # noqa: RUF071
     return start + ANY_NAME + re.sub(r"^[^\W_]*", "", end)
 
 

@@ -52,7 +52,7 @@ def _reoriented(
     found = corners @ to_reference[:3, :3].T + to_reference[:3, 3]
     if np.abs(found - expected).max() > _SAME_PLACE:
         return None
-    return np.flip(labels.transpose(order), np.flatnonzero(flipped).tolist())
+    return np.flip(labels.transpose(order), tuple(np.flatnonzero(flipped).tolist()))
 
 
 def _resampled(

@@ -82,7 +82,7 @@ def _from_channels(channels: np.ndarray) -> np.ndarray:
             return alpha
     if (colours == colours[..., :1]).all():
         return colours[..., 0]
-    painted = colours.any(axis=-1)
+    painted = colours.max(axis=-1) > 0
     if np.ptp(colours[painted], axis=0).any():
         raise ValueError(
             "it has several colours; save its labels as grey levels or palette indices"
@@ -195,7 +195,7 @@ def _whole(values: np.ndarray) -> np.ndarray:
 
 
 def read_volume(path: str | os.PathLike[str]) -> Volume:
-    """A file's labels: palette indices, not colours, and a 1-bit picture's stored 1 as foreground."""
+    """A file's stored values: palette indices, not colours, and a 1-bit picture's own bits."""
     path = Path(path)
     if not (suffix := suffix_of(path.name)):
         raise InputError(f"cannot read {path}: masks end in one of {' '.join(SUFFIXES)}")

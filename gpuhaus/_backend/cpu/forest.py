@@ -21,6 +21,7 @@ def _curve_keys(
     starts: Array,
     units: Array,
     spread: Array,
+    steps: Array,
     set_shift: int,
     cell_shift: int,
     scratch: Array,
@@ -38,20 +39,27 @@ def _curve_keys(
             scratch[axis], side = low, max(side, (np.float64(high) - low) * units[axis])
         keys = out[first:stop]
         for i in range(len(keys)):
-            keys[i] = (owner << set_shift) + i
+            keys[i] = 0
         for axis in range(len(units)):
             values, corner = points[axis, first:stop], scratch[axis]
             scale = units[axis] / side * (len(spread) - 0.5)
             for i in range(len(keys)):
                 cut = min(np.int64((values[i] - corner) * scale), len(spread) - 1)
-                keys[i] += element(spread, max(cut, 0)) << axis + cell_shift
+                keys[i] += element(spread, max(cut, 0)) << axis
+        axes, digit = len(units), (1 << len(units)) - 1
+        for i in range(len(keys)):
+            state, cell = 0, 0
+            for shift in range(packs.lowest_bit(len(spread)) * axes - axes, -1, -axes):
+                state = element(steps, state & ~digit | keys[i] >> shift & digit)
+                cell = cell << axes | state & digit
+            keys[i] = (owner << set_shift) + (cell << cell_shift) + i
 
 
 def curve_keys(
-    points: Array, starts: Array, units: Array, spread: Array, shifts: tuple[int, int]
+    points: Array, starts: Array, units: Array, curve: tuple[Array, Array], shifts: tuple[int, int]
 ) -> Array:
     keys = np.empty(points.shape[1], np.int64)
-    _curve_keys(points, starts, units, spread, *shifts, np.empty(len(units)), keys)
+    _curve_keys(points, starts, units, *curve, *shifts, np.empty(len(units)), keys)
     return keys
 
 

@@ -30,6 +30,11 @@ def _first_lanes(count: int) -> int:
     return -1 if count >= _RUN else (1 << max(count, 0)) - 1
 
 
+@helper
+def _is_blank(run: Any) -> Any:
+    return not unequal(run, spread(0, run))
+
+
 @functools.cache
 def _kernel(kind: Outline, binary: bool) -> Kernel:
     corners, boundary = kind == Outline.CORNERS, kind == Outline.BOUNDARY
@@ -68,6 +73,14 @@ def _kernel(kind: Outline, binary: bool) -> Kernel:
         plane, found = height * width, 0
         while row < stop and found + 8 * (width + 1) <= len(out):
             start = ((item * depth + z) * height + y) * width
+            if not corners:
+                at, end = start, min(stop * width, len(flat) - _RUN)
+                while at < end and _is_blank(fetch(flat, at, _RUN)):
+                    at += _RUN
+                if at >= start + width:
+                    row = min(at // width, stop)
+                    item, z, y = row // rows // planes, row // rows % planes, row % rows
+                    continue
             base = (item * labels - 1 << owner_shift) + (z << z_shift) + (y << y_shift)
             for x in range(0, width + corners, _RUN):
                 at, run = start + x, run_at(flat, start + x, scratch)

@@ -44,6 +44,13 @@ def _compare(builder: Any, pack: _Pack, relation: str, a: Any, b: Any) -> Any:
     return (builder.fcmp_ordered if is_float else builder.icmp_unsigned)(relation, a, b)
 
 
+def _call(builder: Any, pack: _Pack, name: str, *vectors: Any) -> Any:
+    kind = ir.FunctionType(vectors[0].type, [each.type for each in vectors])
+    symbol = f"llvm.{name}.v{vectors[0].type.count}f{pack.element.bitwidth}"
+    function = cgutils.get_or_insert_function(builder.module, kind, symbol)
+    return builder.call(function, vectors, fastmath=("nnan", "nsz"))
+
+
 @intrinsic(prefer_literal=True)
 def fetch(_typing: Any, array: Any, _index: Any, count: Any) -> Any:
     """`count` elements from an index on."""
@@ -99,6 +106,10 @@ def _extremes(relation: str) -> tuple[Any, Any]:
     """Intrinsics for the extreme of two packs lane by lane, and of one pack's lanes."""
 
     def choose(builder: Any, pack: _Pack, a: Any, b: Any) -> Any:
+        if isinstance(
+            pack.element, types.Float
+        ):  # a select that is stored becomes a slow masked store
+            return _call(builder, pack, "minnum" if relation == "<" else "maxnum", a, b)
         return builder.select(_compare(builder, pack, relation, a, b), a, b)
 
     @intrinsic
@@ -154,9 +165,7 @@ def _float_function(name: str) -> Any:
     @intrinsic
     def apply(_typing: Any, pack: Any) -> Any:
         def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-            kind = ir.FunctionType(args[0].type, [args[0].type])
-            symbol = f"llvm.{name}.v{pack.count}f{pack.element.bitwidth}"
-            return builder.call(cgutils.get_or_insert_function(builder.module, kind, symbol), args)
+            return _call(builder, pack, name, *args)
 
         return pack(pack), emit
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from gpuhaus._backend.cpu.jit import Kernel, helper
 from gpuhaus._backend.cpu.packs import element, fetch, greater, lesser, magnitude, put, spread
+from gpuhaus._backend.cpu.workspace import aligned, scratch
 from gpuhaus._backend.interface import Array, ValueSets
 from gpuhaus._backend.threads import for_each
 
@@ -99,12 +100,19 @@ def value_set_distances(a: ValueSets, b: ValueSets, weights: Array) -> Array:
     pack_starts = np.concatenate([[0], slots.cumsum()])
     within = np.arange(pack_starts[-1]) - pack_starts[:-1].repeat(slots)
     owners = nodes.repeat(slots, axis=0)
-    packed = b.values.take(b.starts[owners] + np.minimum(within[:, None], degrees[owners] - 1), 1)
+    entries = b.starts[owners] + np.minimum(within[:, None], degrees[owners] - 1)
+    packed = (
+        aligned(8 * len(weights) * entries.size)
+        .view(np.float64)
+        .reshape(len(weights), *entries.shape)
+    )
+    b.values.take(entries, axis=1, out=packed)
     result = np.empty((len(a.starts) - 1, len(degrees)))
     per_task = max(1, _STEPS_PER_TASK // (packed.size + len(degrees)))
 
     def fill(first: int) -> None:
-        room = np.empty(len(order) + _NODES), np.empty(int(degrees.max()) * _NODES)
+        sizes = {"row": len(order) + _NODES, "nearest": int(degrees.max()) * _NODES}
+        room = [scratch(name, (8 * size,)).view(np.float64) for name, size in sizes.items()]
         mine, out = (a.values, a.starts[first:]), result[first : first + per_task]
         _rows(*mine, *b, packed, pack_starts, order, places, weights, *room, out)
 

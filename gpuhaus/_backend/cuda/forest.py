@@ -10,13 +10,14 @@ _RANKED_VALUES = 2**26  # held at once, over all threads
 
 
 def curve_keys(
-    points: Array, starts: Array, units: Array, spread: Array, shifts: tuple[int, int]
+    points: Array, starts: Array, units: Array, curve: tuple[Array, Array], shifts: tuple[int, int]
 ) -> Array:
     sets, columns = len(starts) - 1, points.shape[1]
     keys, warps = cupy.empty(columns, np.int64), min(max(columns // sets // 256, 1), 32)
     launch(
         *("forest.cu", template("curve_keys", c_type(points.dtype)), (sets,), (32 * warps,)),
-        *(points, starts, units, spread, keys, np.int64(columns), len(units), len(spread), *shifts),
+        *(points, starts, units, *curve, keys, np.int64(columns), len(units)),
+        *(len(curve[0]), *shifts),
     )
     return keys
 
