@@ -22,7 +22,7 @@ def _spread_bits(bits: int, axes: int) -> np.ndarray:
 
 @functools.cache
 def _hilbert_steps(axes: int) -> np.ndarray:
-    """The curve as a machine: at `state << axes | corner`, `next state << axes | place on the curve`.
+    """The curve as a machine, from `state << axes | corner` to `next state << axes | place`.
 
     A state is an entry corner and a direction, as in Hamilton, Compact Hilbert Indices, 2006.
     """

@@ -84,12 +84,12 @@ def enclose(forest: Forest, level: int, count: int) -> None:
 
 
 @functools.cache
-def _search_kernel(norm: Norm, known_axes: int, ranked: bool, tagged: bool) -> Kernel:
+def _search_kernel(norm: Norm, known_axes: int, scaled: bool, ranked: bool, tagged: bool) -> Kernel:
     squares, takes_maxima = norm == Norm.EUCLIDEAN, norm == Norm.CHEBYSHEV
 
     @helper
     def cost(difference: Any, unit: float) -> Any:
-        length = difference * spread(unit, difference)
+        length = difference * spread(unit, difference) if scaled else difference
         return length * length if squares else packs.magnitude(length)
 
     @helper
@@ -209,7 +209,7 @@ def _search_kernel(norm: Norm, known_axes: int, ranked: bool, tagged: bool) -> K
             for lane in range(count):
                 results[lane] = scratch_bounds[0, lane]
 
-    return Kernel(search, variant=f"{norm.name}_{known_axes}_{ranked}_{tagged}")
+    return Kernel(search, variant=f"{norm.name}_{known_axes}_{scaled}_{ranked}_{tagged}")
 
 
 def nearest(
@@ -217,7 +217,9 @@ def nearest(
 ) -> Array:
     axes, levels = len(forest.units), len(forest.starts)
     known_axes = axes if 1 < axes <= _MOST_UNROLLED_AXES else 0
-    kernel = _search_kernel(norm, known_axes, rank > 1, tags is not None)
+    kernel = _search_kernel(
+        norm, known_axes, bool((forest.units != 1).any()), rank > 1, tags is not None
+    )
     result = np.zeros((pairs.shape[1], width))
     tasks = len(result) * -(-width // FAN)
     per_task = max(1, _LEAVES_PER_TASK // rank // (1 if known_axes else axes))

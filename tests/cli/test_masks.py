@@ -1,0 +1,216 @@
+"""`gpuhaus masks`, and the files that it reads."""
+
+import csv
+import io
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from PIL import Image
+
+import gpuhaus as gh
+from tests import peers, reference
+
+nibabel = pytest.importorskip("nibabel")
+nrrd = pytest.importorskip("nrrd")
+tifffile = pytest.importorskip("tifffile")
+
+SCORES = gh.MaskMetrics._fields[:7]
+SPACING = 0.5, 0.75, 2
+AFFINE = np.array([[-0.5, 0, 0, 10], [0, 0.75, 0, -20], [0, 0, 2, 5], [0, 0, 0, 1]])
+A, B = (reference.blobs(seed, (20, 24, 9)).astype(np.uint8) for seed in (1, 2))
+EXPECTED = reference.mask_metrics(A > 0, B > 0, SPACING)
+
+
+def nifti(path, labels, affine=AFFINE):
+    path.parent.mkdir(exist_ok=True)
+    nibabel.save(nibabel.Nifti1Image(labels, affine), path)
+    return path
+
+
+def rows_of(text):
+    return list(csv.DictReader(io.StringIO(text)))
+
+
+def scores_of(result):
+    status, out, err = result
+    assert status == 0, err
+    (row,) = rows_of(out)
+    return [float(row[name]) for name in SCORES]
+
+
+def test_orientations_and_formats_are_reconciled(command, tmp_path):
+    nifti(tmp_path / "ref.nii.gz", B)
+    turned = nibabel.Nifti1Image(A, AFFINE).as_reoriented([[2, -1], [0, 1], [1, -1]])
+    nibabel.save(turned, "turned.nii")
+    scaled = nibabel.Nifti1Image(A[..., None] * 1.0, AFFINE, dtype=np.int16)
+    nibabel.save(scaled, "SCALED.NII.GZ")
+    lps = np.diag([-1, -1, 1, 1]) @ turned.affine
+    header = {
+        "space": "left-posterior-superior",
+        "space directions": lps[:3, :3].T,
+        "space origin": lps[:3, 3],
+    }
+    nrrd.write("turned.nrrd", np.asarray(turned.dataobj), header)
+    np.save("plain.npy", A * np.uint8(255))
+    for name in ("turned.nii", "SCALED.NII.GZ", "turned.nrrd", "plain.npy"):
+        assert_allclose(scores_of(command("masks", name, "ref.nii.gz")), EXPECTED, rtol=1e-12)
+
+
+def test_tiff_stacks_give_their_spacing(command):
+    sizes = dict(zip(("PhysicalSizeZ", "PhysicalSizeY", "PhysicalSizeX"), SPACING, strict=True))
+    tifffile.imwrite("a.ome.tif", A, metadata={"axes": "ZYX", **sizes})
+    metadata = {"axes": "ZYX", "spacing": 0.5, "unit": "um"}
+    tifffile.imwrite("b.tif", B, imagej=True, resolution=(1 / 2, 1 / 0.75), metadata=metadata)
+    assert_allclose(scores_of(command("masks", "a.ome.tif", "b.tif")), EXPECTED, rtol=1e-9)
+    pages = [Image.fromarray(page) for page in A]
+    pages[0].save("lzw.tif", save_all=True, append_images=pages[1:], compression="tiff_lzw")
+    np.save("b.npy", B)
+    found = scores_of(command("masks", "lzw.tif", "b.npy", "--spacing", "0.5,0.75,2"))
+    assert_allclose(found, EXPECTED, rtol=1e-12)
+
+
+def test_pictures_of_one_mask_agree(command):
+    a, b = A[..., 4], B[..., 4]
+    Image.fromarray(b * 255).save("b.png")
+    Image.fromarray(a > 0).save("bits.png")
+    Image.fromarray(a.astype(np.uint16) * 65535).save("wide.png")
+    Image.fromarray(a[..., None] * np.uint8([255, 0, 0])).save("red.png")
+    Image.fromarray(a[..., None] * np.uint8([0, 0, 0, 255])).save("alpha.png")
+    palette = Image.fromarray(a)
+    palette.putpalette([255, 255, 255, 0, 0, 0])
+    palette.save("palette.png")
+    tifffile.imwrite("min-is-white.tif", a > 0)
+    tifffile.imwrite("int64.tif", a.astype(np.int64))
+    for name in (
+        "bits.png",
+        "wide.png",
+        "red.png",
+        "alpha.png",
+        "palette.png",
+        "min-is-white.tif",
+        "int64.tif",
+    ):
+        assert_allclose(
+            scores_of(command("masks", name, "b.png")),
+            reference.mask_metrics(a > 0, b > 0),
+            err_msg=name,
+        )
+
+
+def test_another_grid_is_refused_or_resampled(command, tmp_path):
+    nifti(tmp_path / "ref.nii", B)
+    finer = AFFINE @ [[0.5, 0, 0, -0.25], [0, 1, 0, -3], [0, 0, 1, 0], [0, 0, 0, 1]]
+    nifti(tmp_path / "finer.nii", np.pad(A.repeat(2, axis=0), [(0, 0), (3, 0), (0, 1)]), finer)
+    nifti(tmp_path / "moved.nii", A, AFFINE + np.eye(4, k=3) / 2)
+    for name in ("finer.nii", "moved.nii"):
+        status, _, err = command("masks", name, "ref.nii")
+        assert status == 2 and "case ref: the grids differ" in err and "--resample" in err
+    assert_allclose(scores_of(command("masks", "finer.nii", "ref.nii", "--resample")), EXPECTED)
+
+
+def test_bad_and_empty_cases_are_counted_and_lose_nothing(command, tmp_path):
+    for name, labels in {
+        "1": A,
+        "2": A * 0,
+        "=3": A * 2,
+        "cut": A,
+        "flipped": A,
+        "grey": A / 2,
+    }.items():
+        nifti(tmp_path / "p" / f"{name}_pred.nii.gz", labels)
+    for name in ("1", "2", "=3", "cut", "flipped", "grey", "lone"):
+        nifti(tmp_path / "r" / f"seg-{name}.nii.gz", B)
+    whole = (tmp_path / "p/cut_pred.nii.gz").read_bytes()
+    (tmp_path / "p/cut_pred.nii.gz").write_bytes(whole[:-60])
+    (tmp_path / "p/flipped_pred.nii.gz").write_bytes(whole[:-8] + b"\0\0\0\0" + whole[-4:])
+    status, _, err = command("masks", "p", "r")
+    assert (
+        status == 2 and "--prediction-pattern '{case}_pred' --reference-pattern 'seg-{case}'" in err
+    )
+
+    patterns = "--prediction-pattern", "{case}_*.nii.gz", "--reference-pattern", "seg-{case}"
+    more = "--summary", "s.csv", "--components", "c.csv", "--pictures", "errors"
+    status, out, err = command("masks", "p", "r", *patterns, *more)
+    assert status == 1 and "4 of 7 cases failed: cut, flipped, grey, lone" in err
+    rows = {(row["case"], int(row["label"])): row for row in rows_of(out)}
+    assert len(rows) == 14 and list(rows["1", 1])[:9] == ["case", "label", *SCORES]
+    assert_allclose([float(rows["1", 1][name]) for name in SCORES], EXPECTED)
+    assert (rows["2", 1]["hd"], rows["2", 1]["status"]) == ("inf", "prediction_empty")
+    assert [rows[case, 2]["status"] for case in ("1", "./=3")] == ["both_empty", "reference_empty"]
+    assert "no label" in rows["grey", 1]["note"] and "no prediction" in rows["lone", 1]["note"]
+    first = rows_of((tmp_path / "s.csv").read_text())[0]
+    assert [first[key] for key in ("cases", "ok", "prediction_empty", "failed", "mean_hd")] == [
+        "7",
+        "1",
+        "2",
+        "4",
+        "inf",
+    ]
+    assert {row["case"] for row in rows_of((tmp_path / "c.csv").read_text())} == {"1", "2", "./=3"}
+    assert sorted(path.name for path in (tmp_path / "errors").iterdir()) == [
+        "1.png",
+        "2.png",
+        "=3.png",
+    ]
+
+
+def test_refusals(command, tmp_path):
+    Image.fromarray(np.arange(256, dtype=np.uint8).reshape(16, 16)).save("grey.png")
+    np.save("a.npy", A)
+    for args, cause in {
+        ("grey.png", "grey.png"): "grey levels",
+        ("a.npy", "a.npy", "--out", "a.npy"): "one of the inputs",
+        ("a.npy", "a.npy", "--out", "x", "--summary", "x"): "two results",
+        ("a.npy", "a.npy", "--spacing", "1,2"): "3 spatial axes",
+        ("a.npy", "a.npy", "--labels", "liver"): "must be numbers",
+        ("a.npy", "."): "two files or two folders",
+    }.items():
+        status, _, err = command("masks", *args)
+        assert status == 2 and cause in err, args
+
+
+def test_hntsmrg_has_the_published_dice(command, data, tmp_path):
+    folders = [data / "hntsmrg-2024" / f"{side}_masks" for side in ("prediction", "groundtruth")]
+    patterns = "--prediction-pattern", "{case}_preRT*", "--reference-pattern", "{case}_midRT_mask"
+    assert command("masks", *folders, *patterns, "--summary", "s.csv")[0] == 0
+    rows = rows_of((tmp_path / "s.csv").read_text())
+    assert [round(float(row["aggregated_dice"]), 6) for row in rows] == [0.225167, 0.724949]
+    assert [(row["reference_empty"], row["both_empty"]) for row in rows] == [("2", "2"), ("0", "2")]
+
+
+REAL_SETS = {
+    "hntsmrg-2024": ("prediction_masks/*", "groundtruth_masks/*"),
+    "picai-prostate-zones": ("Yuan23/*", "HeviAI23/*"),
+    "spine-semantic": ("pred.*", "ref.*"),
+    "chase-db1": ("2nd_label/*", "1st_label/*"),
+}
+
+
+@pytest.mark.parametrize("convention", ["medpy", "deepmind"])
+@pytest.mark.parametrize("name", REAL_SETS)
+def test_real_sets_against_the_packages(command, data, request, name, convention):
+    """Every case with --large, else one. The packages get a crop, which changes only their time."""
+    from scipy.ndimage import find_objects
+
+    def read(path):
+        if path.suffix == ".png":
+            return np.asarray(Image.open(path)) * 1, (1, 1)
+        image = nibabel.load(path)
+        return np.rint(image.dataobj), np.float64(image.header.get_zooms())
+
+    pairs = list(zip(*(sorted((data / name).glob(each)) for each in REAL_SETS[name]), strict=True))
+    compared = 0
+    for files in pairs if request.config.getoption("--large") else pairs[-1:]:
+        (a, _), (b, spacing) = map(read, files)
+        status, out, _ = command("masks", *files, "--convention", convention)
+        assert status == (0 if a.shape == b.shape else 2)
+        for row in (row for row in rows_of(out) if row["status"] == "ok"):
+            p, q = a == int(row["label"]), b == int(row["label"])
+            (box,) = find_objects((p | q).view(np.uint8))
+            expected = getattr(peers, convention)(p[box], q[box], spacing)
+            assert_allclose(
+                [float(row[field]) for field in expected], list(expected.values()), rtol=1e-9
+            )
+            compared += 1
+    assert compared
