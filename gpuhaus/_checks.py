@@ -107,7 +107,7 @@ def fraction(value: Any, name: str) -> float:
     """A number from 0 to 1."""
     if not isinstance(value, numbers.Real) or not 0 <= float(value) <= 1:
         raise InputError(f"{name} must be from 0 to 1, not {value!r}")
-    return float(value)
+    return float(str(value) if isinstance(value, np.floating) else value)  # float32's 0.3 is 0.3
 
 
 def per_axis(value: Any, name: str, axes: int) -> Sequence[Any]:

@@ -56,6 +56,12 @@ def masks(
         bool,
         typer.Option("--resample", help="Move a prediction on another grid onto its reference's."),
     ] = False,
+    as_stored: Annotated[
+        bool,
+        typer.Option(
+            "--as-stored", help="Compare voxel for voxel, whatever the prediction's header says."
+        ),
+    ] = False,
     percentile: Annotated[float, typer.Option(help="For hd_percentile.")] = 95,
     tolerance: Annotated[float, typer.Option(help="For surface_dice, in the spacing's unit.")] = 1,
     convention: Annotated[
@@ -75,6 +81,7 @@ def masks(
         binary=binary,
         spacing=_numbers(spacing, float, "--spacing") or None,
         resample=resample,
+        as_stored=as_stored,
         percentile=percentile,
         tolerance=tolerance,
         convention=convention,
@@ -83,7 +90,7 @@ def masks(
     )
     cases = find_cases(predictions, references, (prediction_pattern, reference_pattern))
     inputs = [file for case in cases for file in case.predictions + case.references]
-    output.check_destinations([out or output.STDOUT, summary, components], inputs)
+    output.check_destinations([out or output.STDOUT, summary, components], inputs, pictures)
     with options.computing_on(device, threads), _drawing_into(pictures) as draw:
         outcomes = _score_all(cases, settings, draw)
         write_results(outcomes, settings, out, summary, components)
@@ -143,6 +150,7 @@ def write_results(
     components: Path | None = None,
 ) -> None:
     """Write the tables, and show the summary."""
+    outcomes = tables.with_plain_labels(outcomes)
     rows = list(tables.case_rows(outcomes, settings))
     totals = list(tables.summary_rows(rows))
     with options.table_file(out) as file:

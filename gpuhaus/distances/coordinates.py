@@ -34,11 +34,17 @@ def checked_collection(sets: Any, name: str) -> list[Array]:
 
 def weights_of_both(weights: Any, needs_second: bool) -> tuple[Any, Any]:
     """Weights for each side, from a tuple of two or from the first side's alone."""
-    if isinstance(weights, tuple) and len(weights) == 2:
-        return weights
-    if weights is not None and needs_second:
+    first, second = weights if isinstance(weights, tuple) and len(weights) == 2 else (weights, None)
+    if first is None or (second is None and needs_second):
         raise InputError("weights must be a tuple with those of each side, unless directed=True")
-    return weights, None
+    return first, second
+
+
+def weights_of_sets(weights: Any, count: int) -> list[Any]:
+    """An array for each set of a collection, or None for each."""
+    if weights is not None and (not hasattr(weights, "__len__") or len(weights) != count):
+        raise InputError("weights must have one array for each point set")
+    return [None] * count if weights is None else list(weights)
 
 
 def check_weights(weights: Array) -> None:
@@ -80,8 +86,6 @@ def point_sets(placement: Placement, arrays: list[Array], weights: list[Any] | N
     )
     if weights is None:
         return sets
-    if len(weights) != len(arrays):
-        raise InputError("weights must have one array for each point set")
     checked = []
     for given, each in zip(weights, arrays, strict=True):
         own = placement.home_xp.ones(len(each)) if given is None else given

@@ -72,7 +72,11 @@ def _mask_sets(
 
 
 def _mask_weights(weights: Any) -> tuple[Any, Any]:
-    return weights if isinstance(weights, tuple) and len(weights) == 2 else (weights, weights)
+    if not isinstance(weights, tuple) or len(weights) != 2:
+        return weights, weights
+    if any(each is None for each in weights):
+        raise InputError("weights must be one array for both masks, or a tuple of two arrays")
+    return weights
 
 
 def hausdorff_distance(
@@ -269,9 +273,13 @@ def pairwise_point_set_distances(
         radius=radius,
         penalty=penalty,
     )
-    if weights is not None and y is not None:
-        own, others = coordinates.weights_of_both(weights, not directed)
-        weights = [*own, *([None] * len(second) if others is None else others)]
+    if weights is not None:
+        own, others = (
+            (weights, None) if y is None else coordinates.weights_of_both(weights, not directed)
+        )
+        weights = coordinates.weights_of_sets(own, len(first)) + coordinates.weights_of_sets(
+            others, len(second)
+        )
     n, m = len(first), len(first if y is None else second)
     placement = coordinates.place_points(arrays, 2 * n * m / max(n + m, 1), 8 * n * m)
     _require_matrix(n, m, placement.home)
@@ -297,6 +305,8 @@ def pairwise_mask_distances(
 ) -> Array:
     """`pairwise_distances` for the Hausdorff variants, on checked stacks of one shape."""
     norm, kind, rule = _checks.norm(metric), _outline(over), Variant(variant, **options)
+    if y is None and isinstance(options.get("weights"), tuple):
+        raise InputError("without y, weights must be one array, not a tuple")
     stacks = [x] if y is None else [x, y]
     n, m, shape = len(x), len(stacks[-1]), tuple(-(-side >> level) for side in x.shape[1:])
     grid = Grid(layout_of((shape,), None, (2,)), None, spacing)

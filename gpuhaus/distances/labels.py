@@ -20,7 +20,11 @@ def checked_labels(labels: Any) -> list[int] | None:
     """Whole numbers, each once."""
     if labels is None:
         return None
-    if isinstance(labels, str) or not hasattr(labels, "__iter__"):
+    if (
+        isinstance(labels, str)
+        or not hasattr(labels, "__iter__")
+        or getattr(labels, "ndim", 1) != 1
+    ):
         raise InputError(f"labels must be a list of whole numbers, not {labels!r}")
     values = labels.tolist() if hasattr(labels, "tolist") else list(labels)
     for value in values:

@@ -156,6 +156,8 @@ def label_metrics(
         tables, numbers = pair.table(images, len(values)), {v: i for i, v in enumerate(values)}
         if wanted is None:
             wanted = [values[i] for i in np.flatnonzero(tables[:, -2:].any(axis=(1, 2)))]
+        if not wanted and empty == "raise" and labels is None:
+            raise InputError("both maps are empty, and empty is 'raise'")
         return {
             label: pair.result(
                 tables[numbers[label]],

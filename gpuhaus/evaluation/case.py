@@ -15,7 +15,8 @@ from gpuhaus.io.cases import Case
 from gpuhaus.io.volumes import read_volume
 
 _WHITES = (255, 65535)
-_MOST_LABELS_WITH_WHITE = 16
+_LEAST_WHITE = 200
+_MOST_GREY_LABELS = 16
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Settings:
     binary: bool
     spacing: tuple[float, ...] | None
     resample: bool
+    as_stored: bool
     percentile: float
     tolerance: float
     convention: Convention
@@ -36,6 +38,8 @@ class Settings:
         Scorer(self.percentile, self.tolerance, self.convention, self.empty)
         if self.spacing:
             _checks.spacings(self.spacing, len(self.spacing))
+        if self.resample and self.as_stored:
+            raise InputError("give --resample or --as-stored, not both")
         if self.binary and self.labels:
             raise InputError("--binary makes one label of all, so --labels has no use with it")
 
@@ -49,6 +53,7 @@ class Outcome:
     note: str = ""
     spacing: list[float] = field(default_factory=list)
     unit: str = ""
+    is_binary: bool = False  # both files hold at most 0 and one value that may stand for true
     rows: list[list[Any]] = field(default_factory=list)  # label, component or 0, then `NUMBERS`
 
 
@@ -56,25 +61,27 @@ class Outcome:
 Inspector: TypeAlias = Callable[[Outcome, np.ndarray, np.ndarray], None]
 
 
-def _as_one_mask(maps: list[np.ndarray], settings: Settings) -> list[np.ndarray]:
-    """Black and white is label 1, so that a 0/255 picture can meet a 0/1 array."""
-    if settings.binary:
-        return [each != 0 for each in maps]
+def _comparable(maps: list[np.ndarray], settings: Settings) -> tuple[list[np.ndarray], bool]:
+    """The maps, and whether they are binary. Then a 0/255 picture can meet a 0/1 array."""
     tops = [int(each.max()) for each in maps]
-    if not set(tops) & set(_WHITES) or set(settings.labels or ()) - {1}:
-        return maps
-    values = [np.unique(each[each != 0]).tolist() for each in maps]
-    if all(len(each) <= 1 and set(each) <= {1, *_WHITES} for each in values):
-        return [each != 0 for each in maps]
-    for side, top, own in zip(("prediction", "reference"), tops, values, strict=True):
-        # Instances are numbered without gaps; the edge of a resized mask has scattered greys.
-        is_grey = len(own) > _MOST_LABELS_WITH_WHITE and (own[-2] > len(own) or len(own) == top)
-        if top in _WHITES and is_grey and not settings.labels:
-            raise InputError(
-                f"the {side} has {len(own)} grey levels up to white, as probabilities or a "
-                "smoothed mask have; threshold it, or name its --labels"
-            )
-    return maps
+    if max(tops) >= _LEAST_WHITE and not set(settings.labels or ()) - {1}:
+        values = [np.unique(each[each != 0]).tolist() for each in maps]
+        for side, top, own in zip(("prediction", "reference"), tops, values, strict=True):
+            # Instances are numbered without gaps; a resized mask's edge has scattered greys.
+            is_grey = len(own) > _MOST_GREY_LABELS and (own[-2] > len(own) or len(own) == 255)
+            if is_grey and (_LEAST_WHITE <= top <= 255 or top in _WHITES):
+                raise InputError(
+                    f"the {side} has {len(own)} grey levels, as probabilities or a smoothed "
+                    "mask have; threshold it, or name its --labels"
+                )
+        if not settings.binary and all(
+            len(own) < 2 and set(own) <= {1, *_WHITES} for own in values
+        ):
+            label = np.uint16(1 if settings.labels else tops[1] or tops[0])
+            return [(each != 0) * label for each in maps], True
+    if settings.binary:
+        return [each != 0 for each in maps], True
+    return maps, max(tops) <= 1 and min(each.min() for each in maps) >= 0 and not settings.labels
 
 
 def _score(case: Case, settings: Settings, inspect: Inspector | None) -> Outcome:
@@ -83,17 +90,23 @@ def _score(case: Case, settings: Settings, inspect: Inspector | None) -> Outcome
             listed = " and ".join(file.name for file in files)
             raise InputError(f"it has several {side}s: {listed}" if files else f"it has no {side}")
     prediction, reference = read_volume(case.predictions[0]), read_volume(case.references[0])
-    moved, note = grids.on_reference_grid(prediction, reference, settings.resample)
+    moved, note = grids.on_reference_grid(
+        prediction, reference, settings.resample, settings.as_stored
+    )
+    if note == "axes reversed" and prediction.spacing:
+        prediction = prediction._replace(spacing=prediction.spacing[::-1], affine=None)
     source, axes = reference if reference.spacing else prediction, moved.ndim
     if settings.spacing:
         given = settings.spacing[0] if len(settings.spacing) == 1 else settings.spacing
         spacing, unit = _checks.spacings(given, axes, "--spacing"), "as given"
-    elif fault := grids.header_faults(source):
-        raise InputError(f"the header cannot be trusted: {fault}; mend it, or give --spacing")
+    elif fault := grids.header_faults(source) or (
+        "" if settings.as_stored else grids.header_faults(prediction)
+    ):
+        raise InputError(f"a header cannot be trusted: {fault}; mend it, or give --spacing")
     else:
         spacing, unit = (*(source.spacing or ()), 1.0, 1.0, 1.0)[:axes], source.unit
 
-    maps = _as_one_mask([moved, reference.labels], settings)
+    maps, is_binary = _comparable([moved, reference.labels], settings)
     metrics = label_metrics(
         maps[0],
         maps[1],
@@ -105,14 +118,12 @@ def _score(case: Case, settings: Settings, inspect: Inspector | None) -> Outcome
         empty=settings.empty,
         per_component=settings.per_component,
     )
-    if not metrics and settings.empty == "raise":
-        raise InputError("both masks are empty, and empty is 'raise'")
     rows = [
         [label, number, *(float(getattr(each, name)) for name in NUMBERS)]
         for label, whole in metrics.items()
         for number, each in ({0: whole} | (whole.components or {})).items()
     ]
-    outcome = Outcome(case.name, "", note, list(spacing), unit, rows)
+    outcome = Outcome(case.name, "", note, list(spacing), unit, is_binary, rows)
     if inspect is not None:
         inspect(outcome, *maps)
     return outcome

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -31,6 +32,13 @@ def _row(outcome: Outcome, settings: Settings, keys: Row, numbers: Sequence[floa
         "unit": as_text(outcome.unit),
         "note": outcome.error or outcome.note,
     }
+
+
+def with_plain_labels(outcomes: Sequence[Outcome]) -> Sequence[Outcome]:
+    """Where every case is binary, its one label is 1, whatever value stood for it."""
+    if not all(each.is_binary or each.error for each in outcomes):
+        return outcomes
+    return [replace(each, rows=[[1, *row[1:]] for row in each.rows]) for each in outcomes]
 
 
 def case_rows(outcomes: Sequence[Outcome], settings: Settings) -> Iterator[Row]:

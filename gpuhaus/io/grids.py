@@ -27,6 +27,8 @@ def _in_3d(labels: np.ndarray) -> np.ndarray:
 
 def header_faults(volume: Volume) -> str:
     """Why distances along the voxel axes, at the header's spacing, would not be true ones."""
+    if not all(0 < each < np.inf for each in volume.spacing or ()):
+        return f"its spacing is {volume.spacing}"
     if volume.affine is None or volume.spacing is None:
         return ""
     steps = volume.affine[:3, : len(volume.spacing)]
@@ -71,19 +73,53 @@ def _resampled(
     return moved, "resampled" + f", less {lost:,} voxels outside the reference's grid" * bool(lost)
 
 
+def _grids_differ(prediction: Volume, reference: Volume, remedy: str) -> InputError:
+    return InputError(
+        f"the grids differ: the prediction is {describe(prediction)}, and the reference is "
+        f"{describe(reference)}; {remedy}"
+    )
+
+
+def _long_sides(labels: np.ndarray) -> list[int]:
+    return [side for side in labels.shape if side > 1]
+
+
+def _without_positions(prediction: Volume, reference: Volume) -> tuple[np.ndarray, str]:
+    """Between a format with x first and one with x last, only the shapes tell the axes' order."""
+    labels, spacing, note = prediction.labels, prediction.spacing or (), ""
+    if prediction.x_first != reference.x_first and _long_sides(labels.T) == _long_sides(
+        reference.labels
+    ):
+        if _long_sides(labels) == _long_sides(labels.T):
+            raise InputError(
+                "the two formats order their axes differently, and both orders fit; save both in "
+                "one format, or give --as-stored"
+            )
+        labels, spacing, note = labels.T, spacing[::-1], "axes reversed"
+    elif prediction.affine is not None or reference.affine is not None:
+        note = "axes taken as stored"
+    steps = list(zip(spacing, reference.spacing or (), strict=False))
+    unlike = any(abs(a - b) > _SAME_SPACING * b for a, b in steps)
+    if (
+        _long_sides(labels) != _long_sides(reference.labels)
+        or unlike
+        or (steps and prediction.unit != reference.unit)
+    ):
+        raise _grids_differ(prediction, reference, "resampling needs a position in both headers")
+    return labels.reshape(reference.labels.shape), note
+
+
 def on_reference_grid(
-    prediction: Volume, reference: Volume, resample: bool
+    prediction: Volume, reference: Volume, resample: bool, as_stored: bool
 ) -> tuple[np.ndarray, str]:
     """The prediction's labels, voxel for voxel with the reference's, and what was done to them."""
-    grids = f"the prediction is {describe(prediction)}, and the reference is {describe(reference)}"
-    labels, shape = _in_3d(prediction.labels), _in_3d(reference.labels).shape
+    if as_stored:
+        if _long_sides(prediction.labels) != _long_sides(reference.labels):
+            raise _grids_differ(prediction, reference, "--as-stored needs one shape")
+        return prediction.labels.reshape(reference.labels.shape), "axes taken as stored"
     if prediction.affine is None or reference.affine is None:
-        steps = zip(prediction.spacing or (), reference.spacing or (), strict=False)
-        if labels.shape != shape or any(abs(a / b - 1) > _SAME_SPACING for a, b in steps):
-            why = "; without a position in both headers it cannot be resampled" * resample
-            raise InputError(f"the grids differ: {grids}{why}")
-        one_placed = prediction.affine is not None or reference.affine is not None
-        return labels.reshape(reference.labels.shape), "axes taken as stored" * one_placed
+        return _without_positions(prediction, reference)
+    labels, shape = _in_3d(prediction.labels), _in_3d(reference.labels).shape
     for name, affine in (("prediction", prediction.affine), ("reference", reference.affine)):
         if not np.isfinite(affine).all() or not np.linalg.det(affine):
             raise InputError(f"the {name}'s affine is singular or not finite")
@@ -93,7 +129,13 @@ def on_reference_grid(
     elif resample:
         moved, note = _resampled(labels, to_reference, shape)
     else:
+        remedy = "--resample moves the prediction onto the reference's"
+        if labels.shape == shape:
+            remedy += ", and --as-stored ignores its header"
+        raise _grids_differ(prediction, reference, remedy)
+    if note and (prediction.has_two_positions or reference.has_two_positions):
         raise InputError(
-            f"the grids differ: {grids}; --resample moves the prediction onto the reference's"
+            "the prediction would have to be moved, but a header's qform and sform disagree; "
+            "mend it, or give --as-stored"
         )
     return moved.reshape(reference.labels.shape), note

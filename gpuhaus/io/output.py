@@ -56,10 +56,14 @@ def check_destination(path: Path, inputs: Iterable[Path]) -> None:
         raise InputError(f"cannot write {path}: {error.strerror}") from error
 
 
-def check_destinations(paths: Iterable[Path | None], inputs: Sequence[Path]) -> None:
-    """As `check_destination`, for several outputs, no two of which may be one file."""
+def check_destinations(
+    paths: Iterable[Path | None], inputs: Sequence[Path], folder: Path | None = None
+) -> None:
+    """As `check_destination`, for outputs that must not meet each other or a `new_folder`."""
     seen = set()
     for path in filter(None, paths):
+        if folder and path != STDOUT and real(path).is_relative_to(real(folder)):
+            raise InputError(f"cannot write {path}: {folder} is made anew, and holds nothing else")
         check_destination(path, inputs)
         if real(path) in seen:
             raise InputError(f"cannot write two results to {path}")

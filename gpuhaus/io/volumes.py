@@ -14,10 +14,11 @@ from gpuhaus._backend.dispatch import require_memory
 from gpuhaus.errors import InputError
 from gpuhaus.io.pictures import is_min_is_white, naming_faults, opened
 
-_MILLIMETRES = {"meter": 1e3, "m": 1e3, "cm": 10, "micron": 1e-3, "microns": 1e-3, "um": 1e-3}
+_MILLIMETRES = {"m": 1e3, "cm": 10, "mm": 1, "µm": 1e-3, "nm": 1e-6}
+_MICROMETRES = ("um", "micron", "microns", "μm", "\\u00B5m")
+_NIFTI_UNITS = {1: "m", 3: "µm"}
 _NRRD_SPACES = {"left-posterior-superior": "LPS", "left-anterior-superior": "LAS"}
 _ROUNDING = 0.01  # how far a scaled label may be from a whole number
-_TIFFFILE_COMPRESSIONS = {1, 8, 32946}  # none and Deflate; Pillow has the other codecs built in
 
 
 class Volume(NamedTuple):
@@ -27,6 +28,16 @@ class Volume(NamedTuple):
     spacing: tuple[float, ...] | None = None
     unit: str = "pixel"
     affine: np.ndarray | None = None  # (4, 4), from indices to millimetres in RAS
+    x_first: bool = False  # as in NIfTI and NRRD; pictures have x last
+    has_two_positions: bool = False  # a NIfTI's qform and sform disagree
+
+
+def _unit(*names: str) -> str:
+    """The one unit of all axes."""
+    units = {"µm" if name in _MICROMETRES else name for name in names}
+    if len(units) > 1:
+        raise ValueError(f"its axes have different units, {' and '.join(sorted(units))}")
+    return units.pop()
 
 
 def _require_room(shape: Any) -> None:
@@ -44,11 +55,13 @@ def _read_nifti(path: Path) -> Volume:
         labels = np.array(image.dataobj, copy=None)
         file.read(1)  # only at its end does gzip test its checksum
     header = image.header
-    factor = _MILLIMETRES.get(header.get_xyzt_units()[0], 1)
+    factor = _MILLIMETRES[_NIFTI_UNITS.get(int(header["xyzt_units"]) % 8, "mm")]
     spacing = tuple(float(each) * factor for each in header.get_zooms())
     is_placed = header["sform_code"] or header["qform_code"]
     affine = np.diag([factor] * 3 + [1]) @ image.affine if is_placed else None
-    return Volume(labels, spacing, "mm", affine)
+    has_both = header["sform_code"] and header["qform_code"]
+    in_two_places = has_both and not np.allclose(header.get_qform(), image.affine, atol=0.01)
+    return Volume(labels, spacing, "mm", affine, True, bool(in_two_places))
 
 
 def _read_nrrd(path: Path) -> Volume:
@@ -56,10 +69,13 @@ def _read_nrrd(path: Path) -> Volume:
 
     _require_room(nrrd.read_header(str(path))["sizes"])
     labels, header = nrrd.read(str(path))
-    factor = _MILLIMETRES.get(header.get("space units", header.get("units", ["mm"]))[0], 1)
+    unit = _unit(*header.get("space units", header.get("units", ["mm"]))) or "mm"
+    if (factor := _MILLIMETRES.get(unit)) is None:
+        raise ValueError(f"its unit is {unit}, not one of {' '.join(_MILLIMETRES)}")
     if "space directions" not in header:
         spacing = tuple((header.get("spacings", np.nan) * factor * np.ones(labels.ndim)).tolist())
-        return Volume(labels) if np.isnan(spacing).any() else Volume(labels, spacing, "mm")
+        scale = () if np.isnan(spacing).any() else (spacing, "mm")
+        return Volume(labels, *scale)._replace(x_first=True)
     steps = np.array(header["space directions"], float).T * factor
     if labels.ndim > 3 or np.isnan(steps).any():
         raise ValueError("it holds several layers or channels; save it as one label map")
@@ -70,13 +86,13 @@ def _read_nrrd(path: Path) -> Volume:
     space = header.get("space", "LPS")
     space = _NRRD_SPACES.get(space, space)
     affine[:2] *= [[-1 if space in ("LPS", "LAS") else 1], [-1 if space == "LPS" else 1]]
-    return Volume(labels, tuple(np.linalg.norm(steps, axis=0).tolist()), "mm", affine)
+    return Volume(labels, tuple(np.linalg.norm(steps, axis=0).tolist()), "mm", affine, True)
 
 
 def _from_channels(channels: np.ndarray) -> np.ndarray:
     """Labels from (..., RGB or RGBA): grey levels, or one colour on black or on transparency."""
     colours = channels[..., :3]
-    if channels.shape[-1] == 4 and (alpha := channels[..., 3]).min() < alpha.max():
+    if channels.shape[-1] == 4 and (alpha := channels[..., 3]).min() < max(alpha.max(), 1):
         colours = colours * (alpha > 0)[..., None]
         if not colours.any():
             return alpha
@@ -101,6 +117,8 @@ def _stored_values(page: Image.Image) -> np.ndarray:
 
 def _read_picture(path: Path) -> Volume:
     with opened(path) as image:
+        if len(image.getbands()) > 1 and ";16" in str(getattr(image, "tile", "")):
+            raise ValueError("it has several channels of 16 bits; save its labels as one channel")
         _require_room((*image.size, getattr(image, "n_frames", 1)))
         pages = [_stored_values(page) for page in ImageSequence.Iterator(image)]
     if len({page.shape for page in pages}) > 1:
@@ -109,51 +127,58 @@ def _read_picture(path: Path) -> Volume:
 
 
 def _tiff_spacing(tiff: Any) -> tuple[tuple[float, ...] | None, str]:
-    """(z, y, x) from OME or ImageJ. A plain TIFF's resolution is for printing."""
+    """(z, y, x) from OME or ImageJ, NaN if unknown. A plain TIFF's resolution is for printing."""
     import tifffile
 
     if tiff.is_ome:
         image = tifffile.xml2dict(tiff.ome_metadata)["OME"]["Image"]
         pixels = (image[0] if isinstance(image, list) else image)["Pixels"]
-        if "PhysicalSizeX" in pixels:
-            if (
-                len(
-                    {
-                        pixels.get(f"PhysicalSize{a}Unit", "µm")
-                        for a in "ZYX"
-                        if f"PhysicalSize{a}" in pixels
-                    }
-                )
-                > 1
-            ):
-                raise ValueError("its axes have different units")
-            sizes = tuple(float(pixels.get(f"PhysicalSize{axis}", 1)) for axis in "ZYX")
-            return sizes, pixels.get("PhysicalSizeXUnit", "µm")
-    elif unit := (tiff.imagej_metadata or {}).get("unit"):
+        keys = [f"PhysicalSize{axis}" for axis in "ZYX"]
+        if units := [pixels.get(f"{key}Unit", "µm") for key in keys if key in pixels]:
+            return tuple(float(pixels.get(key, np.nan)) for key in keys), _unit(*units)
+    elif "unit" in (imagej := tiff.imagej_metadata or {}):
         across, down = tiff.pages[0].resolution
-        return (float(tiff.imagej_metadata.get("spacing", 1)), 1 / down, 1 / across), str(unit)
+        units = [str(imagej[key]) for key in ("unit", "yunit", "zunit") if key in imagej]
+        return (float(imagej.get("spacing", 1)), 1 / down, 1 / across), _unit(*units)
     return None, "pixel"
+
+
+def _tiff_labels(tiff: Any, path: Path) -> np.ndarray:
+    import tifffile
+
+    series, page = tiff.series[0], tiff.pages[0]
+    _require_room(series.shape)
+    # Given three or four slices, tifffile calls them colours, and notes the array's shape.
+    may_be_slices = tiff.is_shaped and "S" in series.axes
+    if "C" in series.axes or "T" in series.axes:
+        raise ValueError(f"its axes are {series.axes}; save one channel and one time")
+    if (
+        page.compression not in tifffile.TIFF.DECOMPRESSORS
+        or page.tags.valueof("Orientation", 1) != 1
+    ):
+        if may_be_slices:
+            raise ValueError("its planes may be slices or colours; save it as minisblack")
+        return _read_picture(path).labels  # Pillow has the LZW and fax codecs built in
+    if len(tiff.series) > 1:
+        if len({each.shape for each in tiff.pages}) > 1:
+            raise ValueError("its pages differ in size")
+        _require_room((len(tiff.pages), *page.shape))
+        labels = tiff.asarray(key=range(len(tiff.pages)))
+    else:
+        labels = series.asarray()
+    if "S" not in series.axes or (may_be_slices and not series.axes.endswith("S")):
+        return labels
+    channels = np.moveaxis(labels, series.axes.index("S") - len(series.axes), -1)
+    if channels.shape[-1] < 3 or (may_be_slices and np.ptp(channels, axis=-1).any()):
+        raise ValueError("its planes may be slices or colours; save it as minisblack")
+    return _from_channels(channels)
 
 
 def _read_tiff(path: Path) -> Volume:
     import tifffile
 
     with tifffile.TiffFile(path) as tiff:
-        (spacing, unit), series = _tiff_spacing(tiff), tiff.series[0]
-        _require_room(series.shape)
-        is_upright = tiff.pages[0].tags.valueof("Orientation", 1) == 1
-        if (
-            tiff.pages[0].compression in _TIFFFILE_COMPRESSIONS
-            and is_upright
-            and len(tiff.series) == 1
-        ):
-            labels = series.asarray()
-            # tifffile marks a stack of three or four slices as planes of colour.
-            if series.axes.endswith("S") and series.shape[-1] in (3, 4):
-                labels = _from_channels(labels)
-        else:
-            labels = _read_picture(path).labels
-    labels = labels.reshape(labels.shape[-3:]) if math.prod(labels.shape[:-3]) == 1 else labels
+        (spacing, unit), labels = _tiff_spacing(tiff), _tiff_labels(tiff, path)
     return Volume(labels, spacing and spacing[-labels.ndim :], unit)
 
 
@@ -167,11 +192,12 @@ _READERS: dict[str, Callable[[Path], Volume]] = {
     ".nii.gz": _read_nifti,
     ".nii": _read_nifti,
     ".nrrd": _read_nrrd,
-    ".nhdr": _read_nrrd,
+    ".ome.tif": _read_tiff,
+    ".ome.tiff": _read_tiff,
     ".tif": _read_tiff,
     ".tiff": _read_tiff,
     ".npy": _read_npy,
-    **dict.fromkeys((".png", ".bmp", ".gif", ".pbm", ".pgm"), _read_picture),
+    **dict.fromkeys((".png", ".bmp", ".gif"), _read_picture),
 }
 SUFFIXES = tuple(_READERS)
 
@@ -204,9 +230,11 @@ def read_volume(path: str | os.PathLike[str]) -> Volume:
             raise ValueError("it is not a plain file")
         volume = _READERS[suffix](path)
         labels = _checks.numeric_array(volume.labels, "it")
-        if labels.ndim > 3 and math.prod(labels.shape[3:]) == 1:
-            labels = labels.reshape(labels.shape[:3], order="A")
+        while labels.ndim > 3 and (
+            labels.shape[-1] == 1 or (len(labels) == 1 and not volume.x_first)
+        ):
+            labels = labels[..., 0] if labels.shape[-1] == 1 else labels[0]
         if labels.ndim not in (2, 3) or not labels.size:
             raise ValueError(f"it has shape {labels.shape}, and a label map is 2-D or 3-D")
-        spacing = volume.spacing and _checks.spacings(volume.spacing[: labels.ndim], labels.ndim)
+        spacing = volume.spacing and volume.spacing[: labels.ndim]
         return volume._replace(labels=_whole(labels), spacing=spacing)

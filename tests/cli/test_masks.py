@@ -155,6 +155,40 @@ def test_bad_and_empty_cases_are_counted_and_lose_nothing(command, tmp_path):
     ]
 
 
+def test_axes_between_formats_go_by_shape(command, tmp_path):
+    nifti(tmp_path / "ref.nii", B)
+    tifffile.imwrite("itk.tif", A.T, compression="lzma")
+    assert_allclose(scores_of(command("masks", "itk.tif", "ref.nii")), EXPECTED)
+    nifti(tmp_path / "lost.nii", A, np.eye(4))
+    assert_allclose(scores_of(command("masks", "lost.nii", "ref.nii", "--as-stored")), EXPECTED)
+    nifti(tmp_path / "square.nii", B[:, :20, 4])
+    Image.fromarray(A[:, :20, 4]).save("square.png")
+    assert "both orders fit" in command("masks", "square.png", "square.nii")[2]
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_few_slices_are_not_colours(command):
+    np.save("b.npy", B[None, :4])
+    tifffile.imwrite("a.tif", A[:4], photometric="rgb", planarconfig="separate", compression="lzma")
+    assert_allclose(
+        scores_of(command("masks", "a.tif", "b.npy")), reference.mask_metrics(A[:4] > 0, B[:4] > 0)
+    )
+    tifffile.imwrite("a.tif", A[..., :4], photometric="rgb")
+    assert "slices or colours" in command("masks", "a.tif", "a.tif")[2]
+
+
+def test_white_is_label_1_only_if_every_case_is_binary(command, tmp_path):
+    (tmp_path / "m").mkdir()
+    np.save("m/white.npy", A * np.uint8(255))
+    assert [row["label"] for row in rows_of(command("masks", "m", "m")[1])] == ["1"]
+    np.save("m/both.npy", np.where(B, 128, A * np.uint8(255)))
+    rows = rows_of(command("masks", "m", "m")[1])
+    assert [(row["label"], row["status"]) for row in rows[2:]] == [
+        ("128", "both_empty"),
+        ("255", "ok"),
+    ]
+
+
 def test_refusals(command, tmp_path):
     Image.fromarray(np.arange(256, dtype=np.uint8).reshape(16, 16)).save("grey.png")
     np.save("a.npy", A)
@@ -164,6 +198,7 @@ def test_refusals(command, tmp_path):
         ("a.npy", "a.npy", "--out", "x", "--summary", "x"): "two results",
         ("a.npy", "a.npy", "--spacing", "1,2"): "3 spatial axes",
         ("a.npy", "a.npy", "--labels", "liver"): "must be numbers",
+        ("a.npy", "a.npy", "--pictures", "p", "--out", "p/x"): "made anew",
         ("a.npy", "."): "two files or two folders",
     }.items():
         status, _, err = command("masks", *args)
