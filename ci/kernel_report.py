@@ -54,6 +54,7 @@ def instances() -> dict[str, list[str]]:
         ]
     return {
         "chebyshev.cu": [f"read_digits<{value}>" for value in ("u8", "u16")],
+        "colour.cu": [],
         "forest.cu": [
             *(f"curve_keys<{value}>" for value in ("i16", "f64")),
             *(f"nearest<{norm.name}, {axes}>" for norm in Norm for axes in (0, 2, 3)),
@@ -80,6 +81,7 @@ def instances() -> dict[str, list[str]]:
             for norm in Norm
         ],
         "value_sets.cu": [],
+        "warp.cu": [],
     }
 
 

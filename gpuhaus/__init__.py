@@ -1,5 +1,8 @@
 """Compare images by Hausdorff distance, on a GPU (CuPy arrays) or the CPU (NumPy arrays)."""
 
+import importlib
+from typing import TYPE_CHECKING, Any
+
 from gpuhaus import detection, graph, thresholding
 from gpuhaus._backend.dispatch import use_device
 from gpuhaus._backend.threads import use_threads
@@ -24,6 +27,9 @@ from gpuhaus.thresholding import (
     threshold_counts,
     threshold_mutual_information,
 )
+
+if TYPE_CHECKING:
+    from gpuhaus import colour, io, plot, retrieval, synthetic  # noqa: F401
 
 __version__ = "0.1.0"
 
@@ -57,3 +63,10 @@ __all__ = [
     "use_device",
     "use_threads",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """Modules that need more than NumPy load on first use."""
+    if name not in ("colour", "io", "jobs", "plot", "retrieval", "synthetic"):
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return importlib.import_module(f"gpuhaus.{name}")

@@ -8,6 +8,7 @@ from typing import NamedTuple, TypeAlias
 from gpuhaus import _checks
 from gpuhaus._backend.dispatch import Placement, place, require_memory
 from gpuhaus._backend.interface import Array, Geometry
+from gpuhaus._bits import Bits
 from gpuhaus._checks import PerAxis
 from gpuhaus.errors import InputError
 
@@ -21,7 +22,7 @@ _WORKING_GROUPS = 3  # the least that a GPU's tile holds of dilated planes
 
 def checked_stack(images: Array, name: str) -> Array:
     """A collection as an (n, height, width) array. Its values are checked when it is packed."""
-    images = _checks.numeric_array(images, name)
+    images = images if isinstance(images, Bits) else _checks.numeric_array(images, name)
     if images.ndim != 3:
         hint = f"; for one image pass {name}[None]" if images.ndim == 2 else ""
         raise InputError(f"{name} must have shape (n, height, width), not {images.shape}{hint}")

@@ -1,6 +1,7 @@
 """Search of a collection for each query's best matches."""
 
 import threading
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from gpuhaus._backend.dispatch import common_gpu, gpu_of, require_memory
 from gpuhaus._backend.interface import Array
 from gpuhaus._checks import PerAxis
 from gpuhaus._collection import Comparison, Progress, checked_stack, for_each_tile
+from gpuhaus._costs import Costs
 from gpuhaus.errors import InputError
 
 
@@ -52,7 +54,12 @@ class Gallery:
         return self._placement.name
 
     def search(
-        self, queries: Array | None = None, k: int = 10, *, progress: Progress | None = None
+        self,
+        queries: Array | None = None,
+        k: int = 10,
+        *,
+        weights: Sequence[float] | None = None,
+        progress: Progress | None = None,
     ) -> tuple[Array, Array]:
         """Each query's `k` best matches, without ever holding a score for every pair.
 
@@ -63,6 +70,9 @@ class Gallery:
             gallery image is a query, and is left out of its own matches.
         k : int
             At most the number of possible matches.
+        weights : sequence of float
+            A cost for each value of the map, 0 to R. The score is then the map's mean cost, with
+            the costs rounded to 2^-22 of their range. A trained model ranks this way.
         progress : callable
             As in `pairwise_histograms`.
 
@@ -82,31 +92,42 @@ class Gallery:
         k = _checks.whole_number(k, "k", 1)
         if k > size - within:
             raise InputError(f"k is {k}, but each query has only {size - within} possible matches")
+        costs = Costs(weights, comparison.geometry.depth)
+        if costs.largest * comparison.samples * size >= 2**63:
+            raise InputError(f"{size:,} images of this size are too many to search with weights")
         count = size if queries is None else len(queries)
         for gpu in {placement.home, placement.gpu}:
             require_memory(4 * 8 * count * k, f"{count:,} x {k:,} matches", "lower k", gpu)
 
         with placement.active():
-            # A key is the map's sum times `size`, plus the index: one order for scores and ties.
-            # It is below 512 times the gallery's pixels, so it cannot overflow.
+            # A key is the map's total cost times `size`, plus the index: one order for both.
             heaps = backend.xp.full((count, k), np.iinfo(np.int64).max, np.int64)
             merging = threading.Lock()
 
-            def merge(rows: slice, columns: slice, totals: Array) -> None:
+            def merge(rows: slice, columns: slice, tails: Array) -> None:
+                totals = costs.totals(tails, comparison.samples)
                 on_diagonal = within and rows == columns
                 with merging:
                     backend.keep_smallest(
-                        heaps[rows], totals[0], columns.start, size, skip_diagonal=on_diagonal
+                        heaps[rows], totals, columns.start, size, skip_diagonal=on_diagonal
                     )
                     if within and not on_diagonal:
                         backend.keep_smallest(
-                            heaps[columns], totals[0].T, rows.start, size, skip_diagonal=False
+                            heaps[columns], totals.T, rows.start, size, skip_diagonal=False
                         )
 
             x = self._packed if within else comparison.pack(queries, "queries", placement)
             y = None if within else self._packed
             for_each_tile(
-                placement, comparison.geometry, x, y, merge, summed=True, progress=progress
+                placement,
+                comparison.geometry,
+                x,
+                y,
+                merge,
+                summed=weights is None,
+                progress=progress,
             )
             keys = backend.xp.sort(heaps, axis=1) if count else heaps
-            return placement.bring(keys // size / comparison.samples), placement.bring(keys % size)
+            return placement.bring(costs.scores(keys // size, comparison.samples)), placement.bring(
+                keys % size
+            )

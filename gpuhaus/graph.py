@@ -11,7 +11,15 @@ from typing import Any
 import numpy as np
 
 from gpuhaus import _checks
-from gpuhaus._backend.dispatch import common_gpu, gpu_of, namespace, on_gpu, place, require_memory
+from gpuhaus._backend.dispatch import (
+    common_gpu,
+    gpu_of,
+    namespace,
+    on_gpu,
+    place,
+    require_memory,
+    to_host,
+)
 from gpuhaus._backend.interface import Array, ValueSets
 from gpuhaus.distances.sets import starts_of
 from gpuhaus.errors import InputError
@@ -63,9 +71,7 @@ class Signatures:
 
 
 def _on_host(values: Any, name: str) -> np.ndarray:
-    array = _checks.numeric_array(values, name)
-    with on_gpu(gpu_of(array)):
-        return array if namespace(array) is np else array.get()
+    return to_host(_checks.numeric_array(values, name))
 
 
 def _is_sparse(value: Any) -> bool:

@@ -19,7 +19,11 @@ def _shortened(title: str) -> str:
 
 
 def comparison(
-    a: np.ndarray, b: np.ndarray, dissimilarity: np.ndarray, titles: tuple[str, str], largest: float
+    a: np.ndarray,
+    b: np.ndarray,
+    dissimilarity: np.ndarray,
+    titles: tuple[str, str] = ("a", "b"),
+    largest: float | None = None,
 ) -> Figure:
     """Two masks beside their dissimilarity map, whose colours run from 0 to `largest`."""
     height, width = a.shape
@@ -28,15 +32,39 @@ def comparison(
     top = 1 - 0.45 / figure.get_figheight()
     panels = [figure.add_axes((0.01 + 0.305 * i, 0.03, 0.295, top - 0.03)) for i in range(3)]
     for panel, mask, title in zip(panels, (a, b), titles, strict=False):
-        panel.imshow(mask.view(np.uint8), cmap="gray_r", vmin=0, vmax=1)
+        panel.imshow((mask != 0).view(np.uint8), cmap="gray_r", vmin=0, vmax=1)
         panel.set_title(_shortened(title), parse_math=False)
     extent = (0, width, height, 0)
     colours = panels[2].imshow(dissimilarity, cmap="magma_r", vmin=0, vmax=largest, extent=extent)
     panels[2].set_title("Dissimilarity map")
     for panel in panels:
         panel.set(xticks=[], yticks=[])
+    in_pixels = dissimilarity.dtype.kind != "f"
     bar = figure.add_axes((0.93, 0.03, 0.012, top - 0.03))
-    figure.colorbar(colours, bar, label="distance (pixels)", ticks=MaxNLocator(6, integer=True))
+    figure.colorbar(colours, bar, label="dissimilarity", ticks=MaxNLocator(6, integer=in_pixels))
+    return figure
+
+
+def pyramid(levels: Sequence[np.ndarray]) -> Figure:
+    """The levels of a `median_pyramid` side by side, drawn at one size."""
+    figure = Figure((2.4 * len(levels), 2.7), layout="constrained")
+    colours = "gray_r" if levels[0].dtype == bool else "gray"
+    low, high = float(np.nanmin(levels[0])), float(np.nanmax(levels[0]))
+    for level, image in enumerate(levels):
+        title = f"level {level}: {image.shape[1]}x{image.shape[0]}"
+        panel = figure.add_subplot(1, len(levels), level + 1, title=title, xticks=[], yticks=[])
+        panel.imshow(image.astype(np.float32), cmap=colours, vmin=low, vmax=high)
+    return figure
+
+
+def class_histograms(references: np.ndarray) -> Figure:
+    """A model's `references`: the mean histograms of the similar and the dissimilar pairs."""
+    figure, values = Figure((6.4, 4), layout="constrained"), np.arange(references.shape[1])
+    panel = figure.add_subplot(xlabel="map value (pixels)", ylabel="share of the sample points")
+    panel.bar(values - 0.2, references[0], 0.4, label="similar pairs", color="#1f6fc4")
+    panel.bar(values + 0.2, references[1], 0.4, label="dissimilar pairs", color="#e66100")
+    panel.xaxis.set_major_locator(MaxNLocator(integer=True))
+    panel.legend()
     return figure
 
 

@@ -13,9 +13,31 @@ from tests.processes import ROOT
 
 # Each may import only from itself and those before it.
 LAYERS = [
-    *("errors", "_backend", "_checks", "_axes", "pyramid", "_collection", "distances", "maps"),
+    *(
+        "errors",
+        "_backend",
+        "_checks",
+        "_bits",
+        "_costs",
+        "_axes",
+        "pyramid",
+        "_collection",
+        "distances",
+        "maps",
+    ),
     *("pairwise", "gallery", "graph", "thresholding", "detection", "synthetic", "_selfcheck"),
-    *("io", "plot", "evaluation", "__init__", "cli", "__main__"),
+    *(
+        "io",
+        "colour",
+        "retrieval",
+        "plot",
+        "evaluation",
+        "report",
+        "jobs",
+        "__init__",
+        "cli",
+        "__main__",
+    ),
 ]
 CONFINED = {
     "cupy": "_backend/cuda",

@@ -15,7 +15,7 @@ from cudasim.devices import Device, current_id
 POISON = 0xA5  # fills whatever a GPU would leave undefined
 
 # Before adding a name, compare its behaviour with CuPy's source.
-_KEYWORDS = {"axis", "copy", "dtype", "keepdims", "mode", "order", "out"}
+_KEYWORDS = {"axis", "copy", "dtype", "keepdims", "minlength", "mode", "order", "out"}
 _PROPERTIES = {"T", "dtype", "flags", "itemsize", "nbytes", "ndim", "shape", "size", "strides"}
 _VIEWS = {"ravel", "reshape", "swapaxes", "transpose", "view"}
 _METHODS = {"all", "any", "argmax", "mean", "take", "astype", "copy", "fill", "max", "min", "sum"}

@@ -31,7 +31,7 @@ _TAKING_ARRAYS = {
         "maximum",
         "minimum",
     ),
-    *("searchsorted", "sort", "sqrt", "unique", "where"),
+    *("bincount", "nonzero", "partition", "searchsorted", "sort", "sqrt", "unique", "where"),
 }
 
 cuda = SimpleNamespace(Device=devices.Device, runtime=devices.runtime)

@@ -92,6 +92,11 @@ def namespace(array: object) -> Any:
     return cupy if isinstance(array, getattr(cupy, "ndarray", ())) else np
 
 
+def to_host(array: Array) -> Array:
+    """A CuPy array as a NumPy array. Anything else comes back as it is."""
+    return array if namespace(array) is np else array.get()
+
+
 def gpu_of(*arrays: Array) -> int | None:
     """The GPU that holds all the arrays, or None for the host."""
     if "cupy" not in sys.modules:

@@ -91,6 +91,8 @@ class Outline(IntEnum):
     CORNERS = 2  # where the 4 or 8 voxels that meet are partly of the label
 
 
+COLOUR_CODES = 72
+FEATURE_LANES = 32
 PATTERN_BITS = 8
 FAN = 16  # points in a leaf of a tree, and boxes in a larger box
 
@@ -122,9 +124,6 @@ class Backend(Protocol):
     LANES: int  # images in one group of a packed collection
     CELLS_PER_TASK: int  # to ask of `joint_tails` at once, over all its frames
     VALUES_PER_TASK: int  # distances to ask for at once
-
-    def to_host(self, array: Array) -> Array:
-        """One of this device's arrays as a NumPy array."""
 
     def ndimage(self) -> Any:
         """scipy.ndimage or cupyx.scipy.ndimage, which are slow to import."""
@@ -242,4 +241,31 @@ class Backend(Protocol):
         """float64 (nodes of a, nodes of b): the weighted sum of each relation's Hausdorff distance.
 
         Two empty sets are at 0, and one is at infinity. The weights are positive.
+        """
+
+    def warp(self, images: Array, chosen: Array, maps: Array) -> Array:
+        """uint8 `images[chosen]`, each sampled bilinearly at `maps[i] @ (y, x, 1)`.
+
+        `maps` is int64 (n, 2, 3), in units of 2^-16. Weights have 8 bits; outside an image is 0.
+        """
+
+    def alignment_sums(self, a: Array, b: Array) -> Array:
+        """On the host, int64 (pairs, 5, 6): sums over the inner pixels of paired uint8 images.
+
+        With v and h the central differences of a + b down and across, and e = a - b, they are vv,
+        vh, hh, ve and he, times yy, yx, y, xx, x and 1. (y, x) counts from `shape // 2`.
+        """
+
+    def colour_counts(
+        self, images: Array, rows: Array, columns: Array, blocks: Array, count: int
+    ) -> Array:
+        """uint32 (n, count * COLOUR_CODES), from uint8 (n, height, width, 3 or 4) RGB images.
+
+        The pixel at `rows[y], columns[x]`, which rise, counts in block `blocks[y, x]`.
+        """
+
+    def squared_distances(self, queries: Array, groups: Array) -> Array:
+        """float64 (n, m) from (n, length) and (m / FEATURE_LANES, length, FEATURE_LANES).
+
+        The terms are added in order, so every device gives the same bits.
         """

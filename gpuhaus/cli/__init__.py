@@ -8,7 +8,19 @@ import typer
 from PIL import Image
 
 from gpuhaus import __version__
-from gpuhaus.cli import compare, demo, info, masks, messages, pairs, threshold
+from gpuhaus.cli import (
+    colour,
+    compare,
+    demo,
+    index,
+    info,
+    masks,
+    messages,
+    pairs,
+    search,
+    threshold,
+    train,
+)
 from gpuhaus.errors import DeviceError, InputError
 
 app = typer.Typer(
@@ -22,10 +34,15 @@ for _command in (
     info.info,
     compare.compare,
     pairs.pairs,
+    search.search,
+    search.report,
+    index.index,
+    train.train,
     masks.masks,
     threshold.threshold,
 ):
     app.command()(_command)
+app.add_typer(colour.app, name="colour")
 
 
 def _show_version(asked: bool) -> None:

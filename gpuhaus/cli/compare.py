@@ -8,7 +8,9 @@ import numpy as np
 import typer
 
 from gpuhaus._checks import Metric
-from gpuhaus.cli import messages, options
+from gpuhaus.cli import collections, messages, options
+from gpuhaus.errors import InputError
+from gpuhaus.io.sources import Pictures
 from gpuhaus.maps import dissimilarity_map
 from gpuhaus.pyramid import median_pyramid
 
@@ -33,8 +35,12 @@ def compare(
     if out:
         options.check_figure(out, "--out", [a, b])
     with options.computing_on(device, threads):
-        masks = options.load_masks([a, b], foreground, fit, size)
-        first, second = median_pyramid(masks, level, axes=(1, 2))[-1]
+        if len(pictures := Pictures([a, b])) > 2:
+            raise InputError("compare takes two pictures, and a file here holds several pages")
+        (loaded,) = collections.load([pictures], collections.Reading(foreground, fit, size))
+        for name in collections.blank_names(pictures, loaded):
+            messages.say(f"warning: {name} is blank")
+        first, second = median_pyramid(loaded.masks, level, axes=(1, 2))[-1]
         distances = dissimilarity_map(first, second, window, step=step, metric=metric)
 
     largest = (window + 1) // 2

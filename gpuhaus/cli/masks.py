@@ -1,12 +1,11 @@
 """`gpuhaus masks`."""
 
 import contextlib
-import re
 import sys
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Annotated, Any, TextIO
+from typing import Annotated, TextIO
 
 import numpy as np
 import typer
@@ -14,7 +13,6 @@ import typer
 from gpuhaus._backend.threads import for_each
 from gpuhaus.cli import messages, options
 from gpuhaus.distances.scoring import SCORES, Convention, Empty
-from gpuhaus.errors import InputError
 from gpuhaus.evaluation import tables
 from gpuhaus.evaluation.case import Inspector, Outcome, Settings, score_case
 from gpuhaus.io import output
@@ -29,9 +27,7 @@ _Pattern = Annotated[
 def masks(
     predictions: Annotated[Path, typer.Argument(help="A file, or a folder of them.")],
     references: Annotated[Path, typer.Argument(help="Their ground truth.")],
-    out: Annotated[
-        Path | None, typer.Option(help="The CSV file to write. [default: stdout]")
-    ] = None,
+    out: options.Table = None,
     summary: Annotated[Path | None, typer.Option(help="Also write the summary, as CSV.")] = None,
     components: Annotated[
         Path | None, typer.Option(help="Also write a CSV row for each reference's components.")
@@ -77,9 +73,9 @@ def masks(
     If a case fails, the others are still written, and the exit status is not 0.
     """
     settings = Settings(
-        labels=tuple(dict.fromkeys(_numbers(labels, int, "--labels"))) or None,
+        labels=tuple(dict.fromkeys(options.numbers(labels, int, "--labels"))) or None,
         binary=binary,
-        spacing=_numbers(spacing, float, "--spacing") or None,
+        spacing=options.numbers(spacing, float, "--spacing") or None,
         resample=resample,
         as_stored=as_stored,
         percentile=percentile,
@@ -95,13 +91,6 @@ def masks(
         outcomes = _score_all(cases, settings, draw)
         write_results(outcomes, settings, out, summary, components)
     exit_on_failures(outcomes)
-
-
-def _numbers(text: str | None, kind: Callable[[str], Any], option: str) -> tuple[Any, ...]:
-    try:
-        return () if text is None else tuple(map(kind, re.split(r"\s*[,x ]\s*", text.strip())))
-    except ValueError:
-        raise InputError(f"{option} must be numbers with commas between, not {text!r}") from None
 
 
 @contextlib.contextmanager

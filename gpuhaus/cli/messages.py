@@ -5,11 +5,14 @@ import logging
 import sys
 import time
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from gpuhaus._collection import Progress
 
 _SECONDS_BETWEEN_LINES = 30
 _MOST_NAMED = 8
+
+_bars: list[Any] = []
 
 
 def printable(text: str) -> str:
@@ -66,8 +69,12 @@ def progress(doing: str) -> Iterator[Progress]:
     from rich.console import Console
     from rich.progress import Progress as Bar
 
-    with Bar(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task(doing, total=None)
+    with contextlib.ExitStack() as stack:
+        if not _bars:  # a terminal has one live display, which nested stages share
+            bar = Bar(console=Console(stderr=True), transient=True, redirect_stdout=False)
+            _bars.append(stack.enter_context(bar))
+            stack.callback(_bars.clear)
+        bar, task = _bars[0], _bars[0].add_task(doing, total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)
 
 

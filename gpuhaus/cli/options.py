@@ -3,20 +3,18 @@
 import contextlib
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Annotated, Any, TextIO
 
-import numpy as np
 import typer
 
-from gpuhaus import io
 from gpuhaus._backend.dispatch import requested_device, use_device
 from gpuhaus._backend.threads import thread_count, use_threads
 from gpuhaus._checks import LARGEST_WINDOW, MOST_LEVELS
 from gpuhaus.cli import messages
 from gpuhaus.errors import InputError
-from gpuhaus.io import loading, output
+from gpuhaus.io import output, preparing
 
 Device = Annotated[
     str | None,
@@ -36,10 +34,10 @@ Level = Annotated[
     int, typer.Option(min=0, max=MOST_LEVELS, help="Halve the images this many times first.")
 ]
 Foreground = Annotated[
-    loading.Foreground, typer.Option(help="Which pixels are the shape; auto goes by the borders.")
+    preparing.Foreground, typer.Option(help="Which pixels are the shape; auto goes by the borders.")
 ]
 Fit = Annotated[
-    loading.Fit,
+    preparing.Fit,
     typer.Option(
         help="How to reach one size; auto is none for pictures of one size, else moments."
     ),
@@ -47,9 +45,16 @@ Fit = Annotated[
 Size = Annotated[
     str | None,
     typer.Option(
-        metavar="N|WIDTHxHEIGHT", help=f"The size to fit to. [default: {loading.DEFAULT_SIZE}]"
+        metavar="N|WIDTHxHEIGHT", help=f"The size to fit to. [default: {preparing.DEFAULT_SIZE}]"
     ),
 ]
+SkipBad = Annotated[
+    bool, typer.Option("--skip-bad", help="Go on past unreadable pictures, and list them.")
+]
+Table = Annotated[Path | None, typer.Option(help="The CSV file to write. [default: stdout]")]
+Top = Annotated[int, typer.Option(min=1, help="Matches for each query.")]
+Add = Annotated[bool, typer.Option("--add", help="Add to the file that is at --out.")]
+Prefix = Annotated[str, typer.Option(help="Put this before each new name, such as box2/.")]
 
 _FIGURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".pdf", ".svg")
 
@@ -93,7 +98,8 @@ def describe_device(name: str) -> str:
     return f"the CPU ({count} thread{'s' * (count > 1)})" if name == "cpu" else name
 
 
-def _shape(size: str | None) -> tuple[int, int] | None:
+def shape_of(size: str | None) -> tuple[int, int] | None:
+    """--size as (height, width)."""
     if size is None:
         return None
     if not (found := re.fullmatch(r"(\d{1,9})(?:[xX](\d{1,9}))?", size)):
@@ -101,16 +107,9 @@ def _shape(size: str | None) -> tuple[int, int] | None:
     return int(found[2] or found[1]), int(found[1])
 
 
-def load_masks(
-    paths: Sequence[Path], foreground: loading.Foreground, fit: loading.Fit, size: str | None
-) -> np.ndarray:
-    """Apply --foreground, --fit and --size to some pictures, and say what was chosen."""
-    with messages.progress("reading") as progress:
-        loaded = io.load_pictures(
-            paths, foreground=foreground, fit=fit, size=_shape(size), progress=progress
-        )
-    for decision in loaded.decisions:
-        messages.say(decision)
-    if blank := [str(paths[i]) for i in np.flatnonzero(~loaded.masks.any(axis=(1, 2))).tolist()]:
-        messages.say(f"warning: no foreground in {messages.some_of(blank)}")
-    return loaded.masks
+def numbers(text: str | None, kind: Callable[[str], Any], option: str) -> tuple[Any, ...]:
+    """An option's list of numbers."""
+    try:
+        return () if text is None else tuple(map(kind, re.split(r"\s*[,x ]\s*", text.strip())))
+    except ValueError:
+        raise InputError(f"{option} must be numbers with commas between, not {text!r}") from None

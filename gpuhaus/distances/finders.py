@@ -10,6 +10,7 @@ from typing import Protocol, TypeAlias
 
 import numpy as np
 
+from gpuhaus._backend.dispatch import to_host
 from gpuhaus._backend.interface import Array, Backend, Norm
 from gpuhaus.distances import trees
 from gpuhaus.distances.sets import PointSets
@@ -112,7 +113,7 @@ def choose(backend: Backend, sets: PointSets, norm: Norm, rank: int, searches: f
     """The quicker finder, where each point will look for this many sets."""
     points, xp = sets.points, backend.xp
     if rank == 1 and points.dtype.kind == "i":
-        low, high = backend.to_host(xp.stack([points.min(axis=1), points.max(axis=1)])).astype(int)
+        low, high = to_host(xp.stack([points.min(axis=1), points.max(axis=1)])).astype(int)
         shape = (high - low + 1).tolist()
         voxels = math.prod(shape) * np.count_nonzero(sets.sizes)
         if voxels * len(shape) * TRANSFORM_SECONDS < points.shape[1] * searches * SEARCH_SECONDS:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpuhaus import _checks
-from gpuhaus._backend.dispatch import Placement, namespace
+from gpuhaus._backend.dispatch import Placement, namespace, to_host
 from gpuhaus._backend.interface import Array, Norm, Outline
 from gpuhaus.distances.finders import TreeFinder
 from gpuhaus.distances.voxels import Grid
@@ -72,7 +72,7 @@ def numbered(
         ]
         return alike, list(range(1, max(*every, 1) + 1))
     if labels is None:
-        found = [placement.backend.to_host(xp.unique(each[each != 0])).tolist() for each in stacks]
+        found = [to_host(xp.unique(each[each != 0])).tolist() for each in stacks]
         labels = [*found[0], *found[1]]
     values = sorted(set(labels)) or [1]
     known, dtype = xp.asarray(values, np.int64), np.min_scalar_type(len(values))

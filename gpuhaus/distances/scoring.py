@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 import numpy as np
 
 from gpuhaus import _checks
-from gpuhaus._backend.dispatch import Placement, namespace
+from gpuhaus._backend.dispatch import Placement, namespace, to_host
 from gpuhaus._backend.interface import Array, Backend, Norm, Outline
 from gpuhaus.distances import finders
 from gpuhaus.distances.sets import PointSets, batches
@@ -102,7 +102,7 @@ class Scorer:
         the points within the tolerance, and all points."""
         xp, sizes, width = backend.xp, sets.sizes[sources], rows.shape[1]
         far = (rows > self._tolerance * (1 + _TOLERANCE_SLACK)).sum(axis=1)
-        reduced = backend.to_host(xp.stack([rows.max(axis=1), rows.sum(axis=1), far]))
+        reduced = to_host(xp.stack([rows.max(axis=1), rows.sum(axis=1), far]))
         largest, sums, far = reduced.reshape(3, -1, 2)
         counts = sizes.sum(axis=1) if self._convention == "medpy" else sizes.ravel()
         rows = rows.reshape(len(counts), -1)
@@ -110,7 +110,7 @@ class Scorer:
         place = (counts - 1) * self._share
         below, width = np.floor(place).astype(np.int64), rows.shape[1]
         ranks = np.minimum(width - counts + below + np.arange(2)[:, None], width - 1)
-        low, high = backend.to_host(ranked(rows, ranks))
+        low, high = to_host(ranked(rows, ranks))
         percentile = (low + (high - low) * (place - below)).reshape(len(sizes), -1)
         return largest, percentile, sums, sizes - far, sizes
 
@@ -129,4 +129,4 @@ class Scorer:
             (areas * (rows <= self._tolerance)).sum(axis=1),
             areas.sum(axis=1),
         ]
-        return backend.to_host(xp.stack(parts)).reshape(5, -1, 2)
+        return to_host(xp.stack(parts)).reshape(5, -1, 2)

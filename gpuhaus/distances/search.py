@@ -4,7 +4,7 @@ import threading
 
 import numpy as np
 
-from gpuhaus._backend.dispatch import Placement
+from gpuhaus._backend.dispatch import Placement, to_host
 from gpuhaus._backend.interface import Array, Backend, Norm
 from gpuhaus._collection import Progress
 from gpuhaus.distances import finders
@@ -29,7 +29,7 @@ def paired_distances(
         def measure(batch: tuple[np.ndarray, int]) -> None:
             chosen, width = batch
             rows = finder.paired(chosen, targets[chosen], width)
-            values[chosen] = backend.to_host(variant.directed(rows, finder.sets, chosen))
+            values[chosen] = to_host(variant.directed(rows, finder.sets, chosen))
 
         backend.for_each(measure, batches(searched, backend.VALUES_PER_TASK))
     return values.reshape(-1, count).max(axis=0)
@@ -47,7 +47,7 @@ def _farthest(backend: Backend, sets: PointSets, norm: Norm, source: int, target
     largest = distances.max()
     first = xp.where(distances == largest, finder.order[:width], width).argmin()
     columns = int(finder.order[first]), int(partners[first])
-    return float(largest), [backend.to_host(both.points[:, column]) for column in columns]
+    return float(largest), [to_host(both.points[:, column]) for column in columns]
 
 
 def witnessed_distances(

@@ -4,6 +4,7 @@ import functools
 
 import numpy as np
 
+from gpuhaus._backend.dispatch import to_host
 from gpuhaus._backend.interface import FAN, Array, Backend, Forest
 from gpuhaus.distances.sets import PointSets, starts_of
 
@@ -66,9 +67,9 @@ def _curve_order(
     if len(crowded):
         crowded = xp.unique(crowded)
         first, stop = (xp.searchsorted(cells, crowded + past) for past in (0, 1))
-        counts = backend.to_host(stop - first)
+        counts = to_host(stop - first)
         inner = starts_of(counts)
-        members = xp.asarray((backend.to_host(first) - inner[:-1]).repeat(counts))
+        members = xp.asarray((to_host(first) - inner[:-1]).repeat(counts))
         members += xp.arange(len(members))
         columns = order.take(members)
         finer = _curve_order(backend, points.take(columns, axis=1), inner, units, refinements - 1)

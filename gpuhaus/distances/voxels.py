@@ -6,7 +6,7 @@ import numpy as np
 
 from gpuhaus import _checks
 from gpuhaus._axes import Layout
-from gpuhaus._backend.dispatch import Placement, gpu_of, place, require_memory
+from gpuhaus._backend.dispatch import Placement, gpu_of, place, require_memory, to_host
 from gpuhaus._backend.interface import PATTERN_BITS, Array, Outline
 from gpuhaus._checks import Spacing
 from gpuhaus.distances.areas import cell_areas
@@ -89,7 +89,7 @@ class Grid:
         require_memory(len(keys) * _BYTES_PER_POINT, f"{len(keys):,} points", remedy, placement.gpu)
         starts = np.array([0, len(keys)])
         if owners > 1:
-            starts = backend.to_host(xp.searchsorted(keys, xp.arange(owners + 1) << owner_shift))
+            starts = to_host(xp.searchsorted(keys, xp.arange(owners + 1) << owner_shift))
         points, shift = xp.empty((len(widths), len(keys)), np.int16), owner_shift
         for axis, width in zip(self._order, widths, strict=True):
             shift -= width

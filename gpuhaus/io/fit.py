@@ -49,8 +49,6 @@ def _resized(ink: np.ndarray, box: Box, shape: tuple[int, int]) -> np.ndarray:
 
 def stretch(mask: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
     """The whole picture, scaled on each axis to fill the shape."""
-    if mask.all():  # partial blocks at the edges would otherwise be the only contrast
-        return np.ones(shape, bool)
     return _resized(*_pooled(mask, (0, 0, mask.shape[1], mask.shape[0]), shape), shape)
 
 

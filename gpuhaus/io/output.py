@@ -6,7 +6,7 @@ import os
 import secrets
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -68,6 +68,24 @@ def check_destinations(
         if real(path) in seen:
             raise InputError(f"cannot write two results to {path}")
         seen.add(real(path))
+
+
+def guard_against_other_writers(
+    path: Path, inputs: Sequence[Path], adding: bool
+) -> Callable[[], None]:
+    """Check a file that is to be made or added to. Call the result just before replacing it."""
+
+    def version() -> tuple[int, int] | None:
+        return (path.stat().st_ino, path.stat().st_mtime_ns) if path.exists() else None
+
+    def check() -> None:
+        if version() != first:
+            raise InputError(f"{path} was changed by something else meanwhile; run this again")
+
+    check_destination(path, inputs)
+    if (first := version()) and not adding:
+        raise InputError(f"{path} exists; give --add to add to it, or delete it to start again")
+    return check
 
 
 @contextlib.contextmanager
@@ -140,4 +158,6 @@ def write_matches(
     writer.writerow(["query", "rank", "match", "score"])
     for query, row_scores, row_indices in zip(map(as_text, queries), scores, indices, strict=True):
         ranked = enumerate(zip(row_indices.tolist(), row_scores.tolist(), strict=True), 1)
-        writer.writerows((query, rank, matches[index], score) for rank, (index, score) in ranked)
+        writer.writerows(
+            (query, rank, matches[index], score) for rank, (index, score) in ranked if index >= 0
+        )

@@ -5,10 +5,10 @@ import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageOps, ImageSequence, UnidentifiedImageError
 
 from gpuhaus._backend.dispatch import require_memory
 from gpuhaus._checks import check_sides
@@ -21,7 +21,7 @@ SUFFIXES = frozenset(
 _FORMATS = ("PNG", "JPEG", "GIF", "BMP", "PPM", "TIFF", "WEBP", "JPEG2000", "AVIF")
 _LITTER_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found"}
 _WORKING_BYTES_PER_PIXEL = 12
-_TIFF_PHOTOMETRIC, _MIN_IS_WHITE = 262, 0
+_TIFF_SUBFILE_TYPE, _TIFF_PHOTOMETRIC, _MIN_IS_WHITE = 254, 262, 0
 
 
 def _refuse_folder(error: OSError) -> NoReturn:
@@ -79,10 +79,40 @@ def opened(path: str | os.PathLike[str]) -> Iterator[Image.Image]:
     formats = [name for name in _FORMATS if name in Image.OPEN]
     # Given a path, Pillow maps a plain TIFF into memory, and scrambles it if it is rotated.
     with Path(path).open("rb") as file, Image.open(file, formats=formats) as image:
-        check_sides(image.size[::-1])
-        size = _WORKING_BYTES_PER_PIXEL * image.width * image.height
-        require_memory(size, "decoding it", "save it at a lower resolution")
+        require_room(image)
         yield image
+
+
+def require_room(image: Image.Image) -> None:
+    """Refuse a picture past our limits, before it is decoded."""
+    check_sides(image.size[::-1])
+    size = _WORKING_BYTES_PER_PIXEL * image.width * image.height
+    require_memory(size, "decoding it", "save it at a lower resolution")
+
+
+def _full_pages(image: Any) -> list[int]:
+    """A TIFF's frames, less its thumbnails."""
+    kinds = [image.tag_v2.get(_TIFF_SUBFILE_TYPE, 0) for _ in ImageSequence.Iterator(image)]
+    image.seek(0)
+    return [number for number, kind in enumerate(kinds) if not kind & 1]
+
+
+def page_numbers(path: Path) -> list[int]:
+    """The frames of a TIFF that holds several pictures. For any other file, none."""
+    if path.suffix.lower() in (".tif", ".tiff"):
+        # A damaged file is named when it is read.
+        with contextlib.suppress(InputError), naming_faults(path), opened(path) as image:
+            if image.format == "TIFF" and (pages := _full_pages(image)) != [0]:
+                return pages
+    return []
+
+
+def refuse_animation(image: Image.Image) -> None:
+    """Refuse a file of which only the first picture would be read."""
+    # The further frames of a camera's JPEG (MPO) are previews and depth maps.
+    has_more = getattr(image, "is_animated", False) and image.format != "MPO"
+    if has_more and (image.format != "TIFF" or _full_pages(image) != [0]):
+        raise ValueError("it holds several pages or frames; save each as its own file")
 
 
 def is_min_is_white(image: Image.Image) -> bool:
@@ -93,13 +123,12 @@ def is_min_is_white(image: Image.Image) -> bool:
 def read_grey(path: str | os.PathLike[str]) -> np.ndarray:
     """A picture's brightness: upright, on white, and in its own depth (uint8, uint16 or wider)."""
     with naming_faults(path), opened(path) as image:
-        return _grey(image)
+        refuse_animation(image)
+        return grey_of(image)
 
 
-def _grey(image: Image.Image) -> np.ndarray:
-    # The further frames of a camera's JPEG (MPO) are previews and depth maps.
-    if getattr(image, "is_animated", False) and image.format != "MPO":
-        raise ValueError("it holds several pages or frames; save each as its own file")
+def grey_of(image: Image.Image) -> np.ndarray:
+    """`read_grey` of an open picture."""
     inverted = is_min_is_white(image)
     image.draft("L", None)  # a JPEG's colour need not be decoded
     ImageOps.exif_transpose(image, in_place=True)
@@ -118,3 +147,16 @@ def _grey(image: Image.Image) -> np.ndarray:
             return ~np.asarray(alpha)
         return np.asarray(Image.composite(grey, Image.new("L", image.size, 255), alpha))
     return np.asarray(image if image.mode == "L" else image.convert("L"))
+
+
+def colours_of(image: Image.Image) -> np.ndarray:
+    """An open picture as uint8 (height, width, 3): upright, and on white."""
+    if image.mode.startswith(("I", "F")):
+        grey = grey_of(image)
+        white = 65535 if image.mode.startswith("I") else 1 if abs(grey).max() <= 1 else 255
+        grey = grey + white if image.mode == "F" and is_min_is_white(image) else grey
+        return np.rint(np.clip(grey / white, 0, 1) * 255).astype(np.uint8)[..., None].repeat(3, 2)
+    ImageOps.exif_transpose(image, in_place=True)
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))

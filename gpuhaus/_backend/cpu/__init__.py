@@ -6,6 +6,7 @@ from typing import Any
 import numpy as xp
 
 from gpuhaus._backend.cpu.chebyshev import chebyshev_maps
+from gpuhaus._backend.cpu.colour import colour_counts, squared_distances
 from gpuhaus._backend.cpu.forest import curve_keys, enclose, nearest
 from gpuhaus._backend.cpu.information import count_patterns, information_surfaces
 from gpuhaus._backend.cpu.joint_counts import CELLS_PER_TASK, finite_ranges, joint_tails
@@ -18,12 +19,15 @@ from gpuhaus._backend.cpu.pyramid import median_details, median_step
 from gpuhaus._backend.cpu.top_k import keep_smallest
 from gpuhaus._backend.cpu.transform import distance_transform
 from gpuhaus._backend.cpu.value_sets import value_set_distances
+from gpuhaus._backend.cpu.warp import alignment_sums, warp
 from gpuhaus._backend.threads import for_each
 
 __all__ = [
     "CELLS_PER_TASK",
     "LANES",
+    "alignment_sums",
     "chebyshev_maps",
+    "colour_counts",
     "count_patterns",
     "count_tails",
     "curve_keys",
@@ -41,17 +45,15 @@ __all__ = [
     "nearest",
     "outline_keys",
     "pack",
+    "squared_distances",
     "tile_shape",
     "value_set_distances",
+    "warp",
     "xp",
 ]
 
 
 VALUES_PER_TASK = 2**18
-
-
-def to_host(array: Any) -> Any:
-    return array
 
 
 def ndimage() -> Any:

@@ -82,6 +82,17 @@ def element(_typing: Any, array: Any, _index: Any) -> Any:
 
 
 @intrinsic
+def word_at(_typing: Any, array: Any, _index: Any) -> Any:
+    """The four bytes from an index of a uint8 array on."""
+
+    def emit(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        start = builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]])
+        return builder.load(builder.bitcast(start, _WORD.as_pointer()), align=1)
+
+    return types.uint32(array, types.intp), emit
+
+
+@intrinsic
 def spread(_typing: Any, _value: Any, like: Any) -> Any:
     """A number in every lane of a pack like another."""
 

@@ -7,6 +7,7 @@ from typing import Any
 import cupy as xp
 
 from gpuhaus._backend.cuda.chebyshev import chebyshev_maps
+from gpuhaus._backend.cuda.colour import colour_counts, squared_distances
 from gpuhaus._backend.cuda.forest import curve_keys, enclose, nearest
 from gpuhaus._backend.cuda.information import count_patterns, information_surfaces
 from gpuhaus._backend.cuda.joint_counts import CELLS_PER_TASK, finite_ranges, joint_tails
@@ -17,12 +18,15 @@ from gpuhaus._backend.cuda.pyramid import median_details, median_step
 from gpuhaus._backend.cuda.top_k import keep_smallest
 from gpuhaus._backend.cuda.transform import distance_transform
 from gpuhaus._backend.cuda.value_sets import value_set_distances
+from gpuhaus._backend.cuda.warp import alignment_sums, warp
 from gpuhaus._backend.interface import Item
 
 __all__ = [
     "CELLS_PER_TASK",
     "LANES",
+    "alignment_sums",
     "chebyshev_maps",
+    "colour_counts",
     "count_patterns",
     "count_tails",
     "curve_keys",
@@ -40,17 +44,15 @@ __all__ = [
     "nearest",
     "outline_keys",
     "pack",
+    "squared_distances",
     "tile_shape",
     "value_set_distances",
+    "warp",
     "xp",
 ]
 
 
 VALUES_PER_TASK = 2**25
-
-
-def to_host(array: Any) -> Any:
-    return array.get()
 
 
 def for_each(work: Callable[[Item], None], items: Iterable[Item]) -> None:

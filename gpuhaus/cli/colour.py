@@ -1,0 +1,126 @@
+"""`gpuhaus colour index` and `gpuhaus colour search`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gpuhaus.cli import messages, options
+from gpuhaus.colour import ColourIndex
+from gpuhaus.colour.histograms import MOST_RINGS
+from gpuhaus.colour.matching import ColourMetric
+from gpuhaus.errors import InputError
+from gpuhaus.io import archive, output
+from gpuhaus.io.sources import Source, open_source
+
+app = typer.Typer(
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    help="Search colour pictures by their ring histograms.",
+)
+
+_Rings = Annotated[
+    int | None, typer.Option(min=0, max=MOST_RINGS, help="0 is the global histogram. [default: 3]")
+]
+
+
+def _rings(asked: int | None, saved: list[ColourIndex]) -> int:
+    counts = {each.rings for each in saved} | ({asked} if asked is not None else set())
+    if len(counts) > 1:
+        raise InputError(
+            f"the indexes and --rings must agree, not have {min(counts)} and {max(counts)} rings"
+        )
+    return counts.pop() if counts else 3
+
+
+def _read(source: Source, rings: int, skip_bad: bool) -> ColourIndex:
+    with messages.progress("reading") as progress:
+        found = ColourIndex.from_pictures(source, rings=rings, skip_bad=skip_bad, progress=progress)
+    for fault in found.faults:
+        messages.say(f"skipped: {fault}")
+    if not len(found):
+        raise InputError("no picture could be read")
+    return found
+
+
+@app.command()
+def index(
+    pictures: Annotated[Path, typer.Argument(help="A folder, a picture or a list.")],
+    out: Annotated[Path, typer.Option(help="The index to write.")],
+    add: options.Add = False,
+    prefix: options.Prefix = "",
+    rings: _Rings = None,
+    skip_bad: options.SkipBad = False,
+    threads: options.Threads = None,
+) -> None:
+    """Save the pictures' ring histograms."""
+    source = open_source(pictures)
+    check = output.guard_against_other_writers(out, source.files, add)
+    with options.computing_on("cpu", threads):
+        old = [ColourIndex.load(out)] if add else []
+        new = _read(source, _rings(rings, old), skip_bad)
+        new = ColourIndex(new.histograms, [prefix + name for name in new.names])
+        whole = old[0].extended(new) if old else new
+        check()
+        whole.save(out)
+    messages.say(
+        f"wrote {out}: {len(whole):,} pictures, {len(whole) - sum(map(len, old)):,} of them new"
+    )
+
+
+@app.command()
+def search(
+    queries: Annotated[Path, typer.Argument(help="A picture, a folder, a list or an index.")],
+    gallery: Annotated[
+        Path | None, typer.Argument(help="Where to look for matches. [default: QUERIES]")
+    ] = None,
+    out: options.Table = None,
+    top: options.Top = 10,
+    metric: Annotated[ColourMetric, typer.Option(help="The paper's is euclidean.")] = "hellinger",
+    weights: Annotated[
+        str | None,
+        typer.Option(
+            metavar="A,B,...",
+            help="For each ring from the middle, then the corners. [default: 2,1,1,1]",
+        ),
+    ] = None,
+    stop_below: Annotated[
+        float | None,
+        typer.Option(min=0, help="End each query's search at its first distance below this."),
+    ] = None,
+    rings: _Rings = None,
+    skip_bad: options.SkipBad = False,
+    device: options.Device = None,
+    threads: options.Threads = None,
+) -> None:
+    """List each query's nearest pictures by colour, as query, rank, match and score."""
+    paths, shares = (
+        list(filter(None, [queries, gallery])),
+        options.numbers(weights, float, "--weights"),
+    )
+    found = {path: ColourIndex.load(path) for path in paths if archive.is_archive(path)}
+    sources = {path: open_source(path) for path in paths if path not in found}
+    output.check_destinations(
+        [out], [*found, *(file for each in sources.values() for file in each.files)]
+    )
+    rings = _rings(rings, list(found.values()))
+    if shares and len(shares) != rings + 1:
+        raise InputError(
+            f"--weights needs {rings + 1} numbers: one for each ring, and one for the corners"
+        )
+    with options.computing_on(device, threads):
+        found |= {path: _read(source, rings, skip_bad) for path, source in sources.items()}
+        first, among = found[queries], found[paths[-1]]
+        if not (possible := len(among) - (not gallery)):
+            raise InputError(
+                f"{queries} holds only one picture, so there is nothing to match it to"
+            )
+        scores, indices = among.search(
+            first.histograms if gallery else None,
+            min(top, possible),
+            weights=shares or None,
+            metric=metric,
+            stop_below=stop_below,
+        )
+    with options.table_file(out) as file:
+        output.write_matches(file, first.names, among.names, scores, indices)

@@ -1,0 +1,80 @@
+"""Histograms of 72 colour codes, in rings round a picture's middle."""
+
+import functools
+
+import numpy as np
+
+from gpuhaus import _checks
+from gpuhaus._backend.dispatch import gpu_of, place, require_memory
+from gpuhaus._backend.interface import COLOUR_CODES, Array
+from gpuhaus.errors import InputError
+
+SIDE = 256
+MOST_RINGS = 64  # as in colour.cu
+_CPU_SECONDS_PER_IMAGE = 1e-4
+
+
+@functools.cache
+def _blocks(rings: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each pixel's block, by where its centre lies, and each block's size."""
+    squares = (2 * np.arange(SIDE) + 1 - SIDE) ** 2
+    blocks = np.minimum((squares[:, None] + squares) * rings // SIDE**2, rings).astype(np.uint8)
+    return blocks, np.bincount(blocks.ravel())[:, None]
+
+
+@functools.lru_cache(maxsize=256)
+def _nearest(length: int) -> np.ndarray:
+    return (2 * np.arange(SIDE) + 1) * length // (2 * SIDE)
+
+
+def ring_histograms(images: Array, rings: int = 3) -> Array:
+    """The share of each colour code in each ring of the inscribed disc, and in the corners.
+
+    A picture is resized to 256x256 by its nearest pixels, which invents no colours. Its code is
+    ``9 H + 3 S + V``. The hue, rounded to whole degrees, is cut at 21, 41, 76, 156, 191, 271, 296
+    and 316. Saturation and value are cut at 0.2 and 0.7. A value on a cut goes up.
+
+    Parameters
+    ----------
+    images : array
+        uint8 RGB, (height, width, 3) or (n, height, width, 3). OpenCV's BGR must be reversed.
+    rings : int
+        Of equal area, up to 64. With 0, the whole picture is one block.
+
+    Returns
+    -------
+    array
+        float64 (rings + 1, 72) for each picture, from the middle out. Each block sums to 1.
+
+    Examples
+    --------
+    >>> ring_histograms(np.full((4, 6, 3), (255, 0, 0), np.uint8)).argmax(axis=1)
+    array([8, 8, 8, 8])
+    """
+    images = _checks.numeric_array(images, "images")
+    if images.dtype != np.uint8:
+        raise InputError(f"images must be uint8, from 0 to 255, not {images.dtype}")
+    if images.ndim not in (3, 4) or images.shape[-1] != 3 or 0 in images.shape[-3:]:
+        raise InputError(f"images must be RGB, ([n,] height, width, 3), not {images.shape}")
+    _checks.check_sides(images.shape[-3:-1])
+    rings = _checks.whole_number(rings, "rings", 0, MOST_RINGS)
+    stack, shape = images if images.ndim == 4 else images[None], (rings + 1, COLOUR_CODES)
+    seconds, size = len(stack) * _CPU_SECONDS_PER_IMAGE, len(stack) * 12 * shape[0] * shape[1]
+    placement = place(
+        gpu_of(images), cpu_seconds=seconds, moved_bytes=stack.size, gpu_bytes=stack.size + size
+    )
+    require_memory(size, "the histograms", "work in smaller batches", placement.home)
+    with placement.active():
+        if not len(stack):
+            return placement.home_xp.zeros((0, *shape))
+        send, (blocks, sizes) = placement.backend.xp.asarray, _blocks(rings)
+        rows, columns = (send(_nearest(side)) for side in stack.shape[1:3])
+        counts = placement.backend.colour_counts(
+            placement.send(stack), rows, columns, send(blocks), rings + 1
+        )
+        return placement.bring(counts.reshape(*images.shape[:-3], *shape) / send(sizes))
+
+
+def global_histograms(images: Array) -> Array:
+    """The histogram of the whole picture, as (1, 72) for each: `ring_histograms` with no rings."""
+    return ring_histograms(images, 0)

@@ -1,0 +1,167 @@
+"""Distances between ring histograms, and each query's nearest."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, TypeAlias, get_args
+
+import numpy as np
+
+from gpuhaus import _checks
+from gpuhaus._backend.dispatch import (
+    Placement,
+    gpu_of,
+    namespace,
+    on_gpu,
+    place,
+    require_memory,
+    to_host,
+)
+from gpuhaus._backend.interface import COLOUR_CODES, FEATURE_LANES, Array
+from gpuhaus.errors import InputError
+
+ColourMetric: TypeAlias = Literal["hellinger", "euclidean"]
+
+_CPU_SECONDS_PER_TERM = 1e-10
+_FIRST_STRETCH = 256  # of the gallery, where a search may stop early; later ones double
+_LEAST_QUERIES = 8  # for each reading of the gallery
+
+
+def checked_histograms(values: Any, name: str) -> Array:
+    """(n, blocks, 72), none of them negative."""
+    array = _checks.numeric_array(values, name)
+    if array.ndim != 3 or array.shape[2] != COLOUR_CODES or not array.shape[1]:
+        hint = f"; for one picture pass {name}[None]" * (array.ndim == 2)
+        raise InputError(
+            f"{name} must be ring histograms, (n, blocks, 72), not {array.shape}{hint}"
+        )
+    with on_gpu(gpu_of(array)):
+        if array.size and not 0 <= float(array.min()) <= float(array.max()) <= 1:
+            raise InputError(f"{name} must hold shares from 0 to 1")
+    return array
+
+
+def _shares(weights: Any, blocks: int) -> np.ndarray:
+    values = (
+        np.r_[2, np.ones(blocks - 1)]
+        if weights is None
+        else to_host(_checks.numeric_array(weights, "weights"))
+    )
+    if (
+        values.shape != (blocks,)
+        or not (np.isfinite(values) & (values >= 0)).all()
+        or not values.any()
+    ):
+        raise InputError(
+            f"weights must be {blocks} numbers, one a block, none negative and not all 0"
+        )
+    return values / values.sum(dtype=np.float64)
+
+
+class Matcher:
+    """Two collections as vectors whose plain distance is the weighted one."""
+
+    def __init__(self, x: Array, y: Array, weights: Any, metric: Any) -> None:
+        if x.shape[1] != y.shape[1]:
+            raise InputError(f"the histograms have {x.shape[1]} and {y.shape[1]} blocks")
+        self._is_rooted = _checks.one_of(metric, "metric", get_args(ColourMetric)) == "hellinger"
+        self._scales = np.sqrt(_shares(weights, x.shape[1]) / (1 + self._is_rooted))[:, None]
+        size = 8 * (x.size + y.size)
+        seconds = x.size * len(y) * _CPU_SECONDS_PER_TERM
+        self.placement: Placement = place(
+            gpu_of(x, y), cpu_seconds=seconds, moved_bytes=size, gpu_bytes=4 * size + 2**30
+        )
+        require_memory(3 * size, "the histograms", "search a part at a time", self.placement.gpu)
+        with self.placement.active():
+            xp, length = self.placement.backend.xp, x.shape[1] * COLOUR_CODES
+            self.queries, self.count = self._vectors(x).reshape(-1, length), len(y)
+            padded = xp.zeros((-(-len(y) // FEATURE_LANES) * FEATURE_LANES, length))
+            padded[: len(y)] = self._vectors(y).reshape(-1, length)
+            self._groups = xp.ascontiguousarray(
+                padded.reshape(-1, FEATURE_LANES, length).swapaxes(1, 2)
+            )
+
+    def _vectors(self, histograms: Array) -> Array:
+        xp, values = (
+            self.placement.backend.xp,
+            self.placement.send(histograms).astype(np.float64, copy=False),
+        )
+        return (xp.sqrt(values) if self._is_rooted else values) * xp.asarray(self._scales)
+
+    def distances(self, queries: Array, first: int, stop: int) -> Array:
+        """From some of `queries` to a stretch of the gallery that starts at a whole group."""
+        backend, stop = self.placement.backend, min(stop, self.count)
+        groups = self._groups[first // FEATURE_LANES : -(-stop // FEATURE_LANES)]
+        return backend.xp.sqrt(backend.squared_distances(queries, groups)[:, : stop - first])
+
+    def _row_block(self, rows: range, within: bool, stop_below: float | None) -> Array:
+        """Distances, infinite to a query itself and past its first match under `stop_below`."""
+        xp, queries = self.placement.backend.xp, self.queries[rows.start : rows.stop]
+        going, first = xp.arange(len(rows)), 0
+        blocks, length = [], self.count if stop_below is None else _FIRST_STRETCH
+        while first < self.count and len(going):
+            found = self.distances(queries.take(going, axis=0), first, first + length)
+            columns = xp.arange(first, first + found.shape[1])
+            if within and first < rows.stop and rows.start < first + length:
+                found[(going + rows.start)[:, None] == columns] = np.inf
+            if stop_below is None:
+                return found
+            hits = found < stop_below
+            blocks.append(xp.full((len(rows), found.shape[1]), np.inf))
+            blocks[-1][going] = xp.where(hits.cumsum(axis=1) > hits, np.inf, found)
+            going, first, length = going[~hits.any(axis=1)], first + length, 2 * length
+        return xp.concatenate(blocks, axis=1)
+
+    def nearest(self, k: int, within: bool, stop_below: float | None) -> tuple[Array, Array]:
+        """As `ColourIndex.search`."""
+        backend, count = self.placement.backend, len(self.queries)
+        require_memory(16 * count * k, f"{count:,} x {k:,} matches", "lower k")
+        scores, indices = np.full((count, k), np.inf), np.full((count, k), -1)
+        most = max(_LEAST_QUERIES, backend.VALUES_PER_TASK // self.count)
+
+        def keep_best(first: int) -> None:
+            found = self._row_block(range(first, min(first + most, count)), within, stop_below)
+            xp, last = namespace(found), min(k, found.shape[1]) - 1
+            bar = xp.minimum(xp.partition(found, last, axis=1)[:, last, None], np.finfo(float).max)
+            places = xp.flatnonzero(found <= bar)
+            values, (rows, columns) = (
+                to_host(found.take(places)),
+                np.divmod(to_host(places), found.shape[1]),
+            )
+            order = np.lexsort((values, rows))
+            ranks = np.arange(len(order)) - rows.searchsorted(rows)
+            kept, where = order[ranks < k], (first + rows[ranks < k], ranks[ranks < k])
+            scores[where], indices[where] = values[kept], columns[kept]
+
+        with self.placement.active():
+            backend.for_each(keep_best, range(0, count, most))
+            return self.placement.home_xp.asarray(scores), self.placement.home_xp.asarray(indices)
+
+
+def distances(
+    x: Array,
+    y: Array | None = None,
+    *,
+    weights: Sequence[float] | None = None,
+    metric: ColourMetric = "hellinger",
+) -> Array:
+    """The distance between every pair of `ring_histograms`, as float64 (n, m).
+
+    Parameters
+    ----------
+    x, y : array
+        (n, blocks, 72) and (m, blocks, 72). Without `y`, `x` is compared with itself.
+    weights : one number for each block
+        Scaled to sum to 1. By default the middle block counts twice as much as each other.
+    metric : {"hellinger", "euclidean"}
+        The paper's is ``euclidean``: the root of the weighted sum of each block's squared distance.
+        ``hellinger`` is the same on the shares' roots, over root 2, so it runs from 0 to 1.
+    """
+    x = checked_histograms(x, "x")
+    y = x if y is None else checked_histograms(y, "y")
+    matcher = Matcher(x, y, weights, metric)
+    placement, what = matcher.placement, f"the result for {len(x):,} x {len(y):,} pairs"
+    for gpu in {placement.home, placement.gpu}:
+        require_memory(16 * len(x) * len(y), what, "keep the best, with ColourIndex.search", gpu)
+    with placement.active():
+        if not len(x) * len(y):
+            return placement.home_xp.zeros((len(x), len(y)))
+        return placement.bring(matcher.distances(matcher.queries, 0, len(y)))

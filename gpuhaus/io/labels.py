@@ -1,0 +1,77 @@
+"""Which pictures are alike, from a table of groups or of pairs, or from subfolders."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from gpuhaus.errors import InputError
+from gpuhaus.io import tables
+
+_GROUP_COLUMNS = tables.FILE_HEADINGS, ("group", "class", "label", "design", "category")
+_PAIR_COLUMNS = (
+    ("a", "first", "query", "file a", "file1", "file 1", "image1", "image 1"),
+    ("b", "second", "match", "file b", "file2", "file 2", "image2", "image 2"),
+    ("similar", "same", "label", "class"),
+)
+_ANSWERS = dict.fromkeys(("1", "yes", "y", "true", "similar", "same"), True)
+_ANSWERS |= dict.fromkeys(("0", "no", "n", "false", "dissimilar", "different"), False)
+_NO_GROUP = ("", "n/a", "#n/a", "na", "-", "?", "null", "none", "unknown")
+
+
+class Pairs(NamedTuple):
+    pairs: np.ndarray
+    similar: np.ndarray
+
+
+Labels: TypeAlias = Pairs | np.ndarray  # or a group for each picture, -1 if it has none
+
+
+def _value(cell: str) -> str:
+    return re.sub(r"^(\d+)[.,]0+$", r"\1", tables.folded(cell))
+
+
+def _numbered(groups: Sequence[str | None]) -> Labels:
+    numbers: dict[str, int] = {}
+    return np.array(
+        [-1 if each is None else numbers.setdefault(each, len(numbers)) for each in groups]
+    )
+
+
+def from_subfolders(names: Sequence[str], folder: Path) -> Labels:
+    """A picture's group is the subfolder that it is in."""
+    if not any("/" in name for name in names):
+        raise InputError(
+            f"{folder} has no subfolders to take as classes; give a table with --labels"
+        )
+    return _numbered([name.partition("/")[0] if "/" in name else None for name in names])
+
+
+def from_table(path: Path, names: Sequence[str], folder: Path) -> Labels:
+    """Columns file and group, or a, b and similar."""
+    text, find = tables.read_text(path), tables.NameFinder(names, folder)
+    if (rows := tables.named_columns(path, text, _PAIR_COLUMNS)) is not None:
+        answers: dict[tuple[int, ...], bool] = {}
+        for place, (first, second, answer) in rows:
+            if (similar := _ANSWERS.get(_value(answer))) is None:
+                raise InputError(f"{place}: similar must be yes or no, or 1 or 0, not {answer!r}")
+            pair = tuple(sorted([find(first, place), find(second, place)]))
+            if answers.setdefault(pair, similar) != similar:
+                raise InputError(
+                    f"{place}: an earlier line says the opposite of {first} and {second}"
+                )
+        return Pairs(
+            np.array(list(answers), int).reshape(-1, 2), np.array(list(answers.values()), bool)
+        )
+    if (rows := tables.named_columns(path, text, _GROUP_COLUMNS)) is None:
+        raise InputError(f"{path} needs a row of headings: file and group, or a, b and similar")
+    groups: list[str | None] = [None] * len(names)
+    for place, (name, cell) in rows:
+        index, group = find(name, place), _value(cell)
+        if group not in _NO_GROUP:
+            if groups[index] not in (None, group):
+                raise InputError(f"{place}: {name} is already in group {groups[index]}")
+            groups[index] = group
+    return _numbered(groups)

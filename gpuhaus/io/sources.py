@@ -1,0 +1,187 @@
+"""Where a collection's images come from: a folder, a list file, a picture's pages or a stack."""
+
+import contextlib
+import os
+import threading
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, overload
+
+import numpy as np
+from PIL import Image
+
+from gpuhaus import _checks
+from gpuhaus.errors import InputError
+from gpuhaus.io import pictures, tables
+
+_LIST_SUFFIXES = (".txt", ".csv", ".tsv", ".lst", ".list")
+
+
+class Page(NamedTuple):
+    path: Path
+    number: int | None  # among a TIFF's frames, where it has several pictures
+
+
+class Pictures:
+    """Picture files. Each page of a TIFF with several is a picture, named as in scan.tif#2."""
+
+    def __init__(
+        self, paths: Sequence[str | os.PathLike[str]], names: Sequence[str] | None = None
+    ) -> None:
+        self.files, self.pages = list(map(Path, paths)), list[Page]()
+        self.names: list[str] = []
+        for path, name in zip(self.files, names or map(str, self.files), strict=True):
+            numbers = pictures.page_numbers(path)
+            self.pages += [Page(path, number) for number in numbers] or [Page(path, None)]
+            self.names += [f"{name}#{place}" for place in range(1, len(numbers) + 1)] or [name]
+        self._held = threading.local()
+
+    def __len__(self) -> int:
+        return len(self.pages)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_held"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _held=threading.local())
+
+    def describe(self, index: int) -> str:
+        path, number = self.pages[index]
+        return str(path) if number is None else f"{path}#{self.names[index].rpartition('#')[2]}"
+
+    @contextlib.contextmanager
+    def opened(self, index: int) -> Iterator[Image.Image]:
+        """A picture that is not yet decoded. Failing to decode it names it."""
+        path, number = self.pages[index]
+        with pictures.naming_faults(self.describe(index)):
+            if number is None:
+                with pictures.opened(path) as image:
+                    pictures.refuse_animation(image)
+                    yield image
+                return
+            # Opening a file again would mean finding every earlier page again.
+            if getattr(self._held, "path", None) != path:
+                self._held.file, self._held.path = _HeldOpen(path), path
+            self._held.file.image.seek(number)
+            pictures.require_room(self._held.file.image)
+            yield self._held.file.image
+
+    def grey(self, index: int) -> np.ndarray:
+        with self.opened(index) as image:
+            return pictures.grey_of(image)
+
+
+class _HeldOpen:
+    def __init__(self, path: Path) -> None:
+        self._stack = contextlib.ExitStack()
+        self.image = self._stack.enter_context(pictures.opened(path))
+
+    def __del__(self) -> None:
+        self._stack.close()
+
+
+class Numbers(Sequence[str]):
+    """The names of a stack's images: 0, 1, 2 and so on."""
+
+    def __init__(self, count: int) -> None:
+        self._numbers = range(count)
+
+    def __len__(self) -> int:
+        return len(self._numbers)
+
+    @overload
+    def __getitem__(self, index: int) -> str: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[str]: ...
+    def __getitem__(self, index: int | slice) -> str | list[str]:
+        found = self._numbers[index]
+        return list(map(str, found)) if isinstance(found, range) else str(found)
+
+
+class Stack:
+    """An (n, height, width) array: in memory, or a .npy or Zarr file, read a part at a time."""
+
+    def __init__(self, source: Any) -> None:
+        self.files = [source] if isinstance(source, Path) else []
+        self._source, self.title = source, str(source) if self.files else "the array"
+        array = self._array()
+        _checks.numeric_array(np.empty(0, array.dtype), self.title)
+        if array.ndim != 3 or 0 in array.shape:
+            raise InputError(
+                f"{self.title} must have shape (images, height, width), not {array.shape}"
+            )
+        if array.shape[2] in (3, 4) and array.shape[1] > 4:
+            raise InputError(f"{self.title} looks like a colour picture, of shape {array.shape}")
+        _checks.check_sides(array.shape[1:])
+        self.shape, self.dtype, self.names = array.shape, array.dtype, Numbers(array.shape[0])
+
+    def _array(self) -> Any:
+        """Opened for each read, so that a long job keeps no mapped pages."""
+        if not self.files:
+            return self._source
+        with pictures.naming_faults(self._source):
+            if not self._source.is_dir():
+                return np.lib.format.open_memmap(self._source, mode="r")
+            import zarr
+
+            return zarr.open_array(self._source, mode="r")
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def describe(self, index: int) -> str:
+        return f"image {index} of {self.title}"
+
+    def part(self, indices: range) -> np.ndarray:
+        array = self._array()
+        with pictures.naming_faults(self.title):
+            return np.asarray(array[indices.start : indices.stop : indices.step])
+
+
+Source = Pictures | Stack
+
+
+def _listed(path: Path) -> Pictures:
+    """A list file's pictures, which are relative to its own folder."""
+    text = tables.read_text(path)
+    rows = tables.named_columns(path, text, [tables.FILE_HEADINGS])
+    if rows is None:
+        rows = tables.rows_of(path, text, "," if path.suffix.lower() == ".csv" else "\t")
+    seen: dict[str, None] = {}
+    for place, (typed, *_) in rows:
+        name = typed if (path.parent / typed).exists() else typed.replace("\\", "/").rstrip(";")
+        if not name or (name.startswith("#") and not (path.parent / name).exists()):
+            continue
+        if not (path.parent / name).is_file():
+            raise InputError(f"{place}: there is no file {typed!r}, counting from {path.parent}")
+        if (name := Path(name).as_posix()) in seen:
+            raise InputError(f"{place}: {typed} is listed twice")
+        seen[name] = None
+    if not seen:
+        raise InputError(f"{path} lists no pictures")
+    source = Pictures([path.parent / name for name in seen], list(seen))
+    source.files.append(path)
+    return source
+
+
+def open_source(source: Any) -> Source:
+    """A path to any kind of collection, a list of picture files, or an array."""
+    if isinstance(source, Pictures | Stack):
+        return source
+    if hasattr(source, "shape"):
+        return Stack(source)
+    if not isinstance(source, str | os.PathLike):
+        if not len(source):
+            raise InputError("there are no pictures to load")
+        return Pictures(source)
+    path = Path(source)
+    if path.is_dir() and any((path / name).exists() for name in ("zarr.json", ".zarray")):
+        return Stack(path)
+    if path.is_dir() or not path.exists():
+        paths = pictures.find_pictures(path)
+        return Pictures(paths, [each.relative_to(path).as_posix() for each in paths])
+    if not path.is_file():
+        raise InputError(f"cannot read {path}: it is a pipe or a device")
+    if path.suffix.lower() == ".npy":
+        return Stack(path)
+    return _listed(path) if path.suffix.lower() in _LIST_SUFFIXES else Pictures([path], [path.name])

@@ -1,0 +1,109 @@
+"""Bring two masks into line by a small affine move, half of it made by each.
+
+It is Gauss-Newton on blurred ink, coarse to fine. Images are integers and their sums are exact, so
+every device makes the same move, and swapping the two masks only reverses it.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuhaus._backend.dispatch import namespace
+from gpuhaus._backend.interface import Array, Backend
+
+WORKING_SIDE = 128
+_STAGES = (16, 3), (32, 3), (64, 2)  # a side, and its number of steps
+_STIFFNESS = 4.0  # the cost of moving, against that of unmatched ink
+_OVERSHOOT = 1.5  # Gauss-Newton falls short where the two images differ
+_LARGEST_MOVE = 0.25
+_FIELD_RMS = 40
+_MOMENTS = np.array([[0, 1, 2], [1, 3, 4], [2, 4, 5]])
+
+
+class Aligned(NamedTuple):
+    """Two stacks of masks in line, at the working size."""
+
+    a: Array
+    b: Array
+    moves: Array  # (n, 2, 3): b is read at p + move @ (p, 1), and a at p less that; see `align`
+
+
+def halvings(shape: tuple[int, ...], side: int = WORKING_SIDE) -> int:
+    """How often to halve an image for its mean side to come nearest to `side`."""
+    return max(0, round(math.log2(math.prod(shape)) / 2 - math.log2(side)))
+
+
+def _padded(stack: Array, before: int, height: int, width: int) -> Array:
+    room = namespace(stack).zeros((len(stack), height, width), stack.dtype)
+    room[:, before : before + stack.shape[1], before : before + stack.shape[2]] = stack
+    return room
+
+
+def _pooled(stack: Array, times: int, largest: int) -> Array:
+    """Sums over blocks of 2^times pixels a side, of values up to `largest`."""
+    for _ in range(times):
+        largest, (_, height, width) = 4 * largest, stack.shape
+        stack = stack.astype(np.min_scalar_type(largest), copy=False)
+        if height % 2 or width % 2:
+            stack = _padded(stack, 0, height + height % 2, width + width % 2)
+        rows = stack[:, ::2] + stack[:, 1::2]
+        stack = rows[..., ::2] + rows[..., 1::2]
+    return stack
+
+
+def coverage(masks: Array) -> Array:
+    """Bool masks at the working size, as uint8 in which ink is 128 or more.
+
+    Each is scaled by its usual cover where it has ink, so that lines thinner than a pixel survive.
+    """
+    xp, times = namespace(masks), halvings(masks.shape[1:])
+    sums = _pooled(masks.view(np.uint8), times, 1)
+    if not times:
+        return sums * np.uint8(255)
+    wide = sums.astype(np.min_scalar_type(16**times), copy=False)
+    ink, squares = (each.sum(axis=(1, 2), dtype=np.int64) for each in (sums, wide * wide))
+    scale = (255.5 * ink / xp.maximum(squares, 1)).astype(np.float32)
+    return xp.minimum(sums.astype(np.float32) * scale[:, None, None], 255).astype(np.uint8)
+
+
+def _field(cover: Array, times: int) -> Array:
+    """Blurred ink of one strength. The root lets thin strokes count beside solid black."""
+    xp, sums = namespace(cover), _pooled(cover, times, 255)
+    blurred = _padded(sums.astype(np.int32), 2, sums.shape[1] + 4, sums.shape[2] + 4)
+    for _ in range(4):
+        blurred = blurred[:, 1:] + blurred[:, :-1]
+        blurred = blurred[..., 1:] + blurred[..., :-1]
+    mean = xp.maximum(blurred.sum(axis=(1, 2), dtype=np.int64), 1) / sums[0].size
+    return xp.minimum(xp.sqrt(blurred * (_FIELD_RMS**2 / mean)[:, None, None]), 255).astype(
+        np.uint8
+    )
+
+
+def _moved(backend: Backend, images: Array, chosen: Array, moves: np.ndarray) -> Array:
+    shape = np.array(images.shape[1:])
+    linear, shift = moves[..., :2], moves[..., 2] * math.sqrt(shape.prod()) / 2
+    maps = np.concatenate([linear + np.eye(2), (shift - linear @ (shape // 2))[..., None]], axis=2)
+    return backend.warp(images, chosen, backend.xp.asarray(np.rint(maps * 2**16).astype(np.int64)))
+
+
+def _improved(moves: np.ndarray, sums: np.ndarray, pixels: int) -> np.ndarray:
+    radius = math.sqrt(pixels) / 2
+    units = np.array([radius, radius, 1])
+    terms = sums[..., _MOMENTS] / np.outer(units, units) / (pixels * _FIELD_RMS**2)
+    curvature = terms[:, [[0, 1], [1, 2]]].swapaxes(2, 3).reshape(-1, 6, 6) * (radius / 2) ** 2
+    pull = terms[:, 3:, 2] * (radius / 2) - _STIFFNESS * moves
+    step = np.linalg.solve(curvature + _STIFFNESS * np.eye(6), pull.reshape(-1, 6, 1))
+    return np.clip(moves + _OVERSHOOT * step.reshape(-1, 2, 3), -_LARGEST_MOVE, _LARGEST_MOVE)
+
+
+def align_pairs(backend: Backend, masks: Array, first: Array, second: Array) -> Aligned:
+    """Align `masks[first]` with `masks[second]`. The moves stay on the host."""
+    cover, moves = coverage(masks), np.zeros((len(first), 2, 3))
+    for side, steps in _STAGES:
+        field = _field(cover, halvings(cover.shape[1:], side))
+        for _ in range(steps if min(field.shape[1:]) > 2 else 0):
+            pair = _moved(backend, field, first, -moves), _moved(backend, field, second, moves)
+            moves = _improved(moves, backend.alignment_sums(*pair), field[0].size)
+    a, b = _moved(backend, cover, first, -moves), _moved(backend, cover, second, moves)
+    return Aligned(a >= 128, b >= 128, moves)

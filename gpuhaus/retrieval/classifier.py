@@ -1,0 +1,80 @@
+"""The classifier as a scikit-learn estimator."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
+
+from gpuhaus import _checks
+from gpuhaus._backend.dispatch import gpu_of, namespace, on_gpu, to_host
+from gpuhaus._backend.interface import Array
+from gpuhaus.errors import InputError
+from gpuhaus.retrieval.model import BOUNDARY
+from gpuhaus.retrieval.searching import score_pairs
+from gpuhaus.retrieval.training import train
+
+
+def _as_pairs(X: Any) -> tuple[Array, np.ndarray]:
+    X = _checks.numeric_array(X, "X")
+    if X.ndim != 4 or X.shape[1] != 2:
+        raise InputError(f"X must have shape (pairs, 2, height, width), not {X.shape}")
+    with on_gpu(gpu_of(X)):
+        return X.reshape(2 * len(X), *X.shape[2:]), np.arange(2 * len(X)).reshape(-1, 2)
+
+
+class PairClassifier(ClassifierMixin, BaseEstimator):
+    """Says whether the two images of a pair are similar, from the histogram of their map.
+
+    `X` is binary, (pairs, 2, height, width), and `y` is true or 1 for a similar pair. The
+    parameters are those of `train`.
+
+    Attributes
+    ----------
+    model_ : Model
+        For `search`, and to save.
+    level_ : int
+    references_ : array
+        The mean histograms of the similar and the dissimilar pairs, at that level.
+    rates_ : dict
+        For each level, the shares of the similar and the dissimilar training pairs that are right.
+    """
+
+    def __init__(
+        self,
+        window: int = 10,
+        *,
+        step: int = 1,
+        levels: Iterable[int] | None = None,
+        proportional: bool = False,
+        align: bool = False,
+        cumulative: bool = False,
+    ) -> None:
+        self.window, self.step, self.levels = window, step, levels
+        self.proportional, self.align, self.cumulative = proportional, align, cumulative
+
+    def fit(self, X: Array, y: Array) -> "PairClassifier":
+        self.model_ = model = train(*_as_pairs(X), y, **self.get_params())
+        self.level_, self.references_, self.rates_ = model.level, model.references, model.rates
+        self.classes_ = np.unique(to_host(_checks.numeric_array(y, "y")))
+        return self
+
+    def decision_function(self, X: Array) -> Array:
+        """Above 0 for a similar pair: one half less the model's score."""
+        check_is_fitted(self)
+        images, pairs = _as_pairs(X)
+        with on_gpu(gpu_of(images)):
+            return BOUNDARY - score_pairs(images, pairs, model=self.model_)
+
+    def predict(self, X: Array) -> Array:
+        decisions = self.decision_function(X)
+        with on_gpu(gpu_of(decisions)):
+            return namespace(decisions).asarray(self.classes_).take((decisions > 0).astype(np.intp))
+
+    def score(self, X: Array, y: Array, sample_weight: Any = None) -> float:
+        """The mean of the two classes' rates, since similar pairs are rare."""
+        from sklearn.metrics import balanced_accuracy_score
+
+        found = to_host(self.predict(X))
+        return float(balanced_accuracy_score(to_host(y), found, sample_weight=sample_weight))

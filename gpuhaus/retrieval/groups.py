@@ -1,0 +1,52 @@
+"""Groups of near-duplicates, from a search of a collection against itself."""
+
+import numbers
+
+import numpy as np
+
+from gpuhaus import _checks
+from gpuhaus._backend.dispatch import gpu_of, namespace, on_gpu, to_host
+from gpuhaus._backend.interface import Array
+from gpuhaus.errors import InputError
+from gpuhaus.retrieval.measures import Measure
+from gpuhaus.retrieval.searching import measured
+from gpuhaus.retrieval.training import pairs_of_groups
+
+_SAMPLED_PAIRS = 400
+_SHARE_OF_USUAL = 2 / 3
+
+
+def usual_limit(images: Array, measure: Measure) -> float:
+    """A score that marks near-duplicates, in a collection where most pairs are unrelated."""
+    pairs, _ = pairs_of_groups(np.arange(len(images)), _SAMPLED_PAIRS)
+    limit = _SHARE_OF_USUAL * float(np.median(measured(images, images, pairs, measure, None)))
+    return max(limit, 1e-12)  # so that exact copies always join
+
+
+def duplicate_groups(scores: Array, indices: Array, below: float) -> Array:
+    """A group number for each image, joining every match whose score is under `below`.
+
+    Groups count from 0 in the order of their first image. An image with no such match gets -1.
+
+    Examples
+    --------
+    >>> duplicate_groups([[0.9], [0.1], [0.1]], [[1], [2], [1]], below=0.5)
+    array([-1,  0,  0])
+    """
+    from scipy.sparse import coo_array, csgraph
+
+    given = _checks.numeric_array(scores, "scores"), _checks.numeric_array(indices, "indices")
+    home, (scores, indices) = gpu_of(*given), map(to_host, given)
+    count = len(scores) if scores.ndim else 0
+    if scores.ndim != 2 or indices.shape != scores.shape or indices.dtype.kind not in "iu":
+        raise InputError("scores and integer indices must both have shape (images, k)")
+    if not isinstance(below, numbers.Real) or below != below:
+        raise InputError(f"below must be a number, not {below!r}")
+    rows, ranks = np.nonzero(scores < below)
+    if ((partners := indices[rows, ranks]) >= count).any() or (partners < 0).any():
+        raise InputError("the matches must come from a search of one collection against itself")
+    links = coo_array((np.ones(len(rows), bool), (rows, partners)), shape=(count, count))
+    _, parts = csgraph.connected_components(links, directed=False)
+    is_group = np.bincount(parts) > 1
+    with on_gpu(home):
+        return namespace(given[0]).asarray(np.where(is_group, is_group.cumsum() - 1, -1)[parts])

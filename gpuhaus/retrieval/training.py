@@ -1,0 +1,154 @@
+"""Train a `Model` from pairs or groups of images."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from gpuhaus import _checks
+from gpuhaus._backend.dispatch import to_host
+from gpuhaus._backend.interface import Array
+from gpuhaus._collection import Progress, checked_stack
+from gpuhaus.errors import InputError
+from gpuhaus.retrieval import alignment
+from gpuhaus.retrieval.measures import MapCost, histograms
+from gpuhaus.retrieval.model import Model, features_of
+from gpuhaus.retrieval.pairs import Batch, for_pairs
+
+_DEFAULT_LEVELS = 6
+_SMALLEST_SIDE = 4
+
+
+def pairs_of_groups(groups: Any, most: int = 10_000) -> tuple[np.ndarray, np.ndarray]:
+    """Pairs (n, 2) of indices, and whether each is in one group.
+
+    A class with over `most` pairs is sampled, the same way every time.
+    """
+    groups, most = np.asarray(to_host(groups)), _checks.whole_number(most, "most", 1)
+    if groups.ndim != 1:
+        raise InputError(f"groups must have one value for each image, not shape {groups.shape}")
+    order, places = np.argsort(groups, kind="stable"), np.arange(len(groups))
+    ends = groups[order].searchsorted(groups[order], "right")
+    rng, classes = np.random.default_rng(0), []
+    for first, stop in ((places + 1, ends), (ends, len(groups))):
+        running = np.cumsum(stop - first)
+        total = int(running[-1]) if len(running) else 0
+        numbers = (
+            np.arange(total) if total <= most else np.sort(rng.choice(total, most, replace=False))
+        )
+        own = running.searchsorted(numbers, "right")
+        classes.append(order[np.stack([own, numbers - (running - stop)[own]], axis=1)])
+    return np.concatenate(classes), np.repeat([True, False], list(map(len, classes)))
+
+
+def checked_pairs(pairs: Any, first: int, second: int) -> np.ndarray:
+    """On the host, rows of an index into each of two collections."""
+    pairs = to_host(_checks.numeric_array(pairs, "pairs"))
+    if pairs.ndim != 2 or pairs.shape[1] != 2 or pairs.dtype.kind not in "iu":
+        raise InputError(f"pairs must be integers of shape (n, 2), not {pairs.dtype} {pairs.shape}")
+    if ((pairs < 0) | (pairs >= [first, second])).any():
+        raise InputError("pairs holds an index past the end of its collection, or below 0")
+    return pairs.astype(np.int64)
+
+
+def _classes(similar: Any, count: int) -> np.ndarray:
+    labels = to_host(_checks.numeric_array(similar, "similar"))
+    if labels.shape != (count,) or not np.isin(labels, (0, 1)).all():
+        raise InputError(f"each of the {count} pairs needs a label: true or 1 if similar, else 0")
+    for name, missing in (("similar", not labels.any()), ("dissimilar", labels.all())):
+        if missing:
+            raise InputError(f"there is no {name} pair to learn from")
+    return labels != 0
+
+
+def _learn(
+    shares: np.ndarray, similar: np.ndarray, cumulative: bool
+) -> tuple[np.ndarray, tuple[float, float]]:
+    """Each class's mean histogram, and the share of each class that is nearer to its own."""
+    references = np.stack([shares[similar].mean(axis=0), shares[~similar].mean(axis=0)])
+    to_similar, to_dissimilar = (
+        (features_of(shares - each, cumulative) ** 2).sum(axis=1) for each in references
+    )
+    right = (to_similar < to_dissimilar) == similar
+    return references, (float(right[similar].mean()), float(right[~similar].mean()))
+
+
+def train(
+    images: Array,
+    pairs: Array,
+    similar: Array,
+    *,
+    window: int = 10,
+    step: int = 1,
+    levels: Iterable[int] | None = None,
+    proportional: bool = False,
+    align: bool = False,
+    cumulative: bool = False,
+    progress: Progress | None = None,
+) -> Model:
+    """Learn reference histograms at each pyramid level, and keep the level that does best.
+
+    Parameters
+    ----------
+    images : array
+        Binary images, (n, height, width).
+    pairs, similar : array
+        Indices (pairs, 2), and whether each pair is similar. See `pairs_of_groups`.
+    window, step : int
+        As in `dissimilarity_map`.
+    levels : sequence of int
+        To choose among. By default the first six with sides of 4 or more.
+    proportional : bool
+        Halve the window with the image, so that `window` is in pixels of level 0.
+    align : bool
+        Align each pair first. That works at about 128 pixels a side, so finer levels are left out.
+    cumulative : bool
+        Compare the histograms' running sums, not their bins as the paper does. Bins have no order,
+        so by them two identical images can be nearer to the dissimilar reference.
+    progress : callable
+        Called with (pairs done, pairs in all).
+
+    Returns
+    -------
+    Model
+        For the level with the best mean of its two classes' rates; the lowest on a tie.
+    """
+    images = checked_stack(images, "images")
+    pairs = checked_pairs(pairs, len(images), len(images))
+    labels, shape = _classes(similar, len(pairs)), images.shape[1:]
+    window = _checks.whole_number(window, "window", 1, _checks.LARGEST_WINDOW)
+    step, lowest = _checks.whole_number(step, "step", 1), alignment.halvings(shape) if align else 0
+    if levels is None:
+        every = range(lowest, lowest + _DEFAULT_LEVELS)
+        levels = [each for each in every if min(shape) >> each >= _SMALLEST_SIDE] or [lowest]
+    if not isinstance(levels, Iterable) or not (levels := list(levels)):
+        raise InputError(f"levels must be a list of one or more levels, not {levels!r}")
+    name = "a level" + " of aligned images" * bool(lowest)
+    measures = [
+        MapCost(max(1, round(window / 2**level)) if proportional else window, step, level)
+        for level in sorted(
+            {_checks.whole_number(each, name, lowest, _checks.MOST_LEVELS) for each in levels}
+        )
+    ]
+    _checks.check_binary(images, "images")
+    features = [np.empty((len(pairs), each.depth + 1)) for each in measures]
+
+    def describe(part: slice, batch: Batch) -> None:
+        for measure, out in zip(measures, features, strict=True):
+            values = measure.values(batch)
+            out[part] = histograms(values, measure.depth) / values[0].size
+
+    for_pairs(images, images, pairs, describe, align=align, progress=progress)
+    learnt = {
+        each: _learn(own, labels, cumulative) for each, own in zip(measures, features, strict=True)
+    }
+    telling = [each for each in measures if np.ptp(learnt[each][0], axis=0).max() > 1e-12]
+    if not telling:
+        raise InputError(
+            "the similar and dissimilar pairs have the same mean histogram at every level"
+        )
+    best = max(telling, key=lambda each: sum(learnt[each][1]))
+    rates = {each.level: rate for each, (_, rate) in learnt.items()}
+    return Model(
+        shape, best.window, step, best.level, bool(align), bool(cumulative), learnt[best][0], rates
+    )
