@@ -165,3 +165,30 @@ def node_distances_looped(a, b):
             forward, np.maximum.reduceat(gaps.min(axis=1), starts, axis=1)
         ).sum(0)
     return result
+
+
+_SQUARES = (np.arange(256) - 127.5) ** 2
+_RINGS = np.minimum((_SQUARES[:, None] + _SQUARES) * 3 // 128**2, 3).astype(np.uint8)
+_RING_SIZES = np.bincount(_RINGS.ravel())[:, None]
+_HSV_CODES = (
+    np.uint8(
+        [
+            np.digitize(2 * np.arange(256), [21, 41, 76, 156, 191, 271, 296, 316]) % 8 * 9,
+            np.digitize(np.arange(256), [51, 179]) * 3,
+            np.digitize(np.arange(256), [51, 179]),
+        ]
+    )
+    .T[None]
+    .copy()
+)
+
+
+def ring_histograms(images):
+    result = np.empty((len(images), 4, 72))
+    for image, out in zip(images, result, strict=True):
+        if image.shape[:2] != (256, 256):
+            image = cv2.resize(image, (256, 256), interpolation=cv2.INTER_NEAREST)
+        parts = cv2.LUT(cv2.cvtColor(image, cv2.COLOR_RGB2HSV), _HSV_CODES)
+        codes = cv2.transform(parts, np.ones((1, 3)))
+        out[:] = cv2.calcHist([_RINGS, codes], [0, 1], None, [4, 72], [0, 4, 0, 72]) / _RING_SIZES
+    return result

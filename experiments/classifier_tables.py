@@ -2,8 +2,8 @@
 
     python experiments/classifier_tables.py DATA
 
-Each figure is the mean, over random halvings of the groups, of the test half's rates for similar and
-dissimilar pairs. No group is in both halves.
+Each figure is the mean, over random halvings of the groups, of the test half's rates for similar
+and dissimilar pairs. No group is in both halves.
 """
 
 import numpy as np

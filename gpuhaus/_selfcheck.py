@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from gpuhaus import graph, synthetic
+from gpuhaus import colour, graph, retrieval, synthetic
 from gpuhaus._backend.dispatch import use_device
 from gpuhaus.distances import (
     distance_to_foreground,
@@ -51,6 +51,10 @@ def _jobs() -> dict[str, Callable[[], Sequence[np.ndarray]]]:
         "mask metrics": lambda: [
             np.array(mask_metrics(odd[:4], odd[4:8], convention=convention)[:7])
             for convention in ("medpy", "deepmind")
+        ],
+        "alignment": lambda: [retrieval.score_pairs(odd, [[0, 1], [2, 4]])],
+        "colour": lambda: [
+            colour.distances(colour.ring_histograms(grey.view(np.uint8)[:66].reshape(2, 33, 64, 3)))
         ],
         "graph nodes": lambda: [graph.node_distances(tree)],
         "threshold counts": lambda: [

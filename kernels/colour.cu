@@ -23,18 +23,17 @@ __device__ __forceinline__ int code_of(int red, int green, int blue) {
 // column and adds a run of one code at once, since most neighbours are alike.
 extern "C" __global__ void colour_counts(const u8* __restrict__ images, const i64* __restrict__ rows,
                                          const i64* __restrict__ columns, const u8* __restrict__ blocks,
-                                         u32* __restrict__ out, int height, int width, int channels, int side,
-                                         int cells) {
+                                         u32* __restrict__ out, int height, int width, int side, int cells) {
   __shared__ u32 counts[MOST_BLOCKS * CODES];
   for (int cell = threadIdx.x; cell < cells; cell += blockDim.x) counts[cell] = 0;
   __syncthreads();
   for (int x = threadIdx.x; x < side; x += blockDim.x) {
-    const u8* column = images + ((i64)blockIdx.x * height * width + columns[x]) * channels;
+    const u8* column = images + ((i64)blockIdx.x * height * width + columns[x]) * 3;
     int held = 0;
     u32 run = 0;
 #pragma unroll 4
     for (int y = 0; y < side; y++, run++) {
-      const u8* pixel = column + rows[y] * width * channels;
+      const u8* pixel = column + rows[y] * width * 3;
       const int cell = blocks[y * side + x] * CODES + code_of(pixel[0], pixel[1], pixel[2]);
       if (cell != held) atomicAdd(counts + held, run), held = cell, run = 0;
     }
@@ -46,18 +45,19 @@ extern "C" __global__ void colour_counts(const u8* __restrict__ images, const i6
 
 // out (count, columns) from queries (count, length) and groups (columns / LANES, length, LANES).
 // One thread per column and QUERIES rows.
-extern "C" __global__ void squared_distances(const f64* __restrict__ queries, const f64* __restrict__ groups,
-                                             f64* __restrict__ out, i64 count, i64 columns, int length) {
+template <typename T>
+__global__ void squared_distances(const T* __restrict__ queries, const T* __restrict__ groups,
+                                  T* __restrict__ out, i64 count, i64 columns, int length) {
   const i64 column = thread_index() % columns, first = thread_index() / columns * QUERIES;
   if (first >= count) return;
-  const f64* features = groups + column / LANES * length * LANES + column % LANES;
-  f64 totals[QUERIES] = {};
+  const T* features = groups + column / LANES * length * LANES + column % LANES;
+  T totals[QUERIES] = {};
   for (int i = 0; i < length; i++) {
-    const f64 value = features[i * LANES];
+    const T value = features[i * LANES];
 #pragma unroll
     for (int q = 0; q < QUERIES; q++) {
-      const f64 gap = value - queries[min(first + q, count - 1) * length + i];
-      totals[q] += gap * gap;
+      const T gap = value - queries[min(first + q, count - 1) * length + i];
+      totals[q] = fma(gap, gap, totals[q]);
     }
   }
 #pragma unroll

@@ -25,11 +25,12 @@ LAYERS = [
         "distances",
         "maps",
     ),
-    *("pairwise", "gallery", "graph", "thresholding", "detection", "synthetic", "_selfcheck"),
+    *("pairwise", "gallery", "graph", "thresholding", "detection", "synthetic"),
     *(
         "io",
         "colour",
         "retrieval",
+        "_selfcheck",
         "plot",
         "evaluation",
         "report",
@@ -70,7 +71,7 @@ def test_layers():
     sorted(
         {
             getattr(getattr(package, name), "__module__", "gpuhaus")
-            for package in (gh, gh.thresholding, gh.detection, gh.graph)
+            for package in (gh, gh.thresholding, gh.detection, gh.graph, gh.retrieval, gh.colour)
             for name in package.__all__
         }
     ),

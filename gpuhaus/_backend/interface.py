@@ -259,13 +259,13 @@ class Backend(Protocol):
     def colour_counts(
         self, images: Array, rows: Array, columns: Array, blocks: Array, count: int
     ) -> Array:
-        """uint32 (n, count * COLOUR_CODES), from uint8 (n, height, width, 3 or 4) RGB images.
+        """uint32 (n, count * COLOUR_CODES), from uint8 (n, height, width, 3) RGB images.
 
         The pixel at `rows[y], columns[x]`, which rise, counts in block `blocks[y, x]`.
         """
 
     def squared_distances(self, queries: Array, groups: Array) -> Array:
-        """float64 (n, m) from (n, length) and (m / FEATURE_LANES, length, FEATURE_LANES).
+        """(n, m) from float (n, length) and (m / FEATURE_LANES, length, FEATURE_LANES).
 
-        The terms are added in order, so every device gives the same bits.
+        The terms are added in order, fused, so every device gives the same bits.
         """

@@ -118,7 +118,10 @@ class ColourIndex:
                 f"k is {k}, but each query has only {max(possible, 0)} possible matches"
             )
         limit = None if stop_below is None else distance_option(stop_below, "stop_below")
-        return Matcher(x, self.histograms, weights, metric).nearest(k, queries is None, limit)
+        matcher = Matcher(
+            x, self.histograms, weights, metric, np.float32 if limit is None else np.float64
+        )
+        return matcher.nearest(k, queries is None, limit)
 
     def extended(self, more: "ColourIndex") -> "ColourIndex":
         """With more pictures at its end, less those that it has under the same name."""

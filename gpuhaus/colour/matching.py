@@ -22,7 +22,8 @@ ColourMetric: TypeAlias = Literal["hellinger", "euclidean"]
 
 _CPU_SECONDS_PER_TERM = 1e-10
 _FIRST_STRETCH = 256  # of the gallery, where a search may stop early; later ones double
-_LEAST_QUERIES = 8  # for each reading of the gallery
+_FLOAT32_SLACK = 1e-3  # relative, and a hundredth of it absolute: more than 4,680 terms can be off
+_LEAST_QUERIES = 48  # for each reading of the gallery
 
 
 def checked_histograms(values: Any, name: str) -> Array:
@@ -57,9 +58,14 @@ def _shares(weights: Any, blocks: int) -> np.ndarray:
 
 
 class Matcher:
-    """Two collections as vectors whose plain distance is the weighted one."""
+    """Two collections as vectors whose plain distance is the weighted one.
 
-    def __init__(self, x: Array, y: Array, weights: Any, metric: Any) -> None:
+    In float32 it only narrows each search to the few whose distances are then taken exactly.
+    """
+
+    def __init__(
+        self, x: Array, y: Array, weights: Any, metric: Any, dtype: type = np.float64
+    ) -> None:
         if x.shape[1] != y.shape[1]:
             raise InputError(f"the histograms have {x.shape[1]} and {y.shape[1]} blocks")
         self._is_rooted = _checks.one_of(metric, "metric", get_args(ColourMetric)) == "hellinger"
@@ -71,26 +77,32 @@ class Matcher:
         )
         require_memory(3 * size, "the histograms", "search a part at a time", self.placement.gpu)
         with self.placement.active():
-            xp, length = self.placement.backend.xp, x.shape[1] * COLOUR_CODES
+            length = x.shape[1] * COLOUR_CODES
             self.queries, self.count = self._vectors(x).reshape(-1, length), len(y)
-            padded = xp.zeros((-(-len(y) // FEATURE_LANES) * FEATURE_LANES, length))
-            padded[: len(y)] = self._vectors(y).reshape(-1, length)
-            self._groups = xp.ascontiguousarray(
-                padded.reshape(-1, FEATURE_LANES, length).swapaxes(1, 2)
+            self._gallery = self.queries if y is x else self._vectors(y).reshape(-1, length)
+            xp, whole = self.placement.backend.xp, len(y) // FEATURE_LANES
+            self._groups = xp.zeros((whole + 1, length, FEATURE_LANES), dtype)
+            cut = whole * FEATURE_LANES
+            self._groups[:-1] = (
+                self._gallery[:cut].reshape(whole, FEATURE_LANES, length).swapaxes(1, 2)
             )
+            self._groups[-1, :, : len(y) - cut] = self._gallery[cut:].T
 
     def _vectors(self, histograms: Array) -> Array:
         xp, values = (
             self.placement.backend.xp,
             self.placement.send(histograms).astype(np.float64, copy=False),
         )
-        return (xp.sqrt(values) if self._is_rooted else values) * xp.asarray(self._scales)
+        values = xp.sqrt(values) if self._is_rooted else values.copy()
+        values *= xp.asarray(self._scales)
+        return values
 
     def distances(self, queries: Array, first: int, stop: int) -> Array:
         """From some of `queries` to a stretch of the gallery that starts at a whole group."""
         backend, stop = self.placement.backend, min(stop, self.count)
         groups = self._groups[first // FEATURE_LANES : -(-stop // FEATURE_LANES)]
-        return backend.xp.sqrt(backend.squared_distances(queries, groups)[:, : stop - first])
+        squares = backend.squared_distances(queries.astype(groups.dtype, copy=False), groups)
+        return backend.xp.sqrt(squares[:, : stop - first])
 
     def _row_block(self, rows: range, within: bool, stop_below: float | None) -> Array:
         """Distances, infinite to a query itself and past its first match under `stop_below`."""
@@ -110,21 +122,36 @@ class Matcher:
             going, first, length = going[~hits.any(axis=1)], first + length, 2 * length
         return xp.concatenate(blocks, axis=1)
 
+    def _exactly(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        backend, parts = self.placement.backend, []
+        most = backend.VALUES_PER_TASK // self.queries.shape[1]
+        for first in range(0, len(rows), most):
+            own, others = backend.xp.asarray(
+                np.stack([each[first : first + most] for each in (rows, columns)])
+            )
+            gaps = self.queries[own] - self._gallery[others]
+            parts.append(to_host((gaps * gaps).sum(axis=1)))
+        return np.sqrt(np.concatenate(parts))
+
     def nearest(self, k: int, within: bool, stop_below: float | None) -> tuple[Array, Array]:
         """As `ColourIndex.search`."""
         backend, count = self.placement.backend, len(self.queries)
         require_memory(16 * count * k, f"{count:,} x {k:,} matches", "lower k")
         scores, indices = np.full((count, k), np.inf), np.full((count, k), -1)
-        most = max(_LEAST_QUERIES, backend.VALUES_PER_TASK // self.count)
+        most = max(
+            1, min(_LEAST_QUERIES, 2**24 // self.count), backend.VALUES_PER_TASK // self.count
+        )
 
         def keep_best(first: int) -> None:
             found = self._row_block(range(first, min(first + most, count)), within, stop_below)
             xp, last = namespace(found), min(k, found.shape[1]) - 1
-            bar = xp.minimum(xp.partition(found, last, axis=1)[:, last, None], np.finfo(float).max)
-            places = xp.flatnonzero(found <= bar)
-            values, (rows, columns) = (
-                to_host(found.take(places)),
-                np.divmod(to_host(places), found.shape[1]),
+            bar = xp.minimum(xp.partition(found, last, axis=1)[:, last, None], 1e30)  # no infinity
+            places = xp.flatnonzero(found <= bar * (1 + _FLOAT32_SLACK) + _FLOAT32_SLACK / 100)
+            rows, columns = np.divmod(to_host(places), found.shape[1])
+            values = (
+                self._exactly(rows + first, columns)
+                if stop_below is None
+                else to_host(found.take(places))
             )
             order = np.lexsort((values, rows))
             ranks = np.arange(len(order)) - rows.searchsorted(rows)

@@ -5,7 +5,7 @@ from PIL import Image
 
 _WIDE_BINS = 2**12
 _FAINTEST_INK = 0.06  # of the paper's brightness
-_FAINTEST_FLAT_INK = 0.02
+_FAINTEST_FLAT_INK = 4  # grey levels
 _TWO_PEAKS = 0.8  # the share of the variance that a cut explains; for even noise it is 0.75
 
 
@@ -14,8 +14,8 @@ def _is_bare_paper(counts: np.ndarray, levels: np.ndarray, threshold: float, whi
     dark, mean = levels <= threshold, np.average(levels, weights=counts)
     ink, paper = (np.average(levels[side], weights=counts[side]) for side in (dark, ~dark))
     explained = (mean - ink) * (paper - mean) / np.average((levels - mean) ** 2, weights=counts)
-    faintest = _FAINTEST_INK if explained < _TWO_PEAKS else _FAINTEST_FLAT_INK
-    return bool(ink > white / 2 and paper - ink < faintest * paper)
+    faintest = _FAINTEST_INK * paper if explained < _TWO_PEAKS else _FAINTEST_FLAT_INK
+    return bool(ink > white / 2 and paper - ink < faintest)
 
 
 def dark_pixels(grey: np.ndarray) -> np.ndarray:

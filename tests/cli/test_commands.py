@@ -64,7 +64,8 @@ def test_pairs_of_two_folders_to_stdout(run):
 
 def test_a_blank_page_is_reported(run):
     Image.new("L", (36, 36), 250).save("prints/blank.png")
-    assert "no foreground in prints/blank.png" in run("pairs", "prints")[2]
+    _, table, err = run("pairs", "prints")
+    assert "being blank: prints/blank.png" in err and "blank.png" not in table
 
 
 def test_compare(run, tmp_path):
@@ -88,7 +89,7 @@ def test_compare_fits_to_width_by_height(run):
     [
         ("pairs absent --out out.csv", "absent does not exist"),
         ("pairs empty --out out.csv", "empty holds no pictures"),
-        ("pairs odd --out out.csv", "only one picture"),
+        ("pairs odd --out out.csv", "no picture with any foreground"),
         ("pairs prints broken --out out.csv", "cannot read broken/x.png"),
         (
             "pairs prints odd --fit none --out out.csv",

@@ -24,7 +24,7 @@ def test_the_foreground_is_decided_once_for_all(tmp_path):
     framed = INK.copy()
     framed[[0, -1]] = framed[:, [0, -1]] = True  # alone, its border would say the opposite
     loaded = io.load_pictures(saved(tmp_path, INK, framed, INK))
-    assert (loaded.foreground, loaded.fit) == ("light", "none")
+    assert (loaded.preprocessing.foreground, loaded.preprocessing.fit) == ("light", "none")
     assert_array_equal(loaded.masks, [INK, framed, INK])
     assert_array_equal(
         io.load_pictures(io.find_pictures(tmp_path), foreground="dark").masks[0], ~INK
@@ -32,12 +32,12 @@ def test_the_foreground_is_decided_once_for_all(tmp_path):
 
 
 def test_one_odd_size_outside_the_sample_changes_the_fit_of_all(tmp_path, monkeypatch):
-    monkeypatch.setattr("gpuhaus.io.loading._SAMPLE", 2)
+    monkeypatch.setattr("gpuhaus.io.preparing._SAMPLE", 2)
     paths = saved(tmp_path, ~INK, ~INK, ~INK, ~np.pad(INK, (0, 9)))
     loaded = io.load_pictures(paths, size=(40, 50))
-    assert loaded.fit == "moments"
+    assert loaded.preprocessing.fit == "moments"
     assert_array_equal(loaded.masks, [fit.moments(INK, (40, 50))] * 4)
-    with pytest.raises(gh.InputError, match=r"000.png is 70x70 and .*003.png is 79x79"):
+    with pytest.raises(gh.InputError, match=r"003.png is 79x79, and the others are 70x70"):
         io.load_pictures(paths, fit="none")
 
 

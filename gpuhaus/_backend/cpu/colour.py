@@ -1,11 +1,13 @@
 """Counts of colour codes, and distances between feature vectors, on the CPU."""
 
+import functools
 from typing import Any
 
 import numpy as np
 
 from gpuhaus._backend.cpu.jit import Kernel, helper
-from gpuhaus._backend.cpu.packs import element, fetch, put, spread, word_at
+from gpuhaus._backend.cpu.lanes import LANES
+from gpuhaus._backend.cpu.packs import add_square, element, fetch, put, spread, word_at
 from gpuhaus._backend.interface import COLOUR_CODES, FEATURE_LANES, Array
 from gpuhaus._backend.threads import for_each
 
@@ -15,27 +17,31 @@ _STEPS_PER_TASK = 2**25
 
 
 @helper
+def _by_sector(masks: Any, if_red: Any, if_green: Any, if_blue: Any) -> Any:
+    return np.int16(masks[0] & if_red | masks[1] & if_green | masks[2] & if_blue)
+
+
+@helper
 def _code(red: Any, green: Any, blue: Any) -> Any:
     """Every step is cast, so that LLVM keeps it in 16-bit lanes."""
     short = np.int16
     top = max(red, max(green, blue))
     chroma = short(top - min(red, min(green, blue)))
-    is_red, is_green = red == top, green == top
+    # Masks of all ones, where a conditional would compile to a branch.
+    is_red = short(-short(red == top))
+    is_green = short(short(-short(green == top)) & ~is_red)
+    masks = is_red, is_green, short(~(is_red | is_green))
     # A hue is its sector's middle plus 60 * lead / chroma; a cut is in half degrees from there.
-    lead = short(green - blue) if is_red else short(blue - red) if is_green else short(red - green)
-    lead, unit = short(lead * 120), max(chroma, short(1))
-    hue = short(7) if is_red else short(2) if is_green else short(4)
-    first = short(-89) if is_red or is_green else short(-99)
-    second = short(41) if is_red else short(71) if is_green else short(61)
-    third = short(81) if is_red else short(127) if is_green else short(111)
-    hue = short(hue + short(lead >= short(first * unit)))
-    hue = short(hue + short(lead >= short(second * unit)))
-    hue = short(short(hue + short(lead >= short(third * unit))) & 7)
+    lead = short(_by_sector(masks, green - blue, blue - red, red - green) * 120)
+    hue, unit = _by_sector(masks, 7, 2, 4), max(chroma, short(1))
+    hue = short(hue + short(lead >= short(_by_sector(masks, -89, -89, -99) * unit)))
+    hue = short(hue + short(lead >= short(_by_sector(masks, 41, 71, 61) * unit)))
+    hue = short(short(hue + short(lead >= short(_by_sector(masks, 81, 127, 111) * unit))) & 7)
     lit = max(top, short(1))
     saturation = short(
         short(short(5 * chroma) >= lit) + short(short(10 * chroma) >= short(7 * lit))
     )
-    return short(9 * hue + 3 * saturation + short(top >= 51) + short(top >= 179))
+    return short(9 * hue + 3 * saturation + short(top >= short(51)) + short(top >= short(179)))
 
 
 @Kernel
@@ -49,9 +55,15 @@ def _count(
     scratch: Array,
     out: Array,
 ) -> None:
-    side, channels, short = len(columns), images.shape[3], np.int16
+    side, channels = len(columns), 3
+    reds, greens, blues, cells = (
+        scratch_cells[0],
+        scratch_cells[1],
+        scratch_cells[2],
+        scratch_cells[3],
+    )
     # A pixel is read with the byte after it, which the last of a row may not have.
-    whole = side if channels == 4 else np.searchsorted(columns, images.shape[2] - 1)
+    whole = np.searchsorted(columns, images.shape[2] - 1)
     for item in range(len(images)):
         scratch[:] = 0
         for y in range(side):
@@ -62,10 +74,12 @@ def _count(
                 scratch_words[x] = row[-1, 0] + (row[-1, 1] << 8) + (row[-1, 2] << 16)
             for x in range(side):
                 word = scratch_words[x]
-                code = _code(short(word & 255), short(word >> 8 & 255), short(word >> 16 & 255))
-                scratch_cells[x] = short(code + block[x] * COLOUR_CODES) * _COPIES + x % _COPIES
+                reds[x], greens[x], blues[x] = word & 255, word >> 8 & 255, word >> 16 & 255
             for x in range(side):
-                scratch[scratch_cells[x]] += 1
+                code = _code(reds[x], greens[x], blues[x])
+                cells[x] = (code + block[x] * COLOUR_CODES) * _COPIES + (x & _COPIES - 1)
+            for x in range(side):
+                scratch[np.uint16(cells[x])] += 1
         for cell in range(out.shape[1]):
             out[item, cell] = scratch[cell * _COPIES : (cell + 1) * _COPIES].sum()
 
@@ -75,7 +89,7 @@ def colour_counts(images: Array, rows: Array, columns: Array, blocks: Array, cou
 
     def fill(first: int) -> None:
         part, side = slice(first, first + _IMAGES_PER_TASK), len(columns)
-        room = np.empty(side, np.uint32), np.empty(side, np.uint16)
+        room = np.empty(side, np.uint32), np.empty((4, side), np.int16)
         tallies = np.empty(counts.shape[1] * _COPIES, np.uint32)
         _count(images[part], rows, columns, blocks, *room, tallies, counts[part])
 
@@ -83,27 +97,34 @@ def colour_counts(images: Array, rows: Array, columns: Array, blocks: Array, cou
     return counts
 
 
-@Kernel
-def _squared_distances(queries: Array, groups: Array, first: int, stop: int, out: Array) -> None:
-    length, width = groups.shape[1], out.shape[1]
-    for group in range(first, stop):
-        features = groups[group]
-        for query in range(len(queries)):
-            total = spread(0, fetch(features, 0, FEATURE_LANES))
-            for i in range(length):
-                own = spread(element(queries, query * length + i), total)
-                gap = fetch(features, i * FEATURE_LANES, FEATURE_LANES) - own
-                total = total + gap * gap
-            put(out, query * width + group * FEATURE_LANES, total)
+@functools.cache
+def _distance_kernel(lanes: int) -> Kernel:
+    def squared_distances(queries: Array, groups: Array, first: int, stop: int, out: Array) -> None:
+        """Three queries share each load. Past the last query, the last is done again."""
+        (count, length), width = queries.shape, out.shape[1]
+        for column in range(first * FEATURE_LANES, stop * FEATURE_LANES, lanes):
+            features, lane = groups[column // FEATURE_LANES], column % FEATURE_LANES
+            for a in range(0, count, 3):
+                b, c = min(a + 1, count - 1), min(a + 2, count - 1)
+                to_a = to_b = to_c = spread(0, fetch(features, 0, lanes))
+                for i in range(length):
+                    value = fetch(features, i * FEATURE_LANES + lane, lanes)
+                    to_a = add_square(to_a, value - spread(element(queries, a * length + i), value))
+                    to_b = add_square(to_b, value - spread(element(queries, b * length + i), value))
+                    to_c = add_square(to_c, value - spread(element(queries, c * length + i), value))
+                put(out, a * width + column, to_a)
+                put(out, b * width + column, to_b)
+                put(out, c * width + column, to_c)
+
+    return Kernel(squared_distances, variant=str(lanes))
 
 
 def squared_distances(queries: Array, groups: Array) -> Array:
-    result = np.empty((len(queries), len(groups) * FEATURE_LANES))
+    result = np.empty((len(queries), len(groups) * FEATURE_LANES), queries.dtype)
+    kernel = _distance_kernel(min(2 * LANES // queries.itemsize, FEATURE_LANES))
     per_task = max(1, _STEPS_PER_TASK // (queries.size * FEATURE_LANES))
     for_each(
-        lambda first: _squared_distances(
-            queries, groups, first, min(first + per_task, len(groups)), result
-        ),
+        lambda first: kernel(queries, groups, first, min(first + per_task, len(groups)), result),
         range(0, len(groups), per_task),
     )
     return result

@@ -183,6 +183,16 @@ def _float_function(name: str) -> Any:
     return apply
 
 
+@intrinsic
+def add_square(_typing: Any, pack: Any, _value: Any) -> Any:
+    """pack + value * value, rounded once."""
+
+    def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        return _call(builder, pack, "fma", args[1], args[1], args[0])
+
+    return pack(pack, pack), emit
+
+
 magnitude, root = _float_function("fabs"), _float_function("sqrt")
 
 

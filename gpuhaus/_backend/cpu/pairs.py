@@ -11,7 +11,7 @@ import threading
 import numpy as np
 
 from gpuhaus._backend.cpu.jit import Kernel, helper
-from gpuhaus._backend.cpu.lanes import LANES, load, pointer, skip, splat, vectors
+from gpuhaus._backend.cpu.lanes import LANES, load, pointer, prefetch, skip, splat, vectors
 from gpuhaus._backend.cpu.packing import STRIPS, as_packed
 from gpuhaus._backend.cpu.sweep import FAR_OFFSET, Variant, sweep_kernel
 from gpuhaus._backend.cpu.workspace import scratch
@@ -108,12 +108,36 @@ def _and_of_three(values: Array, distance: int, out: Array) -> None:
 
 
 @Kernel
-def _erode(row_bytes: int, column_bytes: int, scratch: Array, out: Array) -> None:
+def _erode(column_bytes: int, scratch: Array, out: Array) -> None:
     """Erode flat planes by 3x3. What leaks between columns stays in rows that later levels drop."""
     for plane in out:
-        inner = scratch[column_bytes + row_bytes : -column_bytes - row_bytes]
-        _and_of_three(plane, row_bytes, inner)
+        inner = scratch[column_bytes + 1 : -column_bytes - 1]
+        _and_of_three(plane, 1, inner)
         _and_of_three(scratch, column_bytes, plane)
+
+
+@Kernel
+def _erode_groups(planes: Array, flip: int, scratch: Array, out: Array) -> None:
+    """`_erode` of `planes ^ flip`, (groups, columns, rows, LANES), which may be `out`.
+
+    It is one pass. `scratch` holds three columns.
+    """
+    groups, columns, rows, _ = out.shape
+    for group in range(groups):
+        before, here, spare = vectors(scratch[0]), vectors(scratch[1]), vectors(scratch[2])
+        for row in range(rows):
+            before[row] = here[row] = splat(255)
+        for column in range(columns + 1):
+            source = skip(vectors(planes[group]), min(column, columns - 1) * rows)
+            target = skip(vectors(out[group]), (column - 1) * rows) if column else spare
+            above = middle = source[0] ^ splat(flip)
+            for row in range(rows):
+                prefetch(pointer(planes[group]), ((column + 8) * rows + row) * LANES)
+                below = source[min(row + 1, rows - 1)] ^ splat(flip)
+                eroded = above & middle & below
+                target[row] = before[row] & here[row] & eroded
+                before[row], above, middle = eroded, middle, below
+            before, here = here, before
 
 
 class _Planes:
@@ -124,15 +148,20 @@ class _Planes:
         self.at_offset = size <= FAR_OFFSET
         room = scratch(name, (max(size, FAR_OFFSET) + size,))
         self.ink, self.far = room[:size].reshape(shape), room[-size:].reshape(shape)
-        self._between = scratch(f"{name} erosion", (self.ink[0].size + 2 * self.ink[0, 0].size,))
+        between = (3, *shape[2:]) if len(shape) == 4 else ((shape[1] + 2) * shape[2],)
+        self._between = scratch(f"{name} erosion", between)
 
     def first_level(self) -> None:
         np.invert(self.ink, out=self.far)
         self._between.fill(255)
 
-    def next_level(self) -> None:
-        column_bytes, row_bytes = self.ink[0, 0].size, self.ink[0, 0, 0].size
-        _erode(row_bytes, column_bytes, self._between, self.far.reshape(len(self.far), -1))
+    def go_to_level(self, k: int) -> None:
+        if self.far.ndim == 4:
+            _erode_groups(
+                self.far if k > 1 else self.ink, 0 if k > 1 else 255, self._between, self.far
+            )
+        else:
+            _erode(self.far.shape[2], self._between, self.far.reshape(len(self.far), -1))
 
 
 def _sampled_strips(geometry: Geometry, rows: range) -> Array:
@@ -177,7 +206,6 @@ def _count_patch(
     gallery = _Planes("gallery", (len(y), *shape, LANES))
     _cut_patch(y, top, left, gallery.ink)
     queries.first_level()
-    gallery.first_level()
     planes = queries.ink, queries.far, gallery.ink, gallery.far
 
     strips = _sampled_strips(geometry, rows)
@@ -188,13 +216,16 @@ def _count_patch(
     )
     for k in range(geometry.depth):
         if k:
-            queries.next_level()
-            gallery.next_level()
+            queries.go_to_level(k)
+            gallery.go_to_level(k)
         (above, below), (before, after) = geometry.reach(0, k), geometry.reach(1, k)
         first, sampled = _sampled_columns(geometry, columns, k)
         corner, window = (tall // 2 - above, first - left), (above + 1 + below, before + 1 + after)
         variant = _variant(geometry, k, len(rows), masked, out[0].size)
-        sweep = sweep_kernel(variant if queries.at_offset and gallery.at_offset else _ANY)
+        variant = variant if queries.at_offset and gallery.at_offset else _ANY
+        if not k and not variant.first_level:
+            gallery.first_level()
+        sweep = sweep_kernel(variant)
         sweep(*planes, strips, sampled, corner, window, rings, counts, alive, out[k % len(out)])
         if not alive.any():
             return
