@@ -50,7 +50,18 @@ def cupy(rehearsing):
 def measure(benchmark, rehearsing):
     """Time `job`, which does `count` of `unit`. The runner's first word is its table column."""
 
-    def measure(case, runner, job, *, count=1, unit="call", target=None, rounds=5, cupy=None):
+    def measure(
+        case,
+        runner,
+        job,
+        *,
+        count=1,
+        unit="call",
+        target=None,
+        rounds=5,
+        cupy=None,
+        all_threads=False,
+    ):
         benchmark.group = case
         benchmark.extra_info.update(runner=runner, count=count, unit=unit, target=target)
 
@@ -58,7 +69,7 @@ def measure(benchmark, rehearsing):
             job()
             cupy.cuda.Device().synchronize()
 
-        threads = thread_count() if runner == "threads" else 1
+        threads = thread_count() if runner == "threads" or all_threads else 1
         with gh.use_device("cpu"), gh.use_threads(threads):
             benchmark.pedantic(finished_job if cupy else job, rounds=1 if rehearsing else rounds)
 

@@ -17,7 +17,7 @@ from gpuhaus.distances import (
     pairwise_point_set_distances,
     point_set_distance,
 )
-from gpuhaus.errors import DeviceError, InputError, TooLargeError
+from gpuhaus.errors import DeviceError, InputError, TooLargeError, UnfinishedError
 from gpuhaus.gallery import Gallery
 from gpuhaus.maps import adaptive_dissimilarity_map, difference_map, dissimilarity_map
 from gpuhaus.pairwise import pairwise_distances, pairwise_histograms
@@ -29,7 +29,7 @@ from gpuhaus.thresholding import (
 )
 
 if TYPE_CHECKING:
-    from gpuhaus import colour, io, plot, retrieval, synthetic  # noqa: F401
+    from gpuhaus import colour, io, jobs, plot, retrieval, synthetic  # noqa: F401
 
 __version__ = "0.1.0"
 
@@ -39,6 +39,7 @@ __all__ = [
     "InputError",
     "MaskMetrics",
     "TooLargeError",
+    "UnfinishedError",
     "Witnessed",
     "adaptive_dissimilarity_map",
     "boundary",

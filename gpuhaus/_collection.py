@@ -56,12 +56,16 @@ class Comparison:
                 f"the images must have the same shape, not {self.shape} and {images.shape[1:]}"
             )
 
+    def cpu_seconds(self, pairs: int) -> float:
+        """Roughly, on one thread."""
+        return pairs * math.prod(self.geometry.shape) * self.geometry.depth * _CPU_SECONDS_PER_PIXEL
+
     def place(self, home: int | None, images: int, pairs: int, result_bytes: int) -> Placement:
         """Choose the device for a job."""
         pixels = math.prod(self.geometry.shape)
         return place(
             home,
-            cpu_seconds=pairs * pixels * self.geometry.depth * _CPU_SECONDS_PER_PIXEL,
+            cpu_seconds=self.cpu_seconds(pairs),
             moved_bytes=images * math.prod(self.shape) + result_bytes,
             gpu_bytes=(images + 256) * pixels // 8 + _GPU_TILE_BYTES,
         )
@@ -77,8 +81,15 @@ class Comparison:
         groups_per_part = max(1, _PIXELS_PER_PACK // (math.prod(self.shape) * backend.LANES))
         bits = None
         for first in range(0, groups, groups_per_part):
-            part = images[first * backend.LANES : (first + groups_per_part) * backend.LANES]
-            masks = placement.send(_checks.as_mask(part))
+            part = slice(first * backend.LANES, (first + groups_per_part) * backend.LANES)
+            if isinstance(images, Bits):  # sent as bits, and unpacked there
+                rows = placement.send(images.rows[part])
+                pixels = backend.xp.unpackbits(rows.ravel()).reshape(len(rows), -1)
+                masks = backend.xp.ascontiguousarray(pixels[:, : math.prod(self.shape)]).reshape(
+                    -1, *self.shape
+                )
+            else:
+                masks = placement.send(_checks.as_mask(images[part]))
             for _ in range(self.level):
                 masks = backend.median_step(masks)
             packed = backend.pack(masks, self.geometry)

@@ -15,7 +15,7 @@ class Costs:
 
     def __init__(self, weights: Any, depth: int) -> None:
         self.steps, self._least, self._unit = np.arange(depth + 1), 0.0, 1.0
-        self._is_weighted = weights is not None
+        self.is_weighted = weights is not None
         if weights is not None:
             values = np.asarray(weights.tolist() if hasattr(weights, "tolist") else weights)
             if (
@@ -33,7 +33,7 @@ class Costs:
 
     def totals(self, tails: Array, samples: int) -> Array:
         """From `count_tails`: by level, or summed if there are no weights."""
-        if not self._is_weighted:
+        if not self.is_weighted:
             return tails[0]
         totals = tails[0] * int(self.steps[1] - self.steps[0]) + int(self.steps[0]) * samples
         for tail, rise in zip(tails[1:], np.diff(self.steps[1:]).tolist(), strict=True):

@@ -11,3 +11,7 @@ class TooLargeError(InputError, MemoryError):
 
 class DeviceError(RuntimeError):
     """A GPU was asked for and cannot be used. The message says what is missing."""
+
+
+class UnfinishedError(InputError):
+    """A store lacks some results, or they are damaged. Running its job again mends that."""

@@ -1,16 +1,14 @@
 """Search of a collection for each query's best matches."""
 
-import threading
 from collections.abc import Sequence
-
-import numpy as np
 
 from gpuhaus import _checks
 from gpuhaus._backend.dispatch import common_gpu, gpu_of, require_memory
 from gpuhaus._backend.interface import Array
 from gpuhaus._checks import PerAxis
-from gpuhaus._collection import Comparison, Progress, checked_stack, for_each_tile
+from gpuhaus._collection import Comparison, Progress, checked_stack
 from gpuhaus._costs import Costs
+from gpuhaus._results import smallest_keys
 from gpuhaus.errors import InputError
 
 
@@ -84,7 +82,7 @@ class Gallery:
             int64 (n, k), into the gallery. Ties go to the lowest index.
         """
         placement, comparison, size = self._placement, self._comparison, len(self)
-        backend, within = placement.backend, queries is None
+        within = queries is None
         if not within:
             queries = checked_stack(queries, "queries")
             comparison.check_shape(queries)
@@ -100,34 +98,9 @@ class Gallery:
             require_memory(4 * 8 * count * k, f"{count:,} x {k:,} matches", "lower k", gpu)
 
         with placement.active():
-            # A key is the map's total cost times `size`, plus the index: one order for both.
-            heaps = backend.xp.full((count, k), np.iinfo(np.int64).max, np.int64)
-            merging = threading.Lock()
-
-            def merge(rows: slice, columns: slice, tails: Array) -> None:
-                totals = costs.totals(tails, comparison.samples)
-                on_diagonal = within and rows == columns
-                with merging:
-                    backend.keep_smallest(
-                        heaps[rows], totals, columns.start, size, skip_diagonal=on_diagonal
-                    )
-                    if within and not on_diagonal:
-                        backend.keep_smallest(
-                            heaps[columns], totals.T, rows.start, size, skip_diagonal=False
-                        )
-
             x = self._packed if within else comparison.pack(queries, "queries", placement)
             y = None if within else self._packed
-            for_each_tile(
-                placement,
-                comparison.geometry,
-                x,
-                y,
-                merge,
-                summed=weights is None,
-                progress=progress,
-            )
-            keys = backend.xp.sort(heaps, axis=1) if count else heaps
+            (keys,) = smallest_keys(placement, comparison, x, y, k, size, costs, progress=progress)
             return placement.bring(costs.scores(keys // size, comparison.samples)), placement.bring(
                 keys % size
             )

@@ -7,10 +7,11 @@ from typing import Any, Literal
 import numpy as np
 
 from gpuhaus import _checks
-from gpuhaus._backend.dispatch import gpu_of, namespace, require_memory
+from gpuhaus._backend.dispatch import gpu_of, require_memory
 from gpuhaus._backend.interface import Array
 from gpuhaus._checks import Metric, PerAxis, Spacing
-from gpuhaus._collection import Comparison, Progress, checked_stack, for_each_tile
+from gpuhaus._collection import Comparison, Progress, checked_stack
+from gpuhaus._results import fill_matrix, histograms_of
 from gpuhaus.distances.hausdorff import Over, pairwise_mask_distances
 from gpuhaus.distances.variants import OPTIONS, VariantName
 from gpuhaus.errors import InputError
@@ -50,15 +51,7 @@ def pairwise_histograms(
     >>> pairwise_histograms([[[1, 0, 0, 0, 0]]], [[[0, 0, 1, 0, 0]]], window=5)
     array([[[0, 1, 4, 0]]], dtype=uint32)
     """
-
-    def histograms(tails: Array, samples: int) -> Array:
-        counts = namespace(tails).empty((*tails.shape[1:], len(tails) + 1), np.uint32)
-        counts[..., 0] = samples - tails[0]
-        counts[..., 1:-1] = (tails[:-1] - tails[1:]).transpose(1, 2, 0)
-        counts[..., -1] = tails[-1]
-        return counts
-
-    return _matrix(x, y, window, step, level, progress, histograms, summed=False)
+    return _matrix(x, y, window, step, level, progress, histograms_of, summed=False)
 
 
 def pairwise_distances(
@@ -150,7 +143,6 @@ def _matrix(
     *,
     summed: bool,
 ) -> Array:
-    """Fill a matrix, where the caller's arrays live, with the `entries` of each tile."""
     x, other, comparison = _collections(x, y, window, step, level)
     geometry, home, n, m = comparison.geometry, gpu_of(x, other), len(x), len(other)
     shape, dtype = ((n, m), np.float64) if summed else ((n, m, geometry.depth + 1), np.uint32)
@@ -164,14 +156,14 @@ def _matrix(
         packed_x = comparison.pack(x, "x", placement)
         packed_y = None if y is None else comparison.pack(other, "y", placement)
         matrix = placement.home_xp.empty(shape, dtype)
-
-        def store(rows: slice, columns: slice, tails: Array) -> None:
-            tile = placement.bring(entries(tails, comparison.samples))
-            matrix[rows, columns] = tile
-            if y is None and rows != columns:
-                matrix[columns, rows] = tile.swapaxes(0, 1)
-
-        for_each_tile(
-            placement, geometry, packed_x, packed_y, store, summed=summed, progress=progress
+        fill_matrix(
+            placement,
+            comparison,
+            packed_x,
+            packed_y,
+            entries,
+            matrix,
+            summed=summed,
+            progress=progress,
         )
     return matrix

@@ -12,34 +12,11 @@ from tests import processes
 from tests.processes import ROOT
 
 # Each may import only from itself and those before it.
-LAYERS = [
-    *(
-        "errors",
-        "_backend",
-        "_checks",
-        "_bits",
-        "_costs",
-        "_axes",
-        "pyramid",
-        "_collection",
-        "distances",
-        "maps",
-    ),
-    *("pairwise", "gallery", "graph", "thresholding", "detection", "synthetic"),
-    *(
-        "io",
-        "colour",
-        "retrieval",
-        "_selfcheck",
-        "plot",
-        "evaluation",
-        "report",
-        "jobs",
-        "__init__",
-        "cli",
-        "__main__",
-    ),
-]
+LAYERS = """
+    errors _backend _checks _bits _costs _axes pyramid _collection _results distances maps pairwise
+    gallery graph thresholding detection synthetic io colour retrieval _selfcheck plot evaluation
+    report jobs __init__ cli __main__
+""".split()  # noqa: SIM905
 CONFINED = {
     "cupy": "_backend/cuda",
     "numba": "_backend/cpu",
@@ -71,7 +48,15 @@ def test_layers():
     sorted(
         {
             getattr(getattr(package, name), "__module__", "gpuhaus")
-            for package in (gh, gh.thresholding, gh.detection, gh.graph, gh.retrieval, gh.colour)
+            for package in (
+                gh,
+                gh.thresholding,
+                gh.detection,
+                gh.graph,
+                gh.retrieval,
+                gh.colour,
+                gh.jobs,
+            )
             for name in package.__all__
         }
     ),

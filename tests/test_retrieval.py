@@ -144,7 +144,7 @@ def test_saved_files_come_back_whole_or_are_refused(tmp_path):
     gallery = retrieval.SavedGallery.of(io.load_pictures(PRINTS))
     model = retrieval.train(gallery.images, PAIRS, SIMILAR)
     for saved in (gallery, model):
-        saved.save(path := tmp_path / "file")
+        saved.save(path := tmp_path / type(saved).__name__)
         whole = path.read_bytes()
         for damaged in (
             whole[: len(whole) // 2],
@@ -161,6 +161,8 @@ def test_saved_files_come_back_whole_or_are_refused(tmp_path):
         )
     with pytest.raises(gh.InputError, match="a gpuhaus model, not a gpuhaus gallery"):
         retrieval.SavedGallery.load(path)
+    with pytest.raises(gh.InputError, match="it is a saved model"):
+        gallery.save(path)
     io.archive.save(path, "model", 99, {})
     with pytest.raises(gh.InputError, match="upgrade gpuhaus"):
         retrieval.Model.load(path)

@@ -1,5 +1,6 @@
 """The module that stands in for `cupy`."""
 
+import contextlib
 from types import SimpleNamespace
 from typing import Any
 
@@ -31,10 +32,14 @@ _TAKING_ARRAYS = {
         "maximum",
         "minimum",
     ),
-    *("bincount", "nonzero", "partition", "searchsorted", "sort", "sqrt", "unique", "where"),
+    *("bincount", "partition", "searchsorted", "sort", "sqrt", "unique", "unpackbits", "where"),
 }
 
-cuda = SimpleNamespace(Device=devices.Device, runtime=devices.runtime)
+cuda = SimpleNamespace(
+    Device=devices.Device,
+    Stream=lambda *, non_blocking: contextlib.nullcontext(),
+    runtime=devices.runtime,
+)
 
 
 _FILTERS = ("correlate", "label", "maximum_filter", "sobel")

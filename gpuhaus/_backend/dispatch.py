@@ -120,9 +120,14 @@ def on_gpu(gpu: int | None) -> contextlib.AbstractContextManager[Any]:
     return _ON_HOST if gpu is None else _cuda_runtime().current(gpu)
 
 
+def own_stream(gpu: int | None) -> contextlib.AbstractContextManager[Any]:
+    """Put this thread's work for a GPU on a stream of its own."""
+    return _ON_HOST if gpu is None else _cuda_runtime().own_stream(gpu)
+
+
 def describe_bytes(size: float) -> str:
     """A size for a message."""
-    return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:,.0f} MB"
+    return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:,.{int(size < 1e7)}f} MB"
 
 
 def require_memory(size: int, what: str, remedy: str, gpu: int | None = None) -> None:

@@ -43,6 +43,11 @@ def _count_in(variable: str) -> int | None:
     return int(text) if text.isdecimal() and int(text) else None
 
 
+def requested_threads() -> int | None:
+    """The count of the `use_threads` in force."""
+    return _requested.get()
+
+
 def thread_limits() -> dict[str, int]:
     """Every limit in force, by its source."""
     text = os.environ.get("GPUHAUS_THREADS", "").strip()

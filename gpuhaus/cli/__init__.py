@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+import warnings
 
 import typer
 from PIL import Image
@@ -18,6 +19,7 @@ from gpuhaus.cli import (
     messages,
     pairs,
     search,
+    stores,
     threshold,
     train,
 )
@@ -39,6 +41,8 @@ for _command in (
     index.index,
     train.train,
     masks.masks,
+    stores.status,
+    stores.export,
     threshold.threshold,
 ):
     app.command()(_command)
@@ -63,6 +67,7 @@ def _gpuhaus(
 def main() -> None:
     """Run a command. Exit status: 0 done, 2 wrong usage or input, 1 otherwise."""
     Image.MAX_IMAGE_PIXELS = None  # the reader applies our own limits on size and memory
+    warnings.filterwarnings("ignore", module="PIL")  # a file that it cannot read is named anyway
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts are removed
     try:
         with messages.showing_notices():

@@ -9,10 +9,13 @@ import numpy as np
 from gpuhaus.cli import messages, options
 from gpuhaus.errors import InputError
 from gpuhaus.io import archive
+from gpuhaus.io.binarise import dark_border_share
 from gpuhaus.io.loading import Loaded, load_together
 from gpuhaus.io.preparing import Fit, Foreground, Preprocessing
 from gpuhaus.io.sources import Source, open_source
 from gpuhaus.retrieval import SavedGallery
+
+_BORDERS_CHECKED = 16
 
 
 class Reading(NamedTuple):
@@ -34,7 +37,10 @@ class Reading(NamedTuple):
             if first and own != saved[first]:
                 raise InputError(f"{first} has {saved[first]}, but {path} has {own}")
             asked = zip(
-                ("foreground", "fit", "size"), self.request, vars(own).values(), strict=True
+                ("foreground", "fit", "size"),
+                self.request,
+                (own.foreground, own.fit, own.shape),
+                strict=True,
             )
             for option, given, held in asked:
                 if given not in ("auto", None, held):
@@ -54,6 +60,16 @@ def load(
         messages.say(decision)
     for fault in (fault for each in loaded for fault in each.faults.values()):
         messages.say(f"skipped: {fault}")
+    for each in loaded:
+        sample = each.bits[:: -(-len(each.bits) // _BORDERS_CHECKED)]
+        if (
+            reading.foreground == "auto"
+            and np.median([dark_border_share(mask) for mask in sample if not mask.all()] or [0])
+            > 0.9
+        ):
+            messages.say(
+                f"warning: {each.names[0]} has foreground all round its edge; is it inverted?"
+            )
     return loaded
 
 

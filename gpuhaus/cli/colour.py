@@ -55,7 +55,7 @@ def index(
 ) -> None:
     """Save the pictures' ring histograms."""
     source = open_source(pictures)
-    check = output.guard_against_other_writers(out, source.files, add)
+    check = output.guard_against_other_writers(out, source.files, "colour index", add)
     with options.computing_on("cpu", threads):
         old = [ColourIndex.load(out)] if add else []
         new = _read(source, _rings(rings, old), skip_bad)
@@ -123,4 +123,4 @@ def search(
             stop_below=stop_below,
         )
     with options.table_file(out) as file:
-        output.write_matches(file, first.names, among.names, scores, indices)
+        output.MatchWriter(file, among.names).write(first.names, scores, indices)

@@ -27,7 +27,7 @@ def index(
 ) -> None:
     """Save pictures as a gallery, so that searches need not read them again."""
     inputs = Inputs(pictures)
-    check = output.guard_against_other_writers(out, inputs.files, add)
+    check = output.guard_against_other_writers(out, inputs.files, "gallery", add)
     with options.computing_on("cpu", threads):
         old = SavedGallery.load(out) if add else None
         (new,) = inputs.galleries(
@@ -35,6 +35,10 @@ def index(
         )
         new = dataclasses.replace(new, names=[prefix + name for name in new.names])
         whole = old.extended(new) if old else new
+        if not old and whole.preprocessing.fit == "none" and fit == "auto":
+            messages.say(
+                "queries must have this size too; for other sizes, index with --fit moments"
+            )
         check()
         whole.save(out)
     messages.say(

@@ -1,22 +1,22 @@
 """`gpuhaus masks`."""
 
 import contextlib
-import sys
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, TextIO
+from typing import Annotated
 
 import numpy as np
 import typer
 
 from gpuhaus._backend.threads import for_each
-from gpuhaus.cli import messages, options
-from gpuhaus.distances.scoring import SCORES, Convention, Empty
-from gpuhaus.evaluation import tables
+from gpuhaus.cli import mask_results, messages, options, stores
+from gpuhaus.distances.scoring import Convention, Empty
+from gpuhaus.errors import InputError
 from gpuhaus.evaluation.case import Inspector, Outcome, Settings, score_case
 from gpuhaus.io import output
 from gpuhaus.io.cases import ANY_NAME, Case, find_cases
+from gpuhaus.jobs.cases import CaseRun
 
 _Pattern = Annotated[
     str,
@@ -28,10 +28,8 @@ def masks(
     predictions: Annotated[Path, typer.Argument(help="A file, or a folder of them.")],
     references: Annotated[Path, typer.Argument(help="Their ground truth.")],
     out: options.Table = None,
-    summary: Annotated[Path | None, typer.Option(help="Also write the summary, as CSV.")] = None,
-    components: Annotated[
-        Path | None, typer.Option(help="Also write a CSV row for each reference's components.")
-    ] = None,
+    summary: mask_results.Summary = None,
+    components: mask_results.Components = None,
     pictures: Annotated[
         Path | None, typer.Option(help="Draw each case's errors into this new folder.")
     ] = None,
@@ -64,6 +62,12 @@ def masks(
         Convention, typer.Option(help="Whose numbers to give.")
     ] = "metrics-reloaded",
     empty: Annotated[Empty, typer.Option(help="The distances where one mask is empty.")] = "inf",
+    store: stores.StorePath = None,
+    shard: stores.Shard = None,
+    scheduler: stores.Scheduler = None,
+    per_component: Annotated[
+        bool, typer.Option("--per-component", help="Keep the components in the store, to export.")
+    ] = False,
     device: options.Device = None,
     threads: options.Threads = None,
 ) -> None:
@@ -82,15 +86,37 @@ def masks(
         tolerance=tolerance,
         convention=convention,
         empty=empty,
-        per_component=components is not None,
+        per_component=per_component or components is not None,
     )
+    stores.refuse_without_store(
+        store, shard=shard, scheduler=scheduler, **{"per-component": per_component or None}
+    )
+    if store and pictures:
+        raise InputError("--pictures cannot be drawn from a store; run those cases without one")
+    share = stores.shard_of(shard, [out, summary, components])
     cases = find_cases(predictions, references, (prediction_pattern, reference_pattern))
     inputs = [file for case in cases for file in case.predictions + case.references]
-    output.check_destinations([out or output.STDOUT, summary, components], inputs, pictures)
+    output.check_destinations(
+        [out or output.STDOUT, summary, components], inputs, pictures or store
+    )
     with options.computing_on(device, threads), _drawing_into(pictures) as draw:
-        outcomes = _score_all(cases, settings, draw)
-        write_results(outcomes, settings, out, summary, components)
-    exit_on_failures(outcomes)
+        if store is None:
+            outcomes = _score_all(cases, settings, draw)
+        else:
+            run, outcomes = CaseRun.start(store, cases, settings), []
+            with stores.client_of(scheduler) as client, messages.progress("scoring") as progress:
+                run.work(cases, share, client, lambda each: outcomes.append(_said(each)), progress)
+            stores.say_state(store, run.status())
+            outcomes = outcomes if share else run.outcomes()
+        if not share:
+            mask_results.write(outcomes, settings, out, summary, components)
+    mask_results.exit_on_failures(outcomes)
+
+
+def _said(outcome: Outcome) -> Outcome:
+    if outcome.error:
+        messages.say(f"error: case {outcome.name}: {outcome.error}")
+    return outcome
 
 
 @contextlib.contextmanager
@@ -120,69 +146,10 @@ def _score_all(cases: list[Case], settings: Settings, draw: Inspector | None) ->
     outcomes, reporting = dict[int, Outcome](), threading.Lock()
 
     def score(index: int) -> None:
-        outcomes[index] = outcome = score_case(cases[index], settings, draw)
+        outcomes[index] = _said(score_case(cases[index], settings, draw))
         with reporting:
-            if outcome.error:
-                messages.say(f"error: case {outcome.name}: {outcome.error}")
             progress(len(outcomes), len(cases))
 
     with messages.progress("scoring") as progress:
         for_each(score, range(len(cases)))
     return [outcomes[index] for index in range(len(cases))]
-
-
-def write_results(
-    outcomes: Sequence[Outcome],
-    settings: Settings,
-    out: Path | None,
-    summary: Path | None = None,
-    components: Path | None = None,
-) -> None:
-    """Write the tables, and show the summary."""
-    outcomes = tables.with_plain_labels(outcomes)
-    rows = list(tables.case_rows(outcomes, settings))
-    totals = list(tables.summary_rows(rows))
-    with options.table_file(out) as file:
-        output.write_rows(file, list(rows[0]), rows)
-    if summary:
-        with options.table_file(summary) as file:
-            output.write_rows(file, list(totals[0]), totals)
-    if components:
-        with options.table_file(components) as file:
-            columns = ["case", "label", "component", *list(rows[0])[2:]]
-            output.write_rows(file, columns, tables.component_rows(outcomes, settings))
-    for note in sorted({outcome.note.partition(",")[0] for outcome in outcomes} - {""}):
-        names = [outcome.name for outcome in outcomes if outcome.note.startswith(note)]
-        messages.say(f"{note}: {messages.some_of(names)}")
-    units = " and ".join(sorted({outcome.unit for outcome in outcomes} - {""})) or "none"
-    messages.say(
-        f"convention {settings.convention}, percentile {settings.percentile:g}, tolerance "
-        f"{settings.tolerance:g}, empty {settings.empty}; unit of distance: {units}"
-    )
-    _show(totals, sys.stderr)
-
-
-def _show(totals: list[tables.Row], file: TextIO) -> None:
-    for row in totals:
-        kinds = list(row)[2:7]
-        counts = ", ".join(f"{row[kind]} {kind.replace('_', ' ')}" for kind in kinds if row[kind])
-        print(
-            f"label {row['label']}: {counts}; aggregated Dice {row['aggregated_dice']:.6f}",
-            file=file,
-        )
-        if row["failed"] < row["cases"]:
-            print(
-                " " * 8 + "".join(f"{name:>{max(len(name) + 2, 9)}}" for name in SCORES), file=file
-            )
-            for figure in ("mean", "median"):
-                cells = (f"{row[f'{figure}_{name}']:{max(len(name) + 2, 9)}.4g}" for name in SCORES)
-                print(f"  {figure:<6}{''.join(cells)}", file=file)
-
-
-def exit_on_failures(outcomes: Sequence[Outcome]) -> None:
-    """Status 1 if some cases failed, and 2 if all did."""
-    if failed := [outcome.name for outcome in outcomes if outcome.error]:
-        messages.say(
-            f"error: {len(failed)} of {len(outcomes)} cases failed: {messages.some_of(failed)}"
-        )
-        raise typer.Exit(2 if len(failed) == len(outcomes) else 1)

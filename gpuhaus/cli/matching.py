@@ -24,8 +24,8 @@ class Found(NamedTuple):
 
     def write(self, out: Path | None) -> None:
         with options.table_file(out) as file:
-            output.write_matches(
-                file, self.queries.names, self.gallery.names, self.scores, self.indices
+            output.MatchWriter(file, self.gallery.names).write(
+                self.queries.names, self.scores, self.indices
             )
 
 

@@ -45,7 +45,9 @@ class _EachNoticeOnce(logging.Handler):
 def has_compiled() -> bool:
     """Whether this run has said that it is compiling."""
     handlers = logging.getLogger("gpuhaus").handlers
-    return any(isinstance(handler, _EachNoticeOnce) and handler.said for handler in handlers)
+    return any(
+        text.startswith("compiling") for each in handlers for text in getattr(each, "said", ())
+    )
 
 
 @contextlib.contextmanager
@@ -79,12 +81,16 @@ def progress(doing: str) -> Iterator[Progress]:
 
 
 def _line_reporter(doing: str) -> Progress:
-    started = last = time.monotonic()
+    first: list[tuple[float, int]] = []  # a resumed job does not start from 0
+    last = time.monotonic()
 
     def report(done: int, total: int) -> None:
         nonlocal last
-        if done and (now := time.monotonic()) - last >= _SECONDS_BETWEEN_LINES:
-            last, left = now, (now - started) * (total - done) / done
+        now = time.monotonic()
+        first[:] = first or [(now, done)]
+        ((started, before),) = first
+        if done > before and now - last >= _SECONDS_BETWEEN_LINES:
+            last, left = now, (now - started) * (total - done) / (done - before)
             say(f"{doing}: {done:,} of {total:,} ({done / total:.0%}), about {left:,.0f} s left")
 
     return report

@@ -62,7 +62,11 @@ _FIGURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".pdf", ".svg")
 @contextlib.contextmanager
 def computing_on(device: str | None, threads: int | None) -> Iterator[None]:
     """Apply --device and --threads."""
-    with use_device(device or requested_device()), use_threads(threads or thread_count()):
+    thread_count()  # so that a bad setting is refused first
+    with (
+        use_device(device or requested_device()),
+        use_threads(threads) if threads else contextlib.nullcontext(),
+    ):
         yield
 
 

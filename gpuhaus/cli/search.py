@@ -11,8 +11,9 @@ from gpuhaus.cli.collections import Reading
 from gpuhaus.cli.matching import Found, find_matches
 from gpuhaus.errors import InputError
 from gpuhaus.io import output
-from gpuhaus.retrieval import duplicate_groups
+from gpuhaus.retrieval import duplicate_groups, score_pairs
 from gpuhaus.retrieval.groups import usual_limit
+from gpuhaus.retrieval.measures import Refined
 from gpuhaus.retrieval.model import BOUNDARY
 
 _Queries = Annotated[
@@ -64,7 +65,7 @@ def search(
 ) -> None:
     """List each query's best matches, allowing for a small shift, stretch or turn.
 
-    The columns are query, rank, match and score. Lower is more alike, and 0 is identical. With a
+    The columns are query, rank, match and score. Lower is more alike. With a
     model, a score under 0.5 means similar.
     """
     if groups and gallery:
@@ -89,19 +90,19 @@ def search(
 
 
 def _write_groups(found: Found, path: Path, below: float | None) -> None:
-    why = "as given" if below is not None else "the model's boundary"
-    if below is None and found.model:
-        below = BOUNDARY
-    elif below is None:
-        below, why = (
-            usual_limit(found.gallery.images, found.searcher.measure),
-            "two thirds of a usual pair's",
-        )
-    numbers = duplicate_groups(found.scores, found.indices, below)
+    scores, images, kind = found.scores, found.gallery.images, "scores"
+    if below is None:  # a model's boundary lets through enough strangers to chain groups together
+        below, kind = usual_limit(images), "refined scores"
+        if not isinstance(found.searcher.measure, Refined):
+            pairs = np.stack(
+                [np.arange(len(images)).repeat(scores.shape[1]), found.indices.ravel()], axis=1
+            )
+            scores = score_pairs(images, pairs).reshape(scores.shape)
+    numbers = duplicate_groups(scores, found.indices, below)
     members = np.argsort(numbers, kind="stable")[np.count_nonzero(numbers < 0) :].tolist()
     messages.say(
         f"{len(members):,} pictures in {numbers.max() + 1:,} groups, "
-        f"joined by scores under {below:.4g}, {why}"
+        f"joined by {kind} under {below:.4g}"
     )
     with options.table_file(path) as file:
         rows = (

@@ -49,9 +49,10 @@ def train(
 ) -> None:
     """Learn what similar means in a collection, and print each level's training rates."""
     inputs = Inputs(pictures)
-    output.check_destinations([out, histograms], [*inputs.files, *filter(None, [labels])])
+    files = [*inputs.files, *filter(None, [labels])]
+    output.check_destination(out, files, "model")
     if histograms:
-        options.check_figure(histograms, "--histograms", [])
+        options.check_figure(histograms, "--histograms", [*files, out])
     names = inputs.names(pictures)
     known = (
         labelling.from_table(labels, names, pictures)
@@ -94,6 +95,7 @@ def _training_pairs(known: labelling.Labels, places: np.ndarray) -> tuple[np.nda
         return places[known.pairs[kept]], known.similar[kept]
     if unlabelled := np.count_nonzero(known < 0):
         messages.say(f"left out, having no group: {unlabelled:,} pictures")
+    messages.say(f"{known.max() + 1:,} groups")
     kept = (known >= 0) & (places >= 0)
     pairs, similar = retrieval.pairs_of_groups(known[kept])
     return places[kept][pairs], similar

@@ -39,7 +39,7 @@ def save(
     **arrays: np.ndarray,
 ) -> None:
     """Write the file whole, or leave the old one."""
-    output.check_destination(Path(path), [])
+    output.check_destination(Path(path), [], kind)
     with output.replacing(Path(path)) as draft, zipfile.ZipFile(draft, "w") as archive:
         text = json.dumps({"format": f"gpuhaus {kind}", "version": version, **header}, indent=1)
         archive.writestr(zipfile.ZipInfo(_HEADER), text)

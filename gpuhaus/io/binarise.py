@@ -4,28 +4,29 @@ import numpy as np
 from PIL import Image
 
 _WIDE_BINS = 2**12
-_FAINTEST_INK = 0.06  # of the paper's brightness
+_FAINTEST_INK = 0.15  # of the paper's brightness
 _FAINTEST_FLAT_INK = 4  # grey levels
+_BLACK = 24  # of 255
 _TWO_PEAKS = 0.8  # the share of the variance that a cut explains; for even noise it is 0.75
 
 
-def _is_bare_paper(counts: np.ndarray, levels: np.ndarray, threshold: float, white: int) -> bool:
-    """Whether a cut would only split the grain of a bright page."""
+def _is_only_grain(counts: np.ndarray, levels: np.ndarray, threshold: float, white: int) -> bool:
+    """Whether a cut would only split the grain or shade of a bare page, or of a black frame."""
     dark, mean = levels <= threshold, np.average(levels, weights=counts)
     ink, paper = (np.average(levels[side], weights=counts[side]) for side in (dark, ~dark))
     explained = (mean - ink) * (paper - mean) / np.average((levels - mean) ** 2, weights=counts)
+    if ink <= white / 2:
+        return bool(explained < _TWO_PEAKS and white == 255 and levels[-1] <= _BLACK)
     faintest = _FAINTEST_INK * paper if explained < _TWO_PEAKS else _FAINTEST_FLAT_INK
-    return bool(ink > white / 2 and paper - ink < faintest)
+    return bool(paper - ink < faintest)
 
 
 def dark_pixels(grey: np.ndarray) -> np.ndarray:
     """The pixels at or below Otsu's threshold; of two values, the lower.
 
-    A picture of one value is dark if that is in the lower half of its type's range. Bare paper is
-    light all over.
+    A picture of one value is dark if that is in the lower half of its type's range. So is one that
+    holds only grain.
     """
-    if grey.dtype.kind == "b":
-        return ~grey
     low, high = grey.min(), grey.max()
     if low == high:
         middle = np.iinfo(grey.dtype).max / 2 if grey.dtype.kind == "u" else 0.5
@@ -41,9 +42,10 @@ def dark_pixels(grey: np.ndarray) -> np.ndarray:
         from skimage.filters import threshold_otsu
 
         threshold = threshold_otsu(hist=(counts, tops))
-    is_bright = grey.dtype.kind == "u" and threshold > np.iinfo(grey.dtype).max / 2
-    if is_bright and _is_bare_paper(counts, tops, threshold, np.iinfo(grey.dtype).max):
-        return np.zeros(grey.shape, bool)
+    white = np.iinfo(grey.dtype).max if grey.dtype.kind == "u" else 0
+    could_be_bare = white and not _BLACK < threshold < white / 2
+    if could_be_bare and _is_only_grain(counts, tops, threshold, white):
+        return np.full(grey.shape, threshold < white / 2)
     return grey <= threshold
 
 

@@ -18,7 +18,7 @@ _PAIR_COLUMNS = (
 )
 _ANSWERS = dict.fromkeys(("1", "yes", "y", "true", "similar", "same"), True)
 _ANSWERS |= dict.fromkeys(("0", "no", "n", "false", "dissimilar", "different"), False)
-_NO_GROUP = ("", "n/a", "#n/a", "na", "-", "?", "null", "none", "unknown")
+_NO_GROUP = ("", "n/a", "nan", "na", "-", "?", "null", "none", "unknown")
 
 
 class Pairs(NamedTuple):
@@ -30,7 +30,7 @@ Labels: TypeAlias = Pairs | np.ndarray  # or a group for each picture, -1 if it 
 
 
 def _value(cell: str) -> str:
-    return re.sub(r"^(\d+)[.,]0+$", r"\1", tables.folded(cell))
+    return re.sub(r"^(\d+)[.,]0{1,2}$", r"\1", tables.folded(cell))
 
 
 def _numbered(groups: Sequence[str | None]) -> Labels:
@@ -41,12 +41,12 @@ def _numbered(groups: Sequence[str | None]) -> Labels:
 
 
 def from_subfolders(names: Sequence[str], folder: Path) -> Labels:
-    """A picture's group is the subfolder that it is in."""
+    """A picture's group is the folder that it is directly in."""
     if not any("/" in name for name in names):
         raise InputError(
             f"{folder} has no subfolders to take as classes; give a table with --labels"
         )
-    return _numbered([name.partition("/")[0] if "/" in name else None for name in names])
+    return _numbered([name.rpartition("/")[0] if "/" in name else None for name in names])
 
 
 def from_table(path: Path, names: Sequence[str], folder: Path) -> Labels:
@@ -70,7 +70,9 @@ def from_table(path: Path, names: Sequence[str], folder: Path) -> Labels:
     groups: list[str | None] = [None] * len(names)
     for place, (name, cell) in rows:
         index, group = find(name, place), _value(cell)
-        if group not in _NO_GROUP:
+        if re.fullmatch(r"#[a-z/0]+[!?]", group):
+            raise InputError(f"{place}: the group is a spreadsheet's error, {cell}")
+        if group.lstrip("#") not in _NO_GROUP:
             if groups[index] not in (None, group):
                 raise InputError(f"{place}: {name} is already in group {groups[index]}")
             groups[index] = group

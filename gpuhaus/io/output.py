@@ -3,6 +3,7 @@
 import contextlib
 import csv
 import os
+import re
 import secrets
 import shutil
 import tempfile
@@ -27,7 +28,7 @@ def real(path: Path) -> Path:
     return target
 
 
-def _draft_beside(target: Path) -> Path:
+def draft_beside(target: Path) -> Path:
     """A hidden name on the same file system, so that renaming it is atomic."""
     return target.with_name(f".gpuhaus-{secrets.token_hex(6)}")
 
@@ -38,9 +39,22 @@ def _is_stream(path: Path) -> bool:
     return is_descriptor or (path.exists() and not path.is_file())
 
 
-def check_destination(path: Path, inputs: Iterable[Path]) -> None:
-    """Refuse, before any work, an output that cannot be written or that is an input."""
+def _saved_kind(path: Path) -> str:
+    if _is_stream(path) or not os.access(path, os.R_OK):
+        return ""
+    with path.open("rb") as file:
+        found = re.match(rb'PK.*header\.json.*?"gpuhaus ([a-z ]+)"', file.read(128), re.DOTALL)
+    return found[1].decode() if found else ""
+
+
+def check_destination(path: Path, inputs: Iterable[Path], kind: str = "") -> None:
+    """Refuse, before any work, an output that cannot be written or that is an input.
+
+    A saved gallery, model or index is replaced only by one of its own `kind`.
+    """
     if path == STDOUT:
+        if kind:
+            raise InputError(f"a {kind} must go to a file, not to stdout")
         return
     try:
         if path.is_dir():
@@ -50,6 +64,8 @@ def check_destination(path: Path, inputs: Iterable[Path]) -> None:
                 raise InputError(f"cannot write {path}: it is one of the inputs")
             if not os.access(path, os.W_OK):
                 raise InputError(f"cannot write {path}: it is read-only")
+            if (held := _saved_kind(path)) not in ("", kind):
+                raise InputError(f"cannot write {path}: it is a saved {held}; delete it first")
         if not _is_stream(path):
             tempfile.TemporaryFile(dir=real(path).parent).close()
     except OSError as error:
@@ -59,11 +75,11 @@ def check_destination(path: Path, inputs: Iterable[Path]) -> None:
 def check_destinations(
     paths: Iterable[Path | None], inputs: Sequence[Path], folder: Path | None = None
 ) -> None:
-    """As `check_destination`, for outputs that must not meet each other or a `new_folder`."""
+    """As `check_destination`, for outputs that may not meet, or go in a `folder` of ours."""
     seen = set()
     for path in filter(None, paths):
         if folder and path != STDOUT and real(path).is_relative_to(real(folder)):
-            raise InputError(f"cannot write {path}: {folder} is made anew, and holds nothing else")
+            raise InputError(f"cannot write {path}: nothing else may go in {folder}")
         check_destination(path, inputs)
         if real(path) in seen:
             raise InputError(f"cannot write two results to {path}")
@@ -71,7 +87,7 @@ def check_destinations(
 
 
 def guard_against_other_writers(
-    path: Path, inputs: Sequence[Path], adding: bool
+    path: Path, inputs: Sequence[Path], kind: str, adding: bool
 ) -> Callable[[], None]:
     """Check a file that is to be made or added to. Call the result just before replacing it."""
 
@@ -82,10 +98,24 @@ def guard_against_other_writers(
         if version() != first:
             raise InputError(f"{path} was changed by something else meanwhile; run this again")
 
-    check_destination(path, inputs)
+    check_destination(path, inputs, kind)
     if (first := version()) and not adding:
         raise InputError(f"{path} exists; give --add to add to it, or delete it to start again")
     return check
+
+
+@contextlib.contextmanager
+def naming_write_faults(path: Path) -> Iterator[None]:
+    """Say what could not be written, such as when a disk is full."""
+    try:
+        yield
+    except OSError as error:
+        raise OSError(f"cannot write {path}: {error.strerror or error}") from error
+
+
+def flush_to_disk(path: Path) -> None:
+    with path.open("ab") as written:
+        os.fsync(written.fileno())
 
 
 @contextlib.contextmanager
@@ -95,17 +125,15 @@ def replacing(path: Path) -> Iterator[Path]:
         yield path
         return
     target = real(path)
-    draft = _draft_beside(target)
+    draft = draft_beside(target)
     try:
-        if target.exists():
-            draft.touch()
-            shutil.copymode(target, draft)
-        yield draft
-        with draft.open("ab") as written:
-            os.fsync(written.fileno())
-        draft.replace(target)
-    except OSError as error:
-        raise OSError(f"cannot write {path}: {error.strerror or error}") from error
+        with naming_write_faults(path):
+            if target.exists():
+                draft.touch()
+                shutil.copymode(target, draft)
+            yield draft
+            flush_to_disk(draft)
+            draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
 
@@ -114,7 +142,7 @@ def replacing(path: Path) -> Iterator[Path]:
 def new_folder(path: Path) -> Iterator[Path]:
     """A folder to fill, which becomes `path` only if the block succeeds. No file is replaced."""
     target = real(path)
-    draft = _draft_beside(target)
+    draft = draft_beside(target)
     try:
         if target.exists() and (not target.is_dir() or any(target.iterdir())):
             raise InputError(f"cannot write {path}: it exists and is not an empty folder")
@@ -146,18 +174,22 @@ def write_rows(file: TextIO, columns: Sequence[str], rows: Iterable[dict[str, An
     writer.writerows(rows)
 
 
-def write_matches(
-    file: TextIO,
-    queries: Sequence[str],
-    gallery: Sequence[str],
-    scores: np.ndarray,
-    indices: np.ndarray,
-) -> None:
-    """Write the result of a search as CSV, with each image named by its relative path."""
-    writer, matches = csv.writer(file, lineterminator="\n"), list(map(as_text, gallery))
-    writer.writerow(["query", "rank", "match", "score"])
-    for query, row_scores, row_indices in zip(map(as_text, queries), scores, indices, strict=True):
-        ranked = enumerate(zip(row_indices.tolist(), row_scores.tolist(), strict=True), 1)
-        writer.writerows(
-            (query, rank, matches[index], score) for rank, (index, score) in ranked if index >= 0
+class MatchWriter:
+    """Writes the results of a search as CSV, with each image named by its relative path."""
+
+    def __init__(self, file: TextIO, gallery: Sequence[str]) -> None:
+        self._writer, self._names = (
+            csv.writer(file, lineterminator="\n"),
+            list(map(as_text, gallery)),
         )
+        self._writer.writerow(["query", "rank", "match", "score"])
+
+    def write(self, queries: Sequence[str], scores: np.ndarray, indices: np.ndarray) -> None:
+        """An index of -1 is a spare place, and gets no row."""
+        for query, own, matches in zip(map(as_text, queries), scores, indices, strict=True):
+            ranked = enumerate(zip(matches.tolist(), own.tolist(), strict=True), 1)
+            self._writer.writerows(
+                (query, rank, self._names[index], score)
+                for rank, (index, score) in ranked
+                if index >= 0
+            )

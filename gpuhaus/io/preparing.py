@@ -1,5 +1,6 @@
 """Images to masks of one shape, and the automatic choices that this takes."""
 
+import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeAlias, get_args
@@ -12,7 +13,7 @@ from gpuhaus._bits import Bits
 from gpuhaus.errors import InputError
 from gpuhaus.io import fit as fitting
 from gpuhaus.io.binarise import dark_border_share, dark_pixels
-from gpuhaus.io.sources import Source, Stack
+from gpuhaus.io.sources import Pictures, Source, Stack
 
 Foreground: TypeAlias = Literal["auto", "dark", "light"]
 Fit: TypeAlias = Literal["auto", "none", "stretch", "moments"]
@@ -30,6 +31,7 @@ class Preprocessing:
     foreground: Foreground
     fit: Fit
     shape: tuple[int, ...]  # (height, width)
+    inverts_masks: bool = False  # a binary stack's foreground is otherwise its non-zero values
 
     def __post_init__(self) -> None:
         _checks.one_of(self.foreground, "foreground", get_args(Foreground)[1:])
@@ -39,7 +41,10 @@ class Preprocessing:
         )
 
     def __str__(self) -> str:
-        return f"foreground {self.foreground}, fit {self.fit}, size {pixels(self.shape)}"
+        return (
+            f"foreground {self.foreground}, fit {self.fit}, size {pixels(self.shape)}"
+            + ", masks inverted" * self.inverts_masks
+        )
 
 
 class SizesDiffer(InputError):
@@ -50,14 +55,24 @@ def pixels(shape: Sequence[int]) -> str:
     return f"{shape[1]}x{shape[0]}"
 
 
+def _holds_masks(source: Source) -> bool:
+    return isinstance(source, Stack) and source.is_binary
+
+
 def _dark_images(source: Source, indices: range) -> Iterator[np.ndarray | InputError]:
-    """Each image's dark pixels, or why it cannot be read."""
-    part = source.part(indices) if isinstance(source, Stack) else None
+    """Each image's dark pixels, or a mask's zeros, or why it cannot be read."""
+    part = source.part(indices) if isinstance(source, Stack) else np.empty(0)
     for place, index in enumerate(indices):
         try:
-            if part is not None and not np.isfinite(part[place]).all():
+            if isinstance(source, Pictures):
+                yield dark_pixels(source.grey(index))
+            elif source.is_binary:
+                _checks.check_binary(part[place], source.describe(index))
+                yield part[place] == 0
+            elif not np.isfinite(part[place]).all():
                 raise InputError(f"{source.describe(index)} holds NaN or infinite values")
-            yield dark_pixels(source.grey(index) if part is None else part[place])  # type: ignore[union-attr]
+            else:
+                yield dark_pixels(part[place])
         except InputError as error:
             yield error
 
@@ -68,7 +83,7 @@ def _as_masks(part: np.ndarray) -> np.ndarray | None:
         _checks.check_binary(part, "it")
     except InputError:
         return None
-    return part if part.dtype.kind == "b" else part != 0
+    return part
 
 
 class Sample:
@@ -78,11 +93,10 @@ class Sample:
         self._sources, total = sources, sum(map(len, sources))
         step, self.dark = -(-total // _SAMPLE), dict[tuple[int, int], Bits]()
         self._shares: dict[tuple[int, int], float] = {}
-        self._are_masks, faults = True, list[InputError]()
+        faults = list[InputError]()
 
         def read(key: tuple[int, int]) -> None:
             source, one = sources[key[0]], range(key[1], key[1] + 1)
-            self._are_masks &= isinstance(source, Stack) and _as_masks(source.part(one)) is not None
             (dark,) = _dark_images(source, one)
             if not isinstance(dark, InputError):
                 self.dark[key], self._shares[key] = Bits.of(dark[None]), dark_border_share(dark)
@@ -104,11 +118,13 @@ class Sample:
         shapes, decisions = {key: self.dark[key].shape[1:] for key in sorted(self.dark)}, []
         first, own = next(iter(shapes.items()))
         shape = _checks.whole_per_axis(size or DEFAULT_SIZE, "size", 2, _checks.LONGEST_SIDE)
-        if foreground == "auto" and self._are_masks:
-            foreground = "light"
-            decisions.append("foreground light: a binary stack's non-zero values")
+        shares = [self._shares[key] for key in shapes if not _holds_masks(self._sources[key[0]])]
+        inverts_masks = foreground == "dark" and not shares
+        if foreground == "auto" and not shares:
+            foreground = "dark"  # for pictures that meet these masks later
+            decisions.append("foreground: the stack's non-zero values")
         elif foreground == "auto":
-            share = np.mean([self._shares[key] for key in shapes])
+            share = np.mean(shares)
             foreground = "light" if share > 0.5 else "dark"
             decisions.append(f"foreground {foreground}: {share:.0%} of the border pixels are dark")
         odd = next((key for key in shapes if shapes[key] != own), None)
@@ -127,7 +143,39 @@ class Sample:
             decisions.append(f"fit none: every picture is {pixels(own)}{unused}")
         elif fit != "none" and size is None:
             decisions.append(f"size {pixels(shape)}, the default")
-        return Preprocessing(foreground, fit, own if fit == "none" else shape), decisions
+        return Preprocessing(
+            foreground, fit, own if fit == "none" else shape, inverts_masks
+        ), decisions
+
+
+def choose_by_headers(
+    sources: Sequence[Source], foreground: Foreground, fit: Fit, size: Any, skip_bad: bool
+) -> tuple[Preprocessing, list[str]]:
+    """`Sample.choose` where a wrong guess at the sizes cannot be taken back later."""
+    sample = Sample(sources, skip_bad)
+    chosen, decisions = sample.choose(foreground, fit, size)
+
+    def check(place: tuple[Pictures, int]) -> None:
+        source, index = place
+        with contextlib.suppress(InputError):  # it is named when it is prepared
+            with source.opened(index) as image:
+                stored = image.size[::-1]
+            if stored != chosen.shape and source.grey(index).shape != chosen.shape:
+                odd.append(index)
+
+    odd: list[int] = []
+    if fit == "auto" and chosen.fit == "none":
+        for_each(
+            check,
+            (
+                (each, i)
+                for each in sources
+                if isinstance(each, Pictures)
+                for i in range(len(each))
+                if not odd
+            ),
+        )
+    return sample.choose(foreground, fit, size, sizes_differ=True) if odd else (chosen, decisions)
 
 
 def check_request(foreground: Any, fit: Any, size: Any) -> None:
@@ -162,12 +210,17 @@ def prepare(
     else:
         per_task = min(len(indices) // 64 + 1, _MOST_PICTURES_PER_TASK)
 
+    takes_dark = (
+        preprocessing.inverts_masks if _holds_masks(source) else preprocessing.foreground == "dark"
+    )
+
     def fitted(dark: np.ndarray, index: int) -> np.ndarray:
-        mask = dark if preprocessing.foreground == "dark" else ~dark
+        mask = dark if takes_dark else ~dark
         if preprocessing.fit == "none" and mask.shape != shape:
             raise SizesDiffer(
                 f"the pictures differ in size: {source.describe(index)} is {pixels(mask.shape)}, "
-                f"and the others are {pixels(shape)}; fit them all with stretch or moments"
+                f"and the others are {pixels(shape)}; start again from all of them "
+                "with --fit moments"
             )
         if preprocessing.fit == "none" or mask.all():
             return mask if mask.shape == shape else np.ones(shape, bool)
@@ -176,10 +229,13 @@ def prepare(
     def fill(first: int) -> None:
         part, out = indices[first : first + per_task], rows[first : first + per_task]
         is_plain = (
-            isinstance(source, Stack) and preprocessing.fit == "none" and source.shape[1:] == shape
+            isinstance(source, Stack)
+            and source.is_binary
+            and source.shape[1:] == shape
+            and preprocessing.fit == "none"
         )
         if is_plain and (masks := _as_masks(source.part(part))) is not None:  # type: ignore[union-attr]
-            out[:] = Bits.of(masks if preprocessing.foreground == "light" else masks == 0).rows
+            out[:] = Bits.of(masks == 0 if takes_dark else masks).rows
         else:
             darks = (
                 _dark_images(source, part)

@@ -1,6 +1,7 @@
 """Where a collection's images come from: a folder, a list file, a picture's pages or a stack."""
 
 import contextlib
+import functools
 import os
 import threading
 from collections.abc import Iterator, Sequence
@@ -14,6 +15,7 @@ from gpuhaus import _checks
 from gpuhaus.errors import InputError
 from gpuhaus.io import pictures, tables
 
+_SAMPLED_MASKS = 16
 _LIST_SUFFIXES = (".txt", ".csv", ".tsv", ".lst", ".list")
 
 
@@ -44,6 +46,13 @@ class Pictures:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _held=threading.local())
+
+    def portable(self, indices: range) -> tuple["Pictures", range]:
+        """Just some pictures, and their new indices, for a process in another folder."""
+        part = Pictures([])
+        part.pages = [Page(self.pages[i].path.absolute(), self.pages[i].number) for i in indices]
+        part.names = self.names[indices.start : indices.stop]
+        return part, range(len(indices))
 
     def describe(self, index: int) -> str:
         path, number = self.pages[index]
@@ -132,6 +141,22 @@ class Stack:
     def describe(self, index: int) -> str:
         return f"image {index} of {self.title}"
 
+    @functools.cached_property
+    def is_binary(self) -> bool:
+        """Whether it holds masks, going by a few of them."""
+        try:
+            for index in (
+                range(0, len(self), -(-len(self) // _SAMPLED_MASKS)) if self.dtype != bool else ()
+            ):
+                _checks.check_binary(self.part(range(index, index + 1)), self.title)
+        except InputError:
+            return False
+        return True
+
+    def portable(self, indices: range) -> tuple["Stack", range]:
+        """As `Pictures.portable`."""
+        return Stack(self._source.absolute()), indices
+
     def part(self, indices: range) -> np.ndarray:
         array = self._array()
         with pictures.naming_faults(self.title):
@@ -152,7 +177,7 @@ def _listed(path: Path) -> Pictures:
         name = typed if (path.parent / typed).exists() else typed.replace("\\", "/").rstrip(";")
         if not name or (name.startswith("#") and not (path.parent / name).exists()):
             continue
-        if not (path.parent / name).is_file():
+        if not (path.parent / name).is_file() and (not seen or (path.parent / name).exists()):
             raise InputError(f"{place}: there is no file {typed!r}, counting from {path.parent}")
         if (name := Path(name).as_posix()) in seen:
             raise InputError(f"{place}: {typed} is listed twice")

@@ -70,6 +70,10 @@ def named_columns(path: Path, text: str, columns: Sequence[Sequence[str]]) -> li
                 if any(each.cells[len(headings) :]):
                     raise InputError(f"{each.place}: it has more cells than there are headings")
                 cells = [each.cells[i] if i < len(each.cells) else "" for i in places]
+                if any("\n" in cell for cell in cells):
+                    raise InputError(
+                        f"{each.place}: a quotation mark before this line is not closed"
+                    )
                 if any(cells) and list(map(_heading, cells)) != found:
                     body.append(Row(each.place, cells))
             return body
@@ -83,7 +87,12 @@ class NameFinder:
         self._names, self._where = names, where
         self._exact = {name: index for index, name in enumerate(names)}
         self._loose: list[Mapping[str, list[int]]] = []
-        for shorten in (str, lambda path: str(path.with_suffix("")), lambda path: path.name):
+        for shorten in (
+            str,
+            lambda path: str(path.with_suffix("")),
+            lambda path: path.name,
+            lambda path: path.stem,
+        ):
             table = defaultdict(list)
             for index, name in enumerate(names):
                 table[shorten(PurePosixPath(folded(name)))].append(index)

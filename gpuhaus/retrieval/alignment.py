@@ -55,7 +55,7 @@ def _pooled(stack: Array, times: int, largest: int) -> Array:
 def coverage(masks: Array) -> Array:
     """Bool masks at the working size, as uint8 in which ink is 128 or more.
 
-    Each is scaled by its usual cover where it has ink, so that lines thinner than a pixel survive.
+    Each is scaled by its usual cover where it has ink, so a drawing in hairlines survives.
     """
     xp, times = namespace(masks), halvings(masks.shape[1:])
     sums = _pooled(masks.view(np.uint8), times, 1)

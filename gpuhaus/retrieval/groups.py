@@ -8,18 +8,20 @@ from gpuhaus import _checks
 from gpuhaus._backend.dispatch import gpu_of, namespace, on_gpu, to_host
 from gpuhaus._backend.interface import Array
 from gpuhaus.errors import InputError
-from gpuhaus.retrieval.measures import Measure
-from gpuhaus.retrieval.searching import measured
+from gpuhaus.retrieval.searching import score_pairs
 from gpuhaus.retrieval.training import pairs_of_groups
 
 _SAMPLED_PAIRS = 400
 _SHARE_OF_USUAL = 2 / 3
+_FEWEST_IMAGES, _LIMIT_FOR_FEW = 10, 0.22
 
 
-def usual_limit(images: Array, measure: Measure) -> float:
-    """A score that marks near-duplicates, in a collection where most pairs are unrelated."""
+def usual_limit(images: Array) -> float:
+    """A refined score that marks near-duplicates, where most pairs are unrelated."""
+    if len(images) < _FEWEST_IMAGES:
+        return _LIMIT_FOR_FEW
     pairs, _ = pairs_of_groups(np.arange(len(images)), _SAMPLED_PAIRS)
-    limit = _SHARE_OF_USUAL * float(np.median(measured(images, images, pairs, measure, None)))
+    limit = _SHARE_OF_USUAL * float(np.median(to_host(score_pairs(images, pairs))))
     return max(limit, 1e-12)  # so that exact copies always join
 
 

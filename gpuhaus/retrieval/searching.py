@@ -40,7 +40,7 @@ def _at_home(array: np.ndarray, like: Array) -> Array:
         return namespace(like).asarray(array)
 
 
-def measured(
+def _measured(
     x: Array, y: Array, pairs: np.ndarray, measure: Measure, progress: Progress | None
 ) -> np.ndarray:
     """On the host, the score of `x[i]` and `y[j]` for each row of `pairs`."""
@@ -71,7 +71,7 @@ def score_pairs(
     """
     x, y = _both(images, others, model)
     measure = Refined() if model is None else model.measure
-    return _at_home(measured(x, y, checked_pairs(pairs, len(x), len(y)), measure, progress), x)
+    return _at_home(_measured(x, y, checked_pairs(pairs, len(x), len(y)), measure, progress), x)
 
 
 def explain(a: Array, b: Array, *, model: Model | None = None) -> tuple[Aligned, Array]:
@@ -174,7 +174,7 @@ class Searcher:
         x = self.images if queries is None else checked_stack(queries, "queries")
         listed = np.sort(to_host(listed), axis=1)
         pairs = np.stack([np.arange(len(x)).repeat(length), listed.ravel()], axis=1)
-        scores = measured(x, self.images, pairs, self.measure, reranking_progress).reshape(
+        scores = _measured(x, self.images, pairs, self.measure, reranking_progress).reshape(
             listed.shape
         )
         best = np.argsort(scores, axis=1, kind="stable")[:, :k]

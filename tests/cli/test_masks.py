@@ -198,7 +198,7 @@ def test_refusals(command, tmp_path):
         ("a.npy", "a.npy", "--out", "x", "--summary", "x"): "two results",
         ("a.npy", "a.npy", "--spacing", "1,2"): "3 spatial axes",
         ("a.npy", "a.npy", "--labels", "liver"): "must be numbers",
-        ("a.npy", "a.npy", "--pictures", "p", "--out", "p/x"): "made anew",
+        ("a.npy", "a.npy", "--pictures", "p", "--out", "p/x"): "nothing else may go in p",
         ("a.npy", "."): "two files or two folders",
     }.items():
         status, _, err = command("masks", *args)

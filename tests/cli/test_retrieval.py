@@ -5,6 +5,7 @@ import io
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 from PIL import Image
 
@@ -54,6 +55,16 @@ def test_a_gallery_grows_and_gives_the_folders_answer(run, command):
     assert Path("g").read_bytes() == before
 
 
+def test_a_binary_stack_is_masks_whatever_the_pictures_ink(run):
+    np.save("stack.npy", PRINTS)
+    np.save("inverted.npy", ~PRINTS)
+    run("index", "prints", "--out", "g")
+    run("index", "stack.npy", "--out", "h")
+    for args in (("stack.npy", "g"), ("prints", "h"), ("prints", "stack.npy")):
+        assert {row["score"] for row in rows_of(run("pairs", *args, "--top", "1"))} == {"0.0"}
+    assert run("pairs", "inverted.npy", "--foreground", "dark") == run("pairs", "h")
+
+
 def test_every_way_of_labelling_gives_one_model(run):
     names = [f"d{i // 2}/Print {i}.png" for i in range(12)]
     lines = [
@@ -91,6 +102,8 @@ def test_every_way_of_labelling_gives_one_model(run):
         ("file,group\nPrint 0.png,1\nlost.png,1", "line 3: there is no picture 'lost.png'"),
         ("file,group\nPrint 0.png,1\nPrint 0.png,2", "already in group 1"),
         ("file,group\nPrint 0.png,1\nPrint 1.png,2", "no similar pair"),
+        ('file,group\nPrint 0.png,"\nPrint 1.png,2\nPrint 2.png,"', "quotation mark"),
+        ("file,group\nPrint 0.png,#REF!", "spreadsheet's error"),
         ("a,b,similar\nPrint 0.png,Print 1.png,maybe", "yes or no"),
         ("file,group\nPrint 0.png,café".encode("cp1252"), "not UTF-8"),
     ],

@@ -1,7 +1,9 @@
 """Which GPUs work, found only when one is needed: starting CUDA breaks later forks."""
 
+import contextlib
 import functools
 import os
+from collections.abc import Iterator
 from typing import Any
 
 import cupy
@@ -34,6 +36,13 @@ def current(index: int) -> Any:
     _refuse_after_fork()
     started = True
     return cupy.cuda.Device(index)
+
+
+@contextlib.contextmanager
+def own_stream(index: int) -> Iterator[None]:
+    """A context in which this thread's work on a GPU overlaps that of other threads."""
+    with current(index), cupy.cuda.Stream(non_blocking=True):
+        yield
 
 
 @functools.cache  # of successes only: a busy card may be free next time

@@ -1,0 +1,118 @@
+"""Segmentation metrics in a store: one tile for each case."""
+
+import dataclasses
+import hashlib
+import json
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gpuhaus._backend.threads import for_each
+from gpuhaus._collection import Progress
+from gpuhaus.errors import InputError, UnfinishedError
+from gpuhaus.evaluation.case import Outcome, Settings, score_case
+from gpuhaus.io.cases import Case
+from gpuhaus.jobs import images, workers
+from gpuhaus.jobs.status import Journal, Status, status_of
+from gpuhaus.jobs.store import Grid, Store, require_disk
+
+_BYTES_PER_CASE = 8192
+
+
+def _digest(case: Case) -> list[str]:
+    digests = []
+    for path in case.predictions + case.references:
+        try:
+            with path.open("rb") as file:
+                digests.append(hashlib.file_digest(file, "sha256").hexdigest())
+        except OSError:  # the case fails, and says why
+            digests.append("")
+    return digests
+
+
+def _score(store: Store, index: int, case: Case, settings: Settings) -> Outcome:
+    digest, outcome = _digest(case), score_case(case, settings)
+    text = json.dumps({"inputs": digest, **dataclasses.asdict(outcome)})
+    store.write("outcomes", index, values=np.array([text], np.dtypes.StringDType()))
+    return outcome
+
+
+class CaseRun:
+    """The store of `gpuhaus masks`."""
+
+    def __init__(self, store: Store) -> None:
+        self.store, self.names = store, store.note("cases")
+        held = {name: value for name, value in store.record["options"].items() if name != "command"}
+        self.settings = Settings(**held)
+
+    @classmethod
+    def start(cls, path: Path, cases: Sequence[Case], settings: Settings) -> "CaseRun":
+        """Make the store, or open it if it has these cases and settings."""
+        options, names = (
+            {"command": "masks", **dataclasses.asdict(settings)},
+            [case.name for case in cases],
+        )
+        if Store.is_at(path):
+            store = Store(path)
+        else:
+            require_disk(path, len(cases) * _BYTES_PER_CASE, len(cases), "free some")
+            grids = {"outcomes": Grid((len(cases),), (1,), str, "")}
+            store = Store.create(path, {"options": options}, grids, {"cases": names})
+        store.check_options(options)
+        images.check_names(store.note("cases"), names, store.path)
+        return cls(store)
+
+    def _saved(self, index: int) -> dict[str, Any] | None:
+        text = self.store.read("outcomes", index)
+        return None if text is None else json.loads(text[0])
+
+    def work(
+        self,
+        cases: Sequence[Case],
+        shard: Any,
+        client: Any,
+        seen: Callable[[Outcome], None],
+        progress: Progress | None,
+    ) -> None:
+        """Score a shard's cases that are missing or that failed. `seen` gets each new outcome."""
+        own, pending = workers.share_of(range(len(cases)), shard), []
+        for index in own:
+            if (saved := self._saved(index)) is None or saved["error"]:
+                pending.append(index)
+            elif saved["inputs"] != _digest(cases[index]):
+                raise InputError(
+                    f"case {cases[index].name} has changed since {self.store.path} scored it"
+                )
+        journal = Journal(self.store, len(own), len(own) - len(pending), progress)
+
+        def finish(outcome: Outcome) -> None:
+            seen(outcome)
+            journal.add(1)
+
+        if client is None:
+            for_each(lambda i: finish(_score(self.store, i, cases[i], self.settings)), pending)
+        else:
+            jobs = ((self.store, i, cases[i].absolute(), self.settings) for i in pending)
+            for outcome in workers.on_cluster(client, _score, jobs):
+                finish(outcome)
+        self.store.sweep()
+
+    def status(self, *, verify: bool = False) -> Status:
+        left = [
+            1 for i in range(len(self.names)) if not self.store.has("outcomes", i, verify=verify)
+        ]
+        return status_of(self.store, len(self.names), left, verify)
+
+    def outcomes(self) -> list[Outcome]:
+        found = [saved for i in range(len(self.names)) if (saved := self._saved(i)) is not None]
+        if missing := len(self.names) - len(found):
+            raise UnfinishedError(
+                f"{self.store.path} is unfinished, with {missing:,} of {len(self.names):,} cases "
+                "missing or damaged; run the command that started it again"
+            )
+        return [
+            Outcome(**{key: value for key, value in each.items() if key != "inputs"})
+            for each in found
+        ]

@@ -1,0 +1,164 @@
+"""How an all-pairs job is cut up. It depends on the job alone, never on who runs it."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from gpuhaus._collection import Comparison
+from gpuhaus.jobs.store import Grid
+
+Keep: TypeAlias = Literal["top", "scores", "histograms"]
+Tile: TypeAlias = tuple[int, int]
+
+NO_MATCH = np.iinfo(np.int64).max  # a key
+LEFT_OUT = -2  # a sum, where either image is blank or was skipped
+
+_LEAST_BLOCKS, _MOST_BLOCKS = 8, 64  # a side: enough to share out, and few enough to keep apart
+_WORTHWHILE_PIXELS = 2**32  # compared in a tile: about 0.2 s
+_MOST_BLOCK_BYTES, _MOST_TILE_BYTES, _MOST_CHUNK_BYTES = 2**28, 2**26, 2**25
+_MOST_CHUNK_IMAGES = 4096
+_GROUP = 32
+
+
+@dataclass(frozen=True)
+class Side:
+    """One collection, in blocks that meet in tiles, and in smaller chunks that are prepared."""
+
+    name: str
+    count: int
+    block: int
+    chunk: int
+
+    @classmethod
+    def cut(cls, name: str, count: int, row_bytes: int, wanted: int) -> "Side":
+        most = max(1, min(_MOST_CHUNK_IMAGES, _MOST_CHUNK_BYTES // row_bytes))
+        chunks = -(-wanted // most)
+        chunk = -(-wanted // chunks)
+        return cls(name, count, chunk * chunks, chunk)
+
+    @property
+    def blocks(self) -> int:
+        return -(-self.count // self.block)
+
+    @property
+    def chunks(self) -> int:
+        return -(-self.count // self.chunk)
+
+    def in_block(self, block: int) -> range:
+        return range(self.count)[block * self.block : (block + 1) * self.block]
+
+    def in_chunk(self, chunk: int) -> range:
+        return range(self.count)[chunk * self.chunk : (chunk + 1) * self.chunk]
+
+    def chunks_of(self, block: int) -> range:
+        each = self.block // self.chunk
+        return range(self.chunks)[block * each : (block + 1) * each]
+
+
+class Plan:
+    """`sides` has one collection that meets itself, or two."""
+
+    def __init__(self, comparison: Comparison, keep: Keep, top: int, sides: list[Side]) -> None:
+        self.comparison, self.keep, self.sides = comparison, keep, sides
+        self.x, self.y, self.within = sides[0], sides[-1], len(sides) == 1
+        self.k = min(top, self.y.count - self.within)
+
+    @classmethod
+    def make(
+        cls, comparison: Comparison, keep: Keep, top: int, counts: list[int], tile: int | None
+    ) -> "Plan":
+        row_bytes, depth = 1 + -(-math.prod(comparison.shape) // 8), comparison.geometry.depth
+        worthwhile = math.isqrt(_WORTHWHILE_PIXELS // math.prod(comparison.geometry.shape))
+        per_pair = {"top": 0, "scores": 8, "histograms": 4 * (depth + 1)}[keep]
+        most = min(
+            _MOST_BLOCK_BYTES // row_bytes,
+            math.isqrt(_MOST_TILE_BYTES // per_pair) if per_pair else _MOST_TILE_BYTES // top,
+        )
+        sides = []
+        for name, count in zip("xy", counts, strict=False):
+            wanted = max(min(worthwhile, -(-count // _LEAST_BLOCKS)), -(-count // _MOST_BLOCKS))
+            wanted = tile or max(1, min(wanted + -wanted % _GROUP, most))
+            sides.append(Side.cut(name, count, row_bytes, min(wanted, count)))
+        return cls(comparison, keep, top, sides)
+
+    @property
+    def tile_count(self) -> int:
+        return (
+            self.x.blocks * (self.x.blocks + 1) // 2
+            if self.within
+            else self.x.blocks * self.y.blocks
+        )
+
+    def tiles(self) -> list[Tile]:
+        """Largest first, so that dealing them out in turn gives even shares."""
+        every = (
+            (i, j) for i in range(self.x.blocks) for j in range(i * self.within, self.y.blocks)
+        )
+        return sorted(every, key=self.pairs_in, reverse=True)
+
+    def pairs_in(self, tile: Tile) -> int:
+        rows, columns = len(self.x.in_block(tile[0])), len(self.y.in_block(tile[1]))
+        return rows * (rows - 1) // 2 if self.within and tile[0] == tile[1] else rows * columns
+
+    @property
+    def pairs(self) -> int:
+        return self.x.count * (self.y.count - self.within) // (1 + self.within)
+
+    @property
+    def row_bytes(self) -> int:
+        return 1 + -(-math.prod(self.comparison.shape) // 8)
+
+    @property
+    def tile_bytes(self) -> int:
+        """Roughly, the memory that computing one tile takes."""
+        images, pixels = self.x.block + self.y.block, math.prod(self.comparison.shape)
+        return (
+            3 * images * (self.row_bytes + 8 * self.k)
+            + min(images * pixels, 2**26)
+            + 3 * _MOST_TILE_BYTES * (self.keep != "top")
+        )
+
+    def grids(self) -> dict[str, Grid]:
+        x, y, values = self.x, self.y, self.comparison.geometry.depth + 1
+        grids = {
+            s.name: Grid((s.count, self.row_bytes), (s.chunk, self.row_bytes), np.uint8, 0)
+            for s in self.sides
+        }
+        if self.keep == "scores":
+            return grids | {"sums": Grid((x.count, y.count), (x.block, y.block), np.int64, -1)}
+        if self.keep == "histograms":
+            shapes = (x.count, y.count, values), (x.block, y.block, values)
+            return grids | {"histograms": Grid(*shapes, np.uint32, 2**32 - 1)}
+        return grids | {
+            "top": Grid((x.count, self.k), (x.block, self.k), np.int64, -1),
+            "parts": Grid((x.count, y.blocks, self.k), (x.block, 1, self.k), np.int64, -1),
+        }
+
+    def storage(self) -> tuple[int, int]:
+        """The most bytes and files, counting only the bits that a value can use."""
+        samples, depth = self.comparison.samples, self.comparison.geometry.depth
+        size, files = (
+            sum(s.count for s in self.sides) * self.row_bytes,
+            sum(s.chunks for s in self.sides),
+        )
+        if self.keep == "top":
+            bits = (
+                self.x.count
+                * self.k
+                * (self.y.blocks + 1)
+                * (samples * depth * self.y.count).bit_length()
+            )
+            files += self.x.blocks * (self.y.blocks + 1)
+        else:
+            each = (
+                (samples * depth).bit_length()
+                if self.keep == "scores"
+                else (depth + 1) * samples.bit_length()
+            )
+            bits, files = (
+                (self.pairs + self.within * self.x.count * self.x.block // 2) * each,
+                files + self.tile_count,
+            )
+        return size + bits // 8 + 4096 * files, files

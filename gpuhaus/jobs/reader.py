@@ -1,0 +1,199 @@
+"""Read an all-pairs store, a part at a time."""
+
+import functools
+import os
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from gpuhaus import _checks
+from gpuhaus._backend.dispatch import require_memory
+from gpuhaus.errors import InputError, UnfinishedError
+from gpuhaus.jobs import images
+from gpuhaus.jobs.plan import LEFT_OUT, NO_MATCH, Side
+from gpuhaus.jobs.status import Status, status_of
+from gpuhaus.jobs.store import Store
+from gpuhaus.jobs.tiles import Tiles
+
+_STRIP_BYTES = 2**28
+_ALL = slice(None)
+
+
+def _span(index: Any, side: Side) -> range:
+    if not isinstance(index, slice) or index.step not in (None, 1):
+        raise InputError(f"rows and columns must be slices without a step, not {index!r}")
+    return range(side.count)[index]
+
+
+def _overlaps(span: range, side: Side) -> Iterator[tuple[int, slice, slice]]:
+    """Each block that a span meets, with their common part counted from the block and the span."""
+    for block in range(span.start // side.block, -(-span.stop // side.block) if span else 0):
+        own = side.in_block(block)
+        first, stop = max(own.start, span.start), min(own.stop, span.stop)
+        yield (
+            block,
+            slice(first - own.start, stop - own.start),
+            slice(first - span.start, stop - span.start),
+        )
+
+
+class Run:
+    """The results of `run_pairs`. Every read refuses a run that is unfinished or damaged.
+
+    Attributes
+    ----------
+    shape : (queries, gallery images)
+    options : dict
+        As they were given.
+    preprocessing, decisions
+        The automatic choices, and why they were made.
+    """
+
+    def __init__(self, store: Store) -> None:
+        if store.record["options"]["command"] != "pairs":
+            raise InputError(f"{store.path} holds mask metrics; read it with gpuhaus export")
+        self._store, self._tiles = store, Tiles(store)
+        self._plan, self._is_whole = self._tiles.plan, False
+        self.shape, self.keep = (self._plan.x.count, self._plan.y.count), self._plan.keep
+        self.options, self.decisions = store.record["options"], store.record["decisions"]
+        self.preprocessing = self._tiles.preprocessing
+
+    @functools.cached_property
+    def query_names(self) -> Sequence[str]:
+        return images.names_in(self._store, self._plan.x)
+
+    @functools.cached_property
+    def gallery_names(self) -> Sequence[str]:
+        return self.query_names if self._plan.within else images.names_in(self._store, self._plan.y)
+
+    def status(self, *, verify: bool = False) -> Status:
+        """With `verify`, every result is read, and a damaged tile counts as left to do."""
+        left = self._tiles.pending(self._plan.tiles(), verify=verify)
+        return status_of(
+            self._store, self._plan.pairs, list(map(self._plan.pairs_in, left)), verify
+        )
+
+    def left_out(self) -> dict[str, list[str]]:
+        """The names of the images so far found to be ``blank``, and of those ``skipped``."""
+        found: dict[str, list[str]] = {"blank": [], "skipped": []}
+        for side, names in zip(
+            self._plan.sides, (self.query_names, self.gallery_names), strict=False
+        ):
+            for chunk in range(side.chunks):
+                if (rows := self._store.read(side.name, chunk)) is not None:
+                    for place in np.flatnonzero(rows[:, 0] != images.State.USABLE).tolist():
+                        found[images.State(rows[place, 0]).name.lower()].append(
+                            names[side.in_chunk(chunk)[place]]
+                        )
+        return found
+
+    def require_finished(self) -> None:
+        if not self._is_whole and not (status := self.status()).finished:
+            raise UnfinishedError(
+                f"{self._store.path} is unfinished, with {status.tiles_left:,} of "
+                f"{self._plan.tile_count:,} tiles left; run the command that started it again"
+            )
+        self._is_whole = True
+
+    def _sound(self, values: np.ndarray | None) -> np.ndarray:
+        if values is None:
+            raise UnfinishedError(
+                f"{self._store.path} has a damaged tile; run the command that started it again"
+            )
+        return values
+
+    def _matrix(self, rows: slice, columns: slice) -> np.ndarray:
+        plan, name = self._plan, "sums" if self.keep == "scores" else "histograms"
+        if self.keep == "top":
+            raise InputError(f"{self._store.path} keeps only the top matches")
+        self.require_finished()
+        down, across, grid = _span(rows, plan.x), _span(columns, plan.y), plan.grids()[name]
+        shape = len(down), len(across), *grid.shape[2:]
+        require_memory(16 * int(np.prod(shape)), "that part of the run", "read fewer rows at once")
+        matrix = np.empty(shape, grid.dtype)
+        for i, from_rows, to_rows in _overlaps(down, plan.x):
+            for j, from_columns, to_columns in _overlaps(across, plan.y):
+                is_mirrored = plan.within and j < i
+                tile = self._sound(self._store.read(name, *((j, i) if is_mirrored else (i, j))))
+                matrix[to_rows, to_columns] = (tile.swapaxes(0, 1) if is_mirrored else tile)[
+                    from_rows, from_columns
+                ]
+        return matrix
+
+    def _sums(self, rows: slice, columns: slice) -> np.ndarray:
+        matrix = self._matrix(rows, columns)
+        if self.keep == "scores":
+            return matrix
+        return np.where(matrix.any(axis=2), matrix @ np.arange(matrix.shape[2]), LEFT_OUT)
+
+    def histograms(self, rows: slice = _ALL, columns: slice = _ALL) -> np.ndarray:
+        """As `pairwise_histograms`, with zeros where an image was left out."""
+        if self.keep != "histograms":
+            raise InputError(f"{self._store.path} keeps {self.keep}, not histograms")
+        return self._matrix(rows, columns)
+
+    def scores(self, rows: slice = _ALL, columns: slice = _ALL) -> np.ndarray:
+        """As `pairwise_distances`, with infinity where an image was left out."""
+        sums = self._sums(rows, columns)
+        return np.where(sums == LEFT_OUT, np.inf, sums / self._plan.comparison.samples)
+
+    def strips(self, rows: slice = _ALL) -> Iterator[slice]:
+        """Rows in runs that are small enough to read at once."""
+        plan = self._plan
+        row_bytes = 8 * (
+            plan.k
+            if self.keep == "top"
+            else plan.y.count * (1 + (self.keep == "histograms") * plan.comparison.geometry.depth)
+        )
+        most = max(1, _STRIP_BYTES // row_bytes)
+        for block, part, _ in _overlaps(_span(rows, plan.x), plan.x):
+            own = plan.x.in_block(block)[part]
+            yield from (slice(first, min(first + most, own.stop)) for first in own[::most])
+
+    def _keys(self, rows: slice, k: int) -> np.ndarray:
+        if self.keep == "top":
+            ((block, part, _),) = _overlaps(_span(rows, self._plan.x), self._plan.x)
+            return self._sound(self._tiles.top_of(block))[part, :k]
+        sums, count = self._sums(rows, _ALL), self.shape[1]
+        keys = np.where(sums == LEFT_OUT, NO_MATCH, sums * count + np.arange(count))
+        if self._plan.within:
+            np.fill_diagonal(keys[:, rows], NO_MATCH)
+        return np.sort(np.partition(keys, k - 1, axis=1)[:, :k], axis=1)
+
+    def checked_k(self, k: int | None) -> int:
+        """The matches that `top` gives for each query."""
+        possible = self.shape[1] - self._plan.within
+        most = self._plan.k if self.keep == "top" else possible
+        if k is not None and min(_checks.whole_number(k, "k", 1), possible) > most:
+            raise InputError(
+                f"{self._store.path} keeps only {most} matches for each query, not {k}"
+            )
+        return min(k or most, most)
+
+    def top(self, k: int | None = None, rows: slice = _ALL) -> tuple[np.ndarray, np.ndarray]:
+        """As `Gallery.search`, by default with all that is kept. A spare place holds inf and -1."""
+        self.require_finished()
+        k, count = self.checked_k(k), len(_span(rows, self._plan.x))
+        require_memory(40 * count * k, f"{count:,} x {k:,} matches", "read fewer rows at once")
+        keys = np.concatenate(
+            [np.empty((0, k), np.int64), *(self._keys(each, k) for each in self.strips(rows))]
+        )
+        sums, indices = np.divmod(keys, self.shape[1])
+        spare = keys == NO_MATCH
+        return np.where(spare, np.inf, sums / self._plan.comparison.samples), np.where(
+            spare, -1, indices
+        )
+
+    def neighbour_graph(self, k: int | None = None) -> Any:
+        """A SciPy CSR matrix of each query's best scores, best first. A score of 0 is stored."""
+        from scipy.sparse import csr_matrix
+
+        scores, indices = self.top(k)
+        starts = np.concatenate([[0], (indices >= 0).sum(axis=1).cumsum()])
+        return csr_matrix((scores[indices >= 0], indices[indices >= 0], starts), shape=self.shape)
+
+
+def open_run(store: str | os.PathLike[str]) -> Run:
+    """Open a store for reading. No result is loaded until it is asked for."""
+    return Run(Store(store))

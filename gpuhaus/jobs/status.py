@@ -1,0 +1,75 @@
+"""How far a run has got, and how fast it goes."""
+
+import contextlib
+import secrets
+import threading
+import time
+from typing import NamedTuple
+
+from gpuhaus._collection import Progress
+from gpuhaus.io import output
+from gpuhaus.jobs.store import Store
+
+_RECENT_SECONDS = 600
+
+
+class Status(NamedTuple):
+    """Work is counted in pairs, or for `gpuhaus masks` in cases."""
+
+    done: int
+    total: int
+    tiles_left: int
+    rate: float | None  # a second, of all workers, in the last ten minutes of work
+    idle_seconds: float | None  # since a tile was last finished
+    verified: bool  # whether checksums were tested
+
+    @property
+    def finished(self) -> bool:
+        return not self.tiles_left
+
+    @property
+    def seconds_left(self) -> float | None:
+        return (self.total - self.done) / self.rate if self.rate else None
+
+
+class Journal:
+    """One process's record of when it finished work, which only the rate depends on."""
+
+    def __init__(self, store: Store, total: int, done: int, progress: Progress | None) -> None:
+        self._path, self._progress = store.path / "journal" / secrets.token_hex(8), progress
+        self._total, self._done, self._last, self._lock = total, done, time.time(), threading.Lock()
+        if progress is not None and done < total:
+            progress(done, total)
+
+    def add(self, amount: int) -> None:
+        with self._lock, output.naming_write_faults(self._path.parents[1]):
+            self._path.parent.mkdir(exist_ok=True)
+            with self._path.open("a") as file:
+                file.write(f"{self._last:.3f} {(now := time.time()):.3f} {amount} .\n")
+            self._last, self._done = now, self._done + amount
+            if self._progress is not None:
+                self._progress(self._done, self._total)
+
+
+def status_of(store: Store, total: int, left: list[int], verified: bool) -> Status:
+    """`left` has the size of each unit that is not done."""
+    spans = []
+    for path in (store.path / "journal").glob("*"):
+        for line in path.read_text("ascii", "replace").splitlines():
+            with contextlib.suppress(ValueError):  # a line that was cut short
+                began, ended, amount, _ = line.split()
+                spans.append((float(began), float(ended), int(amount)))
+    last = max((end for _, end, _ in spans), default=None)
+    busy, work, reached = 0.0, 0, 0.0
+    for start, end, size in sorted(
+        span for span in spans if span[1] > (last or 0) - _RECENT_SECONDS
+    ):
+        busy, work, reached = (
+            busy + max(end - max(start, reached), 0),
+            work + size,
+            max(reached, end),
+        )
+    idle = None if last is None else max(time.time() - last, 0)
+    return Status(
+        total - sum(left), total, len(left), work / busy if busy else None, idle, verified
+    )

@@ -1,0 +1,118 @@
+"""Do a run's units of work: on this node's CPU or GPUs, or on a Dask cluster."""
+
+import contextvars
+import itertools
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
+from typing import Any, TypeVar
+
+from gpuhaus import _checks
+from gpuhaus._backend.dispatch import (
+    Placement,
+    own_stream,
+    requested_device,
+    usable_gpus,
+    use_device,
+)
+from gpuhaus._backend.threads import for_each, requested_threads, use_threads
+from gpuhaus.errors import InputError
+
+Unit = TypeVar("Unit")
+
+_STREAMS_PER_GPU = 2  # one copies and writes while the other computes
+_LEAST_IN_FLIGHT = 64
+
+
+def share_of(units: Sequence[Unit], shard: Any) -> Sequence[Unit]:
+    """Every N-th unit from the I-th, for a shard (I, N); all for None."""
+    if shard is None:
+        return units
+    if not isinstance(shard, Sequence) or len(shard) != 2:
+        raise InputError(f"shard must be (index, count), not {shard!r}")
+    count = _checks.whole_number(shard[1], "the number of shards", 1)
+    return units[_checks.whole_number(shard[0], "a shard's index", 0, count - 1) :: count]
+
+
+class _Stopped(Exception):
+    pass
+
+
+def on_this_node(
+    work: Callable[[Unit, Placement, Callable[[], None]], object],
+    units: Sequence[Unit],
+    placement: Placement,
+    most_at_once: int,
+) -> None:
+    """Call `work(unit, placement, check_stop)`. Unless one GPU was named, all are used."""
+    remaining, turn, stop = iter(units), threading.Lock(), threading.Event()
+
+    def check_stop() -> None:
+        if stop.is_set():
+            raise _Stopped
+
+    def drain(where: Placement) -> None:
+        with own_stream(where.gpu):
+            while not stop.is_set():
+                with turn:
+                    taken = list(itertools.islice(remaining, 1))
+                if not taken:
+                    return
+                work(taken[0], where, check_stop)
+
+    if placement.gpu is None:
+        for_each(drain, [placement] * most_at_once)
+        return
+    gpus = [placement.gpu] if ":" in requested_device() else list(usable_gpus())
+    with ThreadPoolExecutor(len(gpus) * _STREAMS_PER_GPU) as pool:
+        places = [Placement(None, gpu) for gpu in gpus * _STREAMS_PER_GPU]
+        try:
+            futures = [pool.submit(contextvars.copy_context().run, drain, each) for each in places]
+            for future in wait(futures, return_when=FIRST_EXCEPTION).done:
+                future.result()
+        finally:
+            stop.set()
+
+
+def connect(address: str) -> Any:
+    """A client of a Dask scheduler that is already running."""
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError("--scheduler needs Dask; install gpuhaus with its dask extra") from None
+    try:
+        return Client(address, set_as_default=False)
+    except ValueError as error:
+        raise InputError(f"{address} is not a scheduler's address: {error}") from error
+
+
+def _task(device: str, threads: int, work: Callable[..., Any], *args: Any) -> Any:
+    with use_device(device), use_threads(threads):
+        return work(*args)
+
+
+def on_cluster(
+    client: Any, work: Callable[..., Any], arguments: Iterator[tuple[Any, ...]]
+) -> Iterator[Any]:
+    """The results of `work(*each)` as they finish. A unit may run twice if its worker dies."""
+    from distributed import KilledWorker, as_completed
+
+    settings = requested_device(), requested_threads() or 1  # Dask gives each task one core
+    finished, flying = as_completed(loop=client.loop), set[Any]()
+    try:
+        for done in itertools.count():
+            if done % _LEAST_IN_FLIGHT == 0:  # a cluster may grow
+                window = max(_LEAST_IN_FLIGHT, 3 * sum(client.nthreads().values()))
+            for each in itertools.islice(arguments, max(window - len(flying), 0)):
+                flying.add(future := client.submit(_task, *settings, work, *each, pure=False))
+                finished.add(future)
+            if not flying:
+                return
+            flying.remove(future := next(finished))
+            yield future.result()
+            future.release()
+    except (KilledWorker, CancelledError) as error:
+        raise OSError(f"the Dask cluster lost a task; what is done is kept. {error}") from error
+    finally:
+        for future in flying:
+            future.release()

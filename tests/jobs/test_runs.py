@@ -1,0 +1,223 @@
+"""Stores from the library: every way of running gives what one call in memory gives."""
+
+import logging
+import os
+import shutil
+from collections import Counter
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from PIL import Image
+
+import gpuhaus as gh
+from gpuhaus import jobs, synthetic
+from gpuhaus.jobs import tiles
+
+zarr = pytest.importorskip("zarr")
+
+PRINTS = synthetic.prints(50, 21)
+PRINTS[30] = PRINTS[41] = PRINTS[2]  # ties
+
+
+def chunk_files(store, *arrays):
+    return sorted(p for name in arrays for p in (store / name / "c").rglob("*") if p.is_file())
+
+
+@pytest.mark.parametrize("keep", ["top", "scores", "histograms"])
+@pytest.mark.parametrize("other", [None, PRINTS[20:43]], ids=["itself", "two"])
+def test_shards_of_any_count_finish_a_run(device, tmp_path, keep, other):
+    options = {"store": tmp_path / "s", "keep": keep, "tile": 16, "window": 6}
+    with gh.use_device("cpu" if device.name == "cpu" else "cuda"):
+        run = jobs.run_pairs(PRINTS, other, shard=(1, 3), **options)
+        assert 0.2 < run.status().done / run.status().total < 0.45 and run.status().rate > 0
+        with pytest.raises(gh.UnfinishedError):
+            run.top(1, slice(0, 1))
+        for shard in ((0, 2), (1, 2)):
+            jobs.run_pairs(PRINTS, other, shard=shard, **options)
+    with gh.use_device("cpu"):
+        gallery = gh.Gallery(PRINTS if other is None else other, window=6)
+        expected = gallery.search(None if other is None else PRINTS)
+        histograms = gh.pairwise_histograms(PRINTS, other, window=6)
+    assert_array_equal(jobs.open_run(tmp_path / "s").top(10), expected)
+    assert_array_equal(run.top(3, slice(15, 34)), [each[15:34, :3] for each in expected])
+    assert_array_equal(run.neighbour_graph(10).indices, expected[1].ravel())
+    if keep != "top":
+        assert_array_equal(
+            run.scores(slice(9, 40), slice(-20, None)), (histograms @ range(4) / 21**2)[9:40, -20:]
+        )
+    if keep == "histograms":
+        assert_array_equal(run.histograms(), histograms)
+
+
+@pytest.mark.parametrize("keep", ["top", "histograms"])
+def test_blank_images_match_nothing(tmp_path, keep):
+    masks = PRINTS[:12].copy()
+    masks[1], masks[4:8] = True, False
+    run, kept = (
+        jobs.run_pairs(masks, store=tmp_path / "s", keep=keep, tile=4),
+        np.array([0, 2, 3, 8, 9, 10, 11]),
+    )
+    scores, indices = gh.Gallery(masks[kept]).search(k=6)
+    assert_array_equal(run.top(6)[0][kept], scores)
+    assert_array_equal(run.top(6)[1][kept], kept[indices])
+    assert (run.top(7)[1][:, 6] == -1).all() and (run.top(6)[1][4:8] == -1).all()
+    assert run.left_out()["blank"] == ["1", "4", "5", "6", "7"]
+
+
+@pytest.mark.parametrize("keep", ["top", "scores"])
+def test_damage_anywhere_is_refused_or_mended(tmp_path, keep):
+    np.save(stack := tmp_path / "x.npy", PRINTS)
+    sound, store, rng = tmp_path / "sound", tmp_path / "s", np.random.default_rng(0)
+    jobs.run_pairs(stack, store=sound, keep=keep, tile=32, shard=(0, 2))
+    for _ in range(2):  # half done, then finished
+        expected = gh.Gallery(PRINTS).search()
+        for path in (path for path in sorted(sound.rglob("*")) if path.is_file()):
+            whole = bytearray(path.read_bytes())
+            whole[rng.integers(len(whole))] ^= 1 << rng.integers(8)
+            for damaged in (whole, whole[: len(whole) // 2], b""):
+                shutil.rmtree(store, ignore_errors=True)
+                shutil.copytree(sound, store)
+                (store / path.relative_to(sound)).write_bytes(damaged)
+                for attempt in (
+                    jobs.open_run,
+                    lambda s: jobs.run_pairs(stack, store=s, keep=keep, tile=32),
+                ):
+                    try:
+                        assert_array_equal(attempt(store).top(10), expected)
+                    except gh.InputError as error:
+                        is_vital = path.name == "zarr.json" or "x_inputs" in path.parts
+                        assert attempt is jobs.open_run or (
+                            is_vital and "cannot read" in str(error)
+                        )
+        jobs.run_pairs(stack, store=sound, keep=keep, tile=32)
+
+
+def test_a_full_disk_loses_nothing(tmp_path, monkeypatch):
+    calls, replace = Counter(), os.replace
+
+    def filling(source, target):
+        calls["writes"] += 1
+        if calls["writes"] > 22:
+            raise OSError(28, "No space left on device")
+        replace(source, target)
+
+    with (
+        monkeypatch.context() as patch,
+        pytest.raises(OSError, match=r"cannot write .*No space left"),
+    ):
+        patch.setattr(os, "replace", filling)
+        jobs.run_pairs(PRINTS, store=tmp_path / "s", tile=10)
+    assert jobs.open_run(tmp_path / "s").status().done > 0
+    assert_array_equal(
+        jobs.run_pairs(PRINTS, store=tmp_path / "s", tile=10).top(), gh.Gallery(PRINTS).search()
+    )
+
+
+def test_a_run_that_cannot_fit_is_refused(tmp_path):
+    huge = np.broadcast_to(PRINTS[0], (30_000_000, 21, 21))
+    with pytest.raises(gh.TooLargeError, match="keep only the top"):
+        jobs.run_pairs(huge, store=tmp_path / "s", keep="histograms")
+    assert not any(tmp_path.iterdir())
+
+
+def test_changes_are_refused_by_name(tmp_path):
+    folder, store = tmp_path / "p", tmp_path / "s"
+    folder.mkdir()
+    for index, mask in enumerate(PRINTS[:6]):
+        Image.fromarray(mask).save(folder / f"{index}.bmp")
+    jobs.run_pairs(folder, store=store, tile=2, shard=(0, 2))
+    moved = shutil.copytree(folder, tmp_path / "moved", copy_function=shutil.copy)
+    jobs.run_pairs(moved, store=store, tile=2, shard=(0, 2))
+    with pytest.raises(gh.InputError, match="window 10, not 8"):
+        jobs.run_pairs(folder, store=store, tile=2, window=8)
+    with pytest.raises(gh.InputError, match="it has pictures, not a stack"):
+        jobs.run_pairs(PRINTS[:6], store=store, tile=2)
+    before = (folder / "3.bmp").stat()
+    Image.fromarray(PRINTS[9]).save(folder / "3.bmp")
+    os.utime(folder / "3.bmp", ns=(before.st_atime_ns, before.st_mtime_ns))
+    with pytest.raises(gh.InputError, match=r"3\.bmp has changed"):
+        jobs.run_pairs(folder, store=store, tile=2)
+    (moved / "4.bmp").unlink()
+    with pytest.raises(gh.InputError, match=r"4\.bmp is gone"):
+        jobs.run_pairs(moved, store=store, tile=2)
+    jobs.run_pairs(PRINTS[:6], store=tmp_path / "t")
+    with pytest.raises(gh.InputError, match="image 5 of the array has changed"):
+        jobs.run_pairs(PRINTS[[0, 1, 2, 3, 4, 9]], store=tmp_path / "t")
+    with pytest.raises(gh.InputError, match="not a gpuhaus store"):
+        jobs.run_pairs(PRINTS, store=folder)
+
+
+def test_every_kind_of_input(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    masks, pages = PRINTS[:9], [Image.fromarray(~mask) for mask in PRINTS[:9]]
+    np.save("x.npy", masks * np.uint8(255))
+    np.save("grey.npy", np.where(masks, 40, 200 + np.arange(21)).astype(">u2"))
+    zarr.create_array("x.zarr", data=masks, chunks=(4, 21, 21))
+    pages[0].save("x.tif", save_all=True, append_images=pages[1:], compression="group4")
+    (tmp_path / "p").mkdir()
+    for index, page in enumerate(pages):
+        page.save(f"p/{index}.png")
+    (tmp_path / "x.txt").write_text(
+        "\ufeff" + "".join(f"p\\{index}.png\r\n\r\n" for index in range(9))
+    )
+    lasts = {
+        "x.npy": "8",
+        "grey.npy": "8",
+        "x.zarr": "8",
+        "x.tif": "x.tif#9",
+        "p": "8.png",
+        "x.txt": "p/8.png",
+    }
+    for name, last in lasts.items():
+        run = jobs.run_pairs(name, store=f"{name}.run", keep="scores", tile=4)
+        assert_array_equal(run.scores(), gh.pairwise_distances(masks), err_msg=name)
+        assert run.query_names[-1] == last
+
+
+def test_an_odd_size_outside_the_sample_changes_the_fit(tmp_path, monkeypatch):
+    monkeypatch.setattr("gpuhaus.io.preparing._SAMPLE", 2)
+    for index in range(6):
+        Image.fromarray(PRINTS[index, : 21 - (index == 4)]).save(tmp_path / f"{index}.png")
+    assert jobs.run_pairs(tmp_path, store=tmp_path / "s").preprocessing.fit == "moments"
+
+
+@pytest.mark.parametrize("keep", ["top", "scores"])
+def test_running_out_of_gpu_memory_shrinks_the_tile(cuda, tmp_path, monkeypatch, caplog, keep):
+    backend, masks = cuda.module("pairs"), synthetic.prints(100, 8)
+    count_tails = backend.count_tails
+
+    def cramped(x, y, *args, **kwargs):
+        if len(y) > 1:
+            raise MemoryError
+        return count_tails(x, y, *args, **kwargs)
+
+    monkeypatch.setattr("gpuhaus._backend.cuda.count_tails", cramped)
+    with gh.use_device("cuda"), caplog.at_level(logging.INFO, "gpuhaus"):
+        run = jobs.run_pairs(masks, store=tmp_path / "s", keep=keep, tile=70)
+    assert "32 images at a time" in caplog.text
+    assert_array_equal(run.top(10), gh.Gallery(masks).search())
+
+
+def test_all_of_a_nodes_gpus_are_used(cuda, tmp_path, monkeypatch):
+    if (count := cuda.xp.cuda.runtime.getDeviceCount()) < 2:
+        pytest.skip("needs two GPUs")
+    used, compute = Counter(), tiles.Tiles.compute
+
+    def counting(self, tile, placement, check_stop):
+        used[placement.gpu] += 1
+        compute(self, tile, placement, check_stop)
+
+    monkeypatch.setattr(tiles.Tiles, "compute", counting)
+    with gh.use_device("cuda"):
+        run = jobs.run_pairs(PRINTS, store=tmp_path / "s", tile=8)
+    assert len(used) == count and used.total() == 28
+    assert_array_equal(run.top(), gh.Gallery(PRINTS).search())
+
+
+def test_a_top_store_grows_with_the_images(tmp_path):
+    sizes = []
+    for count in (200, 800):
+        jobs.run_pairs(synthetic.prints(count, 16), store=(store := tmp_path / str(count)))
+        sizes.append(sum(path.stat().st_size for path in chunk_files(store, "x", "top", "parts")))
+    assert sizes[1] < 4.4 * sizes[0]
