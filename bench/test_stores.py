@@ -1,5 +1,8 @@
 """`gpuhaus pairs --store`, as whole processes on a .npy stack of 64x64 prints."""
 
+import os
+from unittest import mock
+
 import numpy as np
 import pytest
 
@@ -65,12 +68,15 @@ def test_two_workers(measure, kind, runner):
     if kind != "shards":
         from distributed import LocalCluster
 
-        with LocalCluster(
-            n_workers=1 + (runner == "threads"),
-            threads_per_worker=1,
-            host="127.0.0.1",
-            dashboard_address="127.0.0.1:0",
-        ) as cluster:
+        with (
+            mock.patch.dict(os.environ),
+            LocalCluster(
+                n_workers=1 + (runner == "threads"),
+                threads_per_worker=1,
+                host="127.0.0.1",
+                dashboard_address="127.0.0.1:0",
+            ) as cluster,
+        ):
             timed([["--scheduler", cluster.scheduler_address]])
     else:
         timed(shards if runner == "threads" else [["--threads", "1"]])

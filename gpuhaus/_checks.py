@@ -46,6 +46,16 @@ def numeric_array(values: Any, name: str) -> Array:
     return values
 
 
+def length(values: Any, name: str) -> int:
+    """How many entries a sequence has."""
+    try:
+        return len(values)
+    except TypeError:
+        raise InputError(
+            f"{name} must be a sequence or an array of frames, not {values!r}"
+        ) from None
+
+
 def check_binary(array: Array, name: str) -> None:
     """Refuse an array with NaN or with more than one non-zero value."""
     if array.dtype.kind == "b" or not array.size:

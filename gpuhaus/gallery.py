@@ -8,10 +8,12 @@ from gpuhaus._backend.interface import Array
 from gpuhaus._checks import PerAxis
 from gpuhaus._collection import Comparison, Progress, checked_stack
 from gpuhaus._costs import Costs
+from gpuhaus._foreign import exchanging
 from gpuhaus._results import smallest_keys
 from gpuhaus.errors import InputError
 
 
+@exchanging
 class Gallery:
     """A collection prepared once for searching, and kept on its device at one bit a pixel.
 

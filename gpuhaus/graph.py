@@ -21,6 +21,7 @@ from gpuhaus._backend.dispatch import (
     to_host,
 )
 from gpuhaus._backend.interface import Array, ValueSets
+from gpuhaus._foreign import exchanging
 from gpuhaus.distances.sets import starts_of
 from gpuhaus.errors import InputError
 
@@ -30,6 +31,7 @@ _CPU_SECONDS_PER_MEETING = 2e-10  # of two values
 _MOST_NODES = 2**31
 
 
+@exchanging
 class Signatures:
     """For each node and relation, the values over the node's neighbours. See `signatures`."""
 
@@ -97,6 +99,7 @@ def _from_sparse(matrices: Sequence[Any]) -> tuple[np.ndarray, np.ndarray, int]:
     return np.stack(np.divmod(union, nodes), axis=1), relations, nodes
 
 
+@exchanging
 def signatures(
     edges: Any, relations: Array | None = None, *, nodes: int | None = None
 ) -> Signatures:
@@ -138,7 +141,7 @@ def signatures(
         raise InputError(
             f"relations must have a row for each of {len(pairs)} edges, not shape {values.shape}"
         )
-    if not ((pairs >= 0) & (pairs < _MOST_NODES) & (pairs == pairs.round())).all():
+    if not ((pairs >= 0) & (pairs < np.float64(_MOST_NODES)) & (pairs == pairs.round())).all():
         raise InputError(f"edges must hold node numbers: whole, from 0, and below {_MOST_NODES:,}")
     if not np.isfinite(values).all():
         raise InputError("the relations hold NaN or infinity")
@@ -162,6 +165,7 @@ def signatures(
     return Signatures(ValueSets(rising, starts_of(np.bincount(owners, minlength=count))), xp, home)
 
 
+@exchanging
 def node_distances(
     a: Signatures, b: Signatures | None = None, *, weights: Sequence[float] | None = None
 ) -> Array:

@@ -10,11 +10,13 @@ from gpuhaus._axes import Layout, layout_of
 from gpuhaus._backend.dispatch import Placement, gpu_of, place, require_memory
 from gpuhaus._backend.interface import Array, Backend, Fold, Geometry
 from gpuhaus._checks import Metric, PerAxis, Spacing
+from gpuhaus._foreign import exchanging
 from gpuhaus.distances.transform import place_transforms
 
 _CPU_SECONDS_PER_BYTE = 2e-11  # of a working array, for each pixel of the window's side
 
 
+@exchanging
 def dissimilarity_map(
     a: Array,
     b: Array,
@@ -91,6 +93,7 @@ def dissimilarity_map(
         return layout.unstack(placement.bring(maps))
 
 
+@exchanging
 def adaptive_dissimilarity_map(
     a: Array,
     b: Array,
@@ -130,6 +133,7 @@ def adaptive_dissimilarity_map(
         return layout.unstack(placement.bring(apart))
 
 
+@exchanging
 def difference_map(
     a: Array,
     b: Array,

@@ -11,12 +11,14 @@ from gpuhaus._backend.dispatch import gpu_of, require_memory
 from gpuhaus._backend.interface import Array
 from gpuhaus._checks import Metric, PerAxis, Spacing
 from gpuhaus._collection import Comparison, Progress, checked_stack
+from gpuhaus._foreign import exchanging
 from gpuhaus._results import fill_matrix, histograms_of
 from gpuhaus.distances.hausdorff import Over, pairwise_mask_distances
 from gpuhaus.distances.variants import OPTIONS, VariantName
 from gpuhaus.errors import InputError
 
 
+@exchanging
 def pairwise_histograms(
     x: Array,
     y: Array | None = None,
@@ -54,6 +56,7 @@ def pairwise_histograms(
     return _matrix(x, y, window, step, level, progress, histograms_of, summed=False)
 
 
+@exchanging
 def pairwise_distances(
     x: Array,
     y: Array | None = None,

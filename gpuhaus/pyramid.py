@@ -8,10 +8,12 @@ from gpuhaus import _checks
 from gpuhaus._axes import Layout, layout_of
 from gpuhaus._backend.dispatch import Placement, gpu_of, place, require_memory
 from gpuhaus._backend.interface import Array, detail_dtype
+from gpuhaus._foreign import exchanging
 
 _CPU_SECONDS_PER_BYTE = 1e-10
 
 
+@exchanging
 def median_pyramid(image: Array, levels: int, *, axes: Sequence[int] | None = None) -> list[Array]:
     """An image at successively halved resolutions.
 
@@ -48,6 +50,7 @@ def median_pyramid(image: Array, levels: int, *, axes: Sequence[int] | None = No
     return pyramid
 
 
+@exchanging
 def median_details(
     image: Array, *, axes: Sequence[int] | None = None
 ) -> tuple[Array, Array, Array]:

@@ -2,6 +2,7 @@
 
 import ast
 import doctest
+import importlib.util
 import re
 import sys
 
@@ -13,9 +14,9 @@ from tests.processes import ROOT
 
 # Each may import only from itself and those before it.
 LAYERS = """
-    errors _backend _checks _bits _costs _axes pyramid _collection _results distances maps pairwise
-    gallery graph thresholding detection synthetic io colour retrieval _selfcheck plot evaluation
-    report jobs __init__ cli __main__
+    errors _backend _foreign _checks _bits _costs _axes pyramid _collection _results distances maps
+    pairwise gallery graph thresholding detection synthetic io colour retrieval _selfcheck plot
+    evaluation report jobs __init__ cli __main__
 """.split()  # noqa: SIM905
 CONFINED = {
     "cupy": "_backend/cuda",
@@ -65,14 +66,51 @@ def test_docstring_examples(module):
     assert doctest.testmod(sys.modules[module]).failed == 0
 
 
+def python_blocks(page):
+    return re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.S)
+
+
 def test_the_readme_example():
-    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.S)
+    (code,) = python_blocks(ROOT / "README.md")
     assert processes.python(code).stdout.strip() == code.rpartition("# ")[2].strip()
+
+
+@pytest.mark.parametrize(
+    "page", [p for p in sorted(ROOT.glob("docs/*.md")) if python_blocks(p)], ids=lambda p: p.name
+)
+def test_the_manuals_examples(page, tmp_path):
+    code = "\n".join(python_blocks(page))
+    skip_without_its_imports(code)
+    processes.python(code, cwd=tmp_path)
+
+
+def skip_without_its_imports(code):
+    for name in re.findall(r"^(?:import|from) (\w+)", code, re.M):
+        if not importlib.util.find_spec(name):
+            pytest.skip(f"needs {name}")
+
+
+def test_the_manuals_links_lead_somewhere():
+    for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
+        for name, anchor in re.findall(r"\]\(([^):#]*)#?([^):]*)\)", page.read_text("utf-8")):
+            target = page.parent / name if name else page
+            assert target.exists(), (page, name)
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M)
+                assert anchor in {
+                    re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings
+                }, (page, anchor)
+
+
+def test_the_api_reference_is_current():
+    import api_reference
+
+    assert (ROOT / "docs/api.md").read_text("utf-8") == api_reference.page()
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.name)
 def test_examples(path, tmp_path, request):
-    pytest.importorskip("sklearn")
+    skip_without_its_imports(path.read_text("utf-8"))
     data_set = {
         "pedestrians": "osu-thermal-pedestrian",
         "thermal_and_visible": "tno-sequences/Nato_camp_sequence",

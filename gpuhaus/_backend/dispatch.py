@@ -29,7 +29,8 @@ _RUNTIME = "gpuhaus._backend.cuda.runtime"
 _requested: contextvars.ContextVar[str | None] = contextvars.ContextVar("device", default=None)
 
 
-def _cuda_runtime() -> Any:
+def cuda_runtime() -> Any:
+    """The module that talks to CUDA; raises `DeviceError` if CuPy is missing."""
     try:
         return importlib.import_module(_RUNTIME)
     except ImportError as error:
@@ -42,7 +43,7 @@ def _cuda_runtime() -> Any:
 
 def usable_gpus() -> dict[int, str]:
     """Each GPU's description by its index; raises `DeviceError` with the reason if none works."""
-    runtime = _cuda_runtime()
+    runtime = cuda_runtime()
     runtime.usable_device(None)
     return runtime.describe_devices()
 
@@ -56,7 +57,7 @@ def _checked_name(name: object, source: str) -> str:
 def _named_gpu(name: str) -> int:
     index = name.partition(":")[2]
     try:
-        return _cuda_runtime().usable_device(int(index) if index else None)
+        return cuda_runtime().usable_device(int(index) if index else None)
     except DeviceError as error:
         raise DeviceError(f"device {name} cannot be used: {error}") from error
 
@@ -117,12 +118,12 @@ def common_gpu(*gpus: int | None) -> int | None:
 
 def on_gpu(gpu: int | None) -> contextlib.AbstractContextManager[Any]:
     """Make a GPU current, as CuPy needs for any work on its arrays."""
-    return _ON_HOST if gpu is None else _cuda_runtime().current(gpu)
+    return _ON_HOST if gpu is None else cuda_runtime().current(gpu)
 
 
 def own_stream(gpu: int | None) -> contextlib.AbstractContextManager[Any]:
     """Put this thread's work for a GPU on a stream of its own."""
-    return _ON_HOST if gpu is None else _cuda_runtime().own_stream(gpu)
+    return _ON_HOST if gpu is None else cuda_runtime().own_stream(gpu)
 
 
 def describe_bytes(size: float) -> str:
@@ -134,7 +135,7 @@ def require_memory(size: int, what: str, remedy: str, gpu: int | None = None) ->
     """Refuse at once what cannot fit on the host, or on a GPU."""
     if size > _ALWAYS_FITS_BYTES:
         with on_gpu(gpu):
-            free = limits.free_host_bytes() if gpu is None else _cuda_runtime().free_bytes()
+            free = limits.free_host_bytes() if gpu is None else cuda_runtime().free_bytes()
         if size > free:
             raise TooLargeError(
                 f"{what} would take {describe_bytes(size)}, and "
@@ -208,6 +209,6 @@ def place(home: int | None, *, cpu_seconds: float, moved_bytes: int, gpu_bytes: 
     if cpu_seconds > gpu_seconds * thread_count():
         with contextlib.suppress(DeviceError):
             gpu = _named_gpu("cuda")
-            if gpu_bytes < _cuda_runtime().free_bytes():
+            if gpu_bytes < cuda_runtime().free_bytes():
                 return Placement(None, gpu)
     return _CPU

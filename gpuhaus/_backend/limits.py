@@ -49,12 +49,15 @@ def affinity_cores() -> int:
 
 
 def free_host_bytes() -> int:
-    """Available memory, or the cgroup's limit if that is less."""
+    """Available memory, or a limit on the cgroup or the process if that is less."""
     limits = [2**62]
     if found := re.search(r"MemAvailable:\s*(\d+) kB", _read(PROC / "meminfo")):
         limits.append(int(found[1]) * 1024)
     elif hasattr(os, "sysconf"):
         limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
+    if cap := re.search(r"Max address space\s+(\d+)", _read(PROC / "self/limits")):  # ulimit -v
+        used = re.search(r"VmSize:\s*(\d+) kB", _read(PROC / "self/status"))
+        limits.append(max(int(cap[1]) - (int(used[1]) * 1024 if used else 0), 0))
     for folder in _cgroup_folders("memory"):
         text = _read(folder / "memory.max") or _read(folder / "memory.limit_in_bytes")
         if text.strip().isdigit():

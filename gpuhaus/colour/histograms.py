@@ -7,6 +7,7 @@ import numpy as np
 from gpuhaus import _checks
 from gpuhaus._backend.dispatch import gpu_of, place, require_memory
 from gpuhaus._backend.interface import COLOUR_CODES, Array
+from gpuhaus._foreign import exchanging
 from gpuhaus.errors import InputError
 
 SIDE = 256
@@ -27,6 +28,7 @@ def _nearest(length: int) -> np.ndarray:
     return (2 * np.arange(SIDE) + 1) * length // (2 * SIDE)
 
 
+@exchanging
 def ring_histograms(images: Array, rings: int = 3) -> Array:
     """The share of each colour code in each ring of the inscribed disc, and in the corners.
 
@@ -75,6 +77,7 @@ def ring_histograms(images: Array, rings: int = 3) -> Array:
         return placement.bring(counts.reshape(*images.shape[:-3], *shape) / send(sizes))
 
 
+@exchanging
 def global_histograms(images: Array) -> Array:
     """The histogram of the whole picture, as (1, 72) for each: `ring_histograms` with no rings."""
     return ring_histograms(images, 0)

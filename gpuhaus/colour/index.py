@@ -12,6 +12,7 @@ from gpuhaus._backend.dispatch import namespace, require_memory, to_host, use_de
 from gpuhaus._backend.interface import COLOUR_CODES, Array
 from gpuhaus._backend.threads import for_each
 from gpuhaus._collection import Progress
+from gpuhaus._foreign import exchanging
 from gpuhaus.colour.histograms import MOST_RINGS, ring_histograms
 from gpuhaus.colour.matching import ColourMetric, Matcher, checked_histograms
 from gpuhaus.distances.variants import distance_option
@@ -24,6 +25,7 @@ from gpuhaus.io.sources import Numbers, Pictures, open_source
 _KIND, _VERSION = "colour index", 1
 
 
+@exchanging
 class ColourIndex:
     """The `ring_histograms` of a collection, (n, blocks, 72), with a name for each.
 

@@ -16,6 +16,7 @@ from gpuhaus._backend.dispatch import (
     to_host,
 )
 from gpuhaus._backend.interface import COLOUR_CODES, FEATURE_LANES, Array
+from gpuhaus._foreign import exchanging
 from gpuhaus.errors import InputError
 
 ColourMetric: TypeAlias = Literal["hellinger", "euclidean"]
@@ -163,6 +164,7 @@ class Matcher:
             return self.placement.home_xp.asarray(scores), self.placement.home_xp.asarray(indices)
 
 
+@exchanging
 def distances(
     x: Array,
     y: Array | None = None,

@@ -9,6 +9,7 @@ import numpy as np
 from gpuhaus import _checks
 from gpuhaus._backend.dispatch import common_gpu, gpu_of, namespace, on_gpu, place, require_memory
 from gpuhaus._backend.interface import Array
+from gpuhaus._foreign import exchanging
 from gpuhaus.errors import InputError
 from gpuhaus.thresholding import Tracker, detect, fuse
 from gpuhaus.thresholding.fusion import Fusion
@@ -31,6 +32,7 @@ def finite_frames(frames: Array, name: str, dimensions: tuple[int, ...], layout:
     return frames
 
 
+@exchanging
 class BackgroundModel:
     """For each pixel, a Gaussian kernel density over some stored frames.
 
@@ -115,6 +117,7 @@ class BackgroundModel:
             return placement.bring(xp.minimum(scores, HIGHEST_SCORE).reshape(self._shape[:2]))
 
 
+@exchanging
 def background_scores(
     video: Array | Sequence[Array], *, samples: int = 32, gap: int = 2
 ) -> Iterator[Array]:
@@ -124,7 +127,7 @@ def background_scores(
     being scored are left out, so that a moving object is not its own background.
     """
     samples, gap = _checks.whole_number(samples, "samples", 2), _checks.whole_number(gap, "gap", 0)
-    if len(video) < 2 * gap + 2:
+    if _checks.length(video, "video") < 2 * gap + 2:
         raise InputError(
             f"a background with gap {gap} needs at least {2 * gap + 2} frames, not {len(video)}"
         )
@@ -149,6 +152,7 @@ class Foreground(NamedTuple):
     quality: Array
 
 
+@exchanging
 def detect_foreground(
     first: Array | Sequence[Array],
     second: Array | Sequence[Array],
@@ -163,9 +167,11 @@ def detect_foreground(
     Each video's `background_scores` are thresholded by a `Tracker`, and the two maps are fused. The
     videos may differ in their channels.
     """
-    if len(first) != len(second):
+    if _checks.length(first, "first") != _checks.length(second, "second"):
         raise InputError(f"the videos must have as many frames, not {len(first)} and {len(second)}")
     _checks.one_of(fusion, "fusion", get_args(Fusion))
+    if not isinstance(tracker, Tracker | None):
+        raise InputError(f"tracker must be a Tracker, not {tracker!r}")
     tracker, masks, results = tracker or Tracker(), [], []
     scores = (background_scores(video, samples=samples, gap=gap) for video in (first, second))
     for x, y in zip(*scores, strict=True):

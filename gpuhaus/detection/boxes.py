@@ -7,6 +7,7 @@ import numpy as np
 
 from gpuhaus import _checks
 from gpuhaus._backend.interface import Array
+from gpuhaus._foreign import exchanging
 from gpuhaus.errors import InputError
 from gpuhaus.thresholding.signals import on_host
 
@@ -31,7 +32,7 @@ class Matches(NamedTuple):
 
 def checked_boxes(boxes: Sequence[Array], frames: int) -> list[np.ndarray]:
     """One float (n, 4) host array for each frame."""
-    if len(boxes) != frames:
+    if _checks.length(boxes, "boxes") != frames:
         raise InputError(
             f"there must be a list of boxes for each of {frames} frames, not {len(boxes)}"
         )
@@ -50,6 +51,7 @@ def checked_boxes(boxes: Sequence[Array], frames: int) -> list[np.ndarray]:
     return checked
 
 
+@exchanging
 def match_boxes(
     detected: Sequence[Array], labelled: Sequence[Array], least_overlap: float = 0.5
 ) -> Matches:
@@ -65,7 +67,9 @@ def match_boxes(
     from scipy.optimize import linear_sum_assignment
 
     least_overlap, found = _checks.fraction(least_overlap, "least_overlap"), 0
-    ours, theirs = (checked_boxes(boxes, len(labelled)) for boxes in (detected, labelled))
+    ours, theirs = (
+        checked_boxes(boxes, _checks.length(labelled, "labelled")) for boxes in (detected, labelled)
+    )
     for a, b in zip(ours, theirs, strict=True):
         sides = np.minimum(a[:, None, 2:], b[:, 2:]) - np.maximum(a[:, None, :2], b[:, :2])
         shared = sides.clip(0).prod(axis=2)

@@ -9,6 +9,7 @@ import numpy as np
 from gpuhaus import _checks
 from gpuhaus._backend.dispatch import gpu_of, place, require_memory
 from gpuhaus._backend.interface import Array
+from gpuhaus._foreign import exchanging
 from gpuhaus.detection.background import finite_frames
 from gpuhaus.detection.boxes import checked_boxes, match_boxes
 from gpuhaus.errors import InputError
@@ -87,6 +88,7 @@ class _Maps(NamedTuple):
     peaks: tuple[np.ndarray, np.ndarray]
 
 
+@exchanging
 class PersonDetector:
     """Finds people of one size by where a contour and a silhouette detector agree.
 

@@ -11,6 +11,7 @@ from gpuhaus._backend.dispatch import Placement, gpu_of, require_memory
 from gpuhaus._backend.interface import Array, Outline
 from gpuhaus._checks import Metric, Spacing
 from gpuhaus._collection import Progress
+from gpuhaus._foreign import exchanging
 from gpuhaus.distances import coordinates, search
 from gpuhaus.distances.sets import PointSets
 from gpuhaus.distances.variants import Variant, VariantName
@@ -79,6 +80,7 @@ def _mask_weights(weights: Any) -> tuple[Any, Any]:
     return weights
 
 
+@exchanging
 def hausdorff_distance(
     a: Array,
     b: Array,
@@ -177,6 +179,7 @@ def hausdorff_distance(
         )
 
 
+@exchanging
 def point_set_distance(
     p: Array,
     q: Array,
@@ -231,6 +234,7 @@ def _require_matrix(rows: int, columns: int, home: int | None) -> None:
     )
 
 
+@exchanging
 def pairwise_point_set_distances(
     x: Sequence[Array],
     y: Sequence[Array] | None = None,

@@ -8,6 +8,7 @@ from gpuhaus import _checks
 from gpuhaus._axes import layout_of
 from gpuhaus._backend.interface import Array
 from gpuhaus._checks import Spacing
+from gpuhaus._foreign import exchanging
 from gpuhaus.distances.labels import by_component, checked_labels, numbered
 from gpuhaus.distances.scoring import NUMBERS, Convention, Empty, MaskMetrics, Scorer
 from gpuhaus.distances.voxels import Grid
@@ -65,6 +66,7 @@ class _Pair:
         )
 
 
+@exchanging
 def mask_metrics(
     prediction: Array,
     reference: Array,
@@ -126,6 +128,7 @@ def mask_metrics(
         return pair.result(pair.table(masks, None)[0], masks)
 
 
+@exchanging
 def label_metrics(
     prediction: Array,
     reference: Array,

@@ -10,6 +10,7 @@ from gpuhaus._axes import Layout, layout_of
 from gpuhaus._backend.dispatch import Placement, gpu_of, on_gpu, place, require_memory
 from gpuhaus._backend.interface import Array, Norm
 from gpuhaus._checks import Metric, Spacing
+from gpuhaus._foreign import exchanging
 from gpuhaus.errors import InputError
 
 TRANSFORM_SECONDS = 2e-9  # on one CPU thread, for each voxel and axis
@@ -31,6 +32,7 @@ def place_transforms(layout: Layout, home: int | None, bytes_per_voxel: int) -> 
     return placement
 
 
+@exchanging
 def distance_to_foreground(
     mask: Array,
     *,
@@ -83,6 +85,7 @@ def measured_axes(shape: tuple[int, ...]) -> list[int]:
     return [axis for axis in range(len(shape)) if axis != flat]
 
 
+@exchanging
 def boundary(mask: Array, *, axes: Sequence[int] | None = None) -> Array:
     """The foreground pixels that have a background pixel, or the array's edge, on a face.
 

@@ -1,13 +1,15 @@
-"""A picture, a .npy array or a folder of pictures, as frames that are read when asked for."""
+"""A picture, a TIFF or .npy stack, or a folder, as frames that are read when asked for."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
 from gpuhaus import _checks
 from gpuhaus.errors import InputError
-from gpuhaus.io.pictures import by_number, find_pictures, naming_faults, read_grey
+from gpuhaus.io.pictures import by_number, find_pictures, naming_faults
+from gpuhaus.io.sources import Pictures
 
 
 def _read_array(path: Path) -> np.ndarray:
@@ -26,11 +28,11 @@ def _read_array(path: Path) -> np.ndarray:
 
 
 class FrameSource:
-    """Grey frames in order. `names` are paths relative to a folder, or an array's frame numbers."""
+    """Grey frames in order. `names` are paths relative to a folder, or a stack's frame numbers."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = path = Path(path)
-        self._stack = None
+        self._frames: Callable[[int], np.ndarray]
         if not path.is_dir() and not path.is_file():
             raise InputError(f"{path} does not exist, or is neither a file nor a folder")
         found = find_pictures(path) if path.is_dir() else [path]
@@ -40,12 +42,20 @@ class FrameSource:
         ]
         if path.suffix.lower() == ".npy" and not path.is_dir():
             array = _read_array(path)
-            self._stack = array if array.ndim == 3 else array[None]
-            if array.ndim == 3:
-                self.names = [f"{index:0{len(str(len(array)))}}" for index in range(len(array))]
+            self._frames = (array if array.ndim == 3 else array[None]).__getitem__
+            count = len(array) if array.ndim == 3 else None
+        else:
+            pictures = Pictures(self.files, self.names)
+            self._frames, count = pictures.grey, None
+            if len(pictures) > len(self.files):
+                if path.is_dir():
+                    raise InputError(f"{path} holds a TIFF of several pages; give that file alone")
+                count = len(pictures)
+        if count is not None:
+            self.names = [f"{index:0{len(str(count))}}" for index in range(count)]
 
     def __len__(self) -> int:
         return len(self.names)
 
     def __getitem__(self, index: int) -> np.ndarray:
-        return read_grey(self.files[index]) if self._stack is None else self._stack[index]
+        return self._frames(index)

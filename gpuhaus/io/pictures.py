@@ -21,7 +21,7 @@ SUFFIXES = frozenset(
 _FORMATS = ("PNG", "JPEG", "GIF", "BMP", "PPM", "TIFF", "WEBP", "JPEG2000", "AVIF")
 _LITTER_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found"}
 _WORKING_BYTES_PER_PIXEL = 12
-_TIFF_SUBFILE_TYPE, _TIFF_PHOTOMETRIC, _MIN_IS_WHITE = 254, 262, 0
+_TIFF_SUBFILE_TYPE, _TIFF_PHOTOMETRIC, _TIFF_PLANAR, _MIN_IS_WHITE = 254, 262, 284, 0
 
 
 def _refuse_folder(error: OSError) -> NoReturn:
@@ -127,9 +127,20 @@ def read_grey(path: str | os.PathLike[str]) -> np.ndarray:
         return grey_of(image)
 
 
+def _with_sound_alpha(image: Any) -> Image.Image:
+    """Pillow drops the alpha of a grey TIFF in planes, and cannot convert a premultiplied one."""
+    if image.mode in ("LA", "La") and getattr(image, "tag_v2", {}).get(_TIFF_PLANAR) == 2:
+        import tifffile
+
+        image.fp.seek(0)
+        planes = tifffile.imread(image.fp, key=image.tell())
+        image = Image.merge(image.mode, list(map(Image.fromarray, planes)))
+    return image.convert("LA") if image.mode == "La" else image
+
+
 def grey_of(image: Image.Image) -> np.ndarray:
     """`read_grey` of an open picture."""
-    inverted = is_min_is_white(image)
+    inverted, image = is_min_is_white(image), _with_sound_alpha(image)
     image.draft("L", None)  # a JPEG's colour need not be decoded
     ImageOps.exif_transpose(image, in_place=True)
 
@@ -156,7 +167,7 @@ def colours_of(image: Image.Image) -> np.ndarray:
         white = 65535 if image.mode.startswith("I") else 1 if abs(grey).max() <= 1 else 255
         grey = grey + white if image.mode == "F" and is_min_is_white(image) else grey
         return np.rint(np.clip(grey / white, 0, 1) * 255).astype(np.uint8)[..., None].repeat(3, 2)
-    ImageOps.exif_transpose(image, in_place=True)
+    ImageOps.exif_transpose(image := _with_sound_alpha(image), in_place=True)
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))

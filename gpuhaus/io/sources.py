@@ -12,6 +12,8 @@ import numpy as np
 from PIL import Image
 
 from gpuhaus import _checks
+from gpuhaus._backend.dispatch import gpu_of
+from gpuhaus._foreign import taken
 from gpuhaus.errors import InputError
 from gpuhaus.io import pictures, tables
 
@@ -194,6 +196,8 @@ def open_source(source: Any) -> Source:
     if isinstance(source, Pictures | Stack):
         return source
     if hasattr(source, "shape"):
+        if gpu_of(source := taken(source)) is not None:
+            raise InputError("pictures are prepared on the host; pass a host array, or files")
         return Stack(source)
     if not isinstance(source, str | os.PathLike):
         if not len(source):

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from gpuhaus import _checks
-from gpuhaus._backend.dispatch import Placement, describe_bytes, gpu_of, place
+from gpuhaus._backend.dispatch import Placement, describe_bytes, place
 from gpuhaus._backend.limits import free_host_bytes
 from gpuhaus._backend.threads import thread_count
 from gpuhaus._collection import Comparison, Progress
@@ -220,8 +220,6 @@ def run_pairs(
     """
     if _checks.one_of(keep, "keep", get_args(Keep)) != "top" and top is not None:
         raise InputError(f"top has no use with keep {keep}; give it when exporting")
-    if gpu_of(x) is not None or gpu_of(y) is not None:
-        raise InputError("a store is filled from the host; pass NumPy arrays, or files")
     preparing.check_request(foreground, fit, size)
     workers.share_of([], shard)
     options = {

@@ -7,6 +7,7 @@ import numpy as np
 from gpuhaus import _checks
 from gpuhaus._backend.dispatch import gpu_of, namespace, on_gpu, to_host
 from gpuhaus._backend.interface import Array
+from gpuhaus._foreign import exchanging
 from gpuhaus.errors import InputError
 from gpuhaus.retrieval.searching import score_pairs
 from gpuhaus.retrieval.training import pairs_of_groups
@@ -25,6 +26,7 @@ def usual_limit(images: Array) -> float:
     return max(limit, 1e-12)  # so that exact copies always join
 
 
+@exchanging
 def duplicate_groups(scores: Array, indices: Array, below: float) -> Array:
     """A group number for each image, joining every match whose score is under `below`.
 

@@ -8,6 +8,7 @@ from gpuhaus import _checks
 from gpuhaus._backend.dispatch import gpu_of, namespace, on_gpu, require_memory, to_host
 from gpuhaus._backend.interface import Array
 from gpuhaus._collection import Comparison, Progress, checked_stack
+from gpuhaus._foreign import exchanging
 from gpuhaus.errors import InputError
 from gpuhaus.gallery import Gallery
 from gpuhaus.retrieval.alignment import Aligned
@@ -57,6 +58,7 @@ def _measured(
     return scores[order]
 
 
+@exchanging
 def score_pairs(
     images: Array,
     pairs: Array,
@@ -74,6 +76,7 @@ def score_pairs(
     return _at_home(_measured(x, y, checked_pairs(pairs, len(x), len(y)), measure, progress), x)
 
 
+@exchanging
 def explain(a: Array, b: Array, *, model: Model | None = None) -> tuple[Aligned, Array]:
     """Two binary images as they were scored, and the float64 map whose mean is their score.
 
@@ -93,6 +96,7 @@ def explain(a: Array, b: Array, *, model: Model | None = None) -> tuple[Aligned,
     return Aligned(*found[:3]), found[3]
 
 
+@exchanging
 class Searcher:
     """A collection prepared for two-stage searches.
 

@@ -9,6 +9,7 @@ from gpuhaus import _checks
 from gpuhaus._backend.dispatch import to_host
 from gpuhaus._backend.interface import Array
 from gpuhaus._collection import Progress, checked_stack
+from gpuhaus._foreign import exchanging
 from gpuhaus.errors import InputError
 from gpuhaus.retrieval import alignment
 from gpuhaus.retrieval.measures import MapCost, histograms
@@ -19,6 +20,7 @@ _DEFAULT_LEVELS = 6
 _SMALLEST_SIDE = 4
 
 
+@exchanging
 def pairs_of_groups(groups: Any, most: int = 10_000) -> tuple[np.ndarray, np.ndarray]:
     """Pairs (n, 2) of indices, and whether each is in one group.
 
@@ -73,6 +75,7 @@ def _learn(
     return references, (float(right[similar].mean()), float(right[~similar].mean()))
 
 
+@exchanging
 def train(
     images: Array,
     pairs: Array,

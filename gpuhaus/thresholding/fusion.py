@@ -7,6 +7,7 @@ from gpuhaus import _checks
 from gpuhaus._axes import layout_of
 from gpuhaus._backend.dispatch import gpu_of, namespace, on_gpu
 from gpuhaus._backend.interface import Array
+from gpuhaus._foreign import exchanging
 from gpuhaus.maps import difference_map
 
 Fusion: TypeAlias = Literal["support", "and", "or"]
@@ -19,6 +20,7 @@ class Fused(NamedTuple):
     ties: Array  # not in `mask`; perhaps an object that only one signal can see
 
 
+@exchanging
 def fuse(
     a: Array, b: Array, method: Fusion = "support", *, axes: Sequence[int] | None = None
 ) -> Fused:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpuhaus._backend.interface import Array
+from gpuhaus._foreign import exchanging
 from gpuhaus.thresholding.signals import Frames, on_host
 from gpuhaus.thresholding.tables import TIE, Tables, checked_grid, for_each_table
 
@@ -30,6 +31,7 @@ def kapur_thresholds(reached: np.ndarray, grids: np.ndarray) -> np.ndarray:
     return np.where(best > -np.inf, grids[np.arange(len(grids)), first], np.inf)
 
 
+@exchanging
 def threshold_kapur(
     x: Array, thresholds: Any = 256, *, mask: Array | None = None, axes: Sequence[int] | None = None
 ) -> Array:

@@ -7,6 +7,7 @@ import numpy as np
 from gpuhaus import _checks
 from gpuhaus._backend.dispatch import gpu_of, namespace, on_gpu
 from gpuhaus._backend.interface import Array
+from gpuhaus._foreign import exchanging
 from gpuhaus.errors import InputError
 from gpuhaus.thresholding.signals import (
     Frames,
@@ -44,6 +45,7 @@ def _peaks(frames: Frames, thresholds: Any) -> tuple[np.ndarray, np.ndarray]:
     return rows, np.maximum(tails[i + 1, 0], tails[0, j + 1]) / max(tails[0, 0], 1)
 
 
+@exchanging
 def surface_peaks(
     x: Array, y: Array, thresholds: Any = 256, *, mask: Array | None = None
 ) -> list[Thresholds]:
@@ -57,6 +59,7 @@ def surface_peaks(
         return [frames.result(row[None]) for row in _peaks(frames, thresholds)[0]]
 
 
+@exchanging
 def euler_number(mask: Array) -> int:
     """A 2-D mask's regions (8-connected) less its holes.
 
@@ -81,6 +84,7 @@ def euler_number(mask: Array) -> int:
     return corners - sum(edges) + faces
 
 
+@exchanging
 def first_clean_peak(
     x: Array,
     y: Array,

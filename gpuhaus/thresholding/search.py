@@ -9,6 +9,7 @@ import numpy as np
 from gpuhaus import _checks
 from gpuhaus._backend.dispatch import require_memory
 from gpuhaus._backend.interface import Array
+from gpuhaus._foreign import exchanging
 from gpuhaus.errors import InputError
 from gpuhaus.thresholding import tables as tabling
 from gpuhaus.thresholding.signals import Frames, Thresholds
@@ -32,6 +33,7 @@ def _room_for(frames: Frames, shape: tuple[int, ...], dtype: type, what: str) ->
     return frames.placement.home_xp.empty((frames.count, *shape), dtype)
 
 
+@exchanging
 def threshold_counts(
     x: Array,
     y: Array,
@@ -88,6 +90,7 @@ def threshold_counts(
         return counts.reshape(frames.layout.batch + counts.shape[1:])
 
 
+@exchanging
 def mutual_information_surface(
     x: Array,
     y: Array,
@@ -122,6 +125,7 @@ def mutual_information_surface(
         return Surface(surfaces, frames.unbatched(grid_x), frames.unbatched(grid_y))
 
 
+@exchanging
 def threshold_mutual_information(
     x: Array,
     y: Array,
@@ -183,6 +187,7 @@ def threshold_mutual_information(
         return frames.result(rows)
 
 
+@exchanging
 def threshold_total_correlation(
     signals: Sequence[Array],
     thresholds: int = 256,

@@ -10,6 +10,7 @@ from gpuhaus import _checks
 from gpuhaus._axes import Layout, layout_of
 from gpuhaus._backend.dispatch import gpu_of, namespace, on_gpu, place
 from gpuhaus._backend.interface import Array, Signals
+from gpuhaus._foreign import exchanging
 from gpuhaus.errors import InputError
 
 _CPU_SECONDS_PER_POINT = 1.5e-9
@@ -46,6 +47,7 @@ def in_type_of(thresholds: Array, dtype: np.dtype) -> Array:
         return np.where(nearest < thresholds, np.nextafter(nearest, dtype.type(np.inf)), nearest)
 
 
+@exchanging
 def detect(signal: Array, threshold: Any) -> Array:
     """``signal >= threshold``, compared as the searches do: without rounding the threshold.
 

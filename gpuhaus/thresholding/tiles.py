@@ -10,6 +10,7 @@ from gpuhaus import _checks
 from gpuhaus._axes import layout_of
 from gpuhaus._backend.dispatch import gpu_of, namespace, on_gpu
 from gpuhaus._backend.interface import Array
+from gpuhaus._foreign import exchanging
 from gpuhaus.errors import InputError
 from gpuhaus.thresholding.search import threshold_mutual_information
 from gpuhaus.thresholding.signals import Thresholds, checked_mask
@@ -25,6 +26,7 @@ def _tile_shape(tile: Tile, shape: Sequence[int]) -> list[int]:
     ]
 
 
+@exchanging
 def threshold_tiles(
     x: Array,
     y: Array,
@@ -66,6 +68,7 @@ def threshold_tiles(
         )
 
 
+@exchanging
 def per_point(values: Array, tile: Tile, shape: Sequence[int]) -> Array:
     """One value for each tile, repeated over the points of signals of this shape."""
     values, sides = _checks.numeric_array(values, "values"), _tile_shape(tile, shape)

@@ -6,6 +6,7 @@ import numpy as np
 
 from gpuhaus import _checks
 from gpuhaus._backend.interface import Array
+from gpuhaus._foreign import exchanging
 from gpuhaus.thresholding.kapur import kapur_thresholds
 from gpuhaus.thresholding.signals import Frames, on_host
 from gpuhaus.thresholding.simplex import Frame
@@ -26,6 +27,7 @@ class Tracked(NamedTuple):
     iterations: int  # of the simplex, even if its result was not kept
 
 
+@exchanging
 class Tracker:
     """Mutual-information thresholds for the frames of two aligned videos, in order.
 

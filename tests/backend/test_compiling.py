@@ -19,10 +19,10 @@ PYRAMIDS = """
 def test_processes_that_start_together_share_a_cold_cache(tmp_path):
     env, dtypes = {"GPUHAUS_CACHE": str(tmp_path)}, ["u1", "i2", "f4", "i8"]
     code = textwrap.dedent(PYRAMIDS)
-    racing = [processes.start("-c", code, dtypes[i % 4], env=env) for i in range(8)]
+    racing = [processes.start("-c", code, dtypes[i % 4], env=env) for i in range(16)]
     first = [processes.finish(process) for process in racing]
     later = processes.finish(processes.start("-c", code, *dtypes, env=env))
-    assert [result.returncode for result in (*first, later)] == [0] * 9
+    assert [result.returncode for result in (*first, later)] == [0] * 17
     assert any("compiling" in result.stderr for result in first)
     assert later.stderr == ""
 

@@ -108,3 +108,59 @@ def test_unreadable_files_are_named(tmp_path):
 def test_every_pngsuite_file_is_read(data):
     paths = io.find_pictures(data / "pngsuite")
     assert len(io.load_pictures(paths, size=32).masks) == len(paths) == 161
+
+
+def test_pngsuite_against_opencv(data):
+    """Grey and palette files without transparency, on which two decoders must agree."""
+    cv2, compared = pytest.importorskip("cv2"), 0
+    for path in data.glob("pngsuite/[bcfgopsz]*[03][gp]??.png"):
+        theirs = cv2.imread(str(path), cv2.IMREAD_GRAYSCALE | cv2.IMREAD_ANYDEPTH)
+        if b"gAMA" not in path.read_bytes() or path.stem[-3] == "g":
+            assert np.abs(io.read_grey(path).astype(int) - theirs).max() <= 1, path.name
+            compared += 1
+    assert compared > 20
+    for path in data.glob("pngsuite/basi*.png"):
+        assert_array_equal(
+            io.read_grey(path), io.read_grey(path.with_name(path.name.replace("basi", "basn")))
+        )
+
+
+def test_tiff_samples(data):
+    loaded = io.load_pictures(data / "tiff-samples")
+    assert not loaded.bits.blank().any()
+    assert sum("shapes_tiled_multi.tif#" in name for name in loaded.names) == 3
+    twins = [
+        path
+        for path in data.glob("tiff-samples/libtiff/*.p[bg]m")
+        if path.with_suffix(".tiff").exists()
+    ]
+    for path in twins:
+        assert_array_equal(io.read_grey(path), io.read_grey(path.with_suffix(".tiff")))
+    fax = data / "tiff-samples/libtiff/testfax4.tiff"
+    assert twins and 0 < np.mean(io.read_grey(fax) == 0) < 0.2
+    assert_array_equal(io.read_volume(fax).labels, io.read_grey(fax) == 0)
+
+
+@pytest.mark.parametrize(("name", "foreground"), [("kimia216", "dark"), ("mpeg7-shape1", "light")])
+def test_pictures_go_by_colour_and_masks_by_index(data, name, foreground):
+    paths = io.find_pictures(data / name)[::37]
+    assert io.load_pictures(paths).preprocessing.foreground == foreground
+    for path in paths:
+        shape = io.load_pictures([path], foreground=foreground).masks[0]
+        assert_array_equal(io.read_volume(path).labels != 0, shape)
+
+
+def test_a_bare_page_is_blank_but_faint_print_is_not(tmp_path):
+    grain = np.random.default_rng(0).normal(0, 3, INK.shape)
+    pages = {
+        "even": 225 + grain,
+        "shaded": np.linspace(190, 230, INK.shape[1]) + grain,
+        "black": 10 + grain / 2,
+        "faint": 225 + grain - 25 * INK,
+    }
+    for name, page in pages.items():
+        Image.fromarray(page.astype(np.uint8)).save(tmp_path / f"{name}.png")
+    loaded = io.load_pictures(tmp_path, foreground="dark")
+    assert dict(zip(loaded.names, loaded.bits.blank(), strict=True)) == {
+        f"{name}.png": name != "faint" for name in pages
+    }

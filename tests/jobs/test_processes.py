@@ -1,8 +1,10 @@
 """Stores from the command line, in processes that race, stop and die."""
 
+import os
 import signal
 import time
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -106,6 +108,7 @@ def test_a_dask_cluster_that_loses_a_worker(run):
         for case in range(3):
             np.save(f"{side}/{case}.npy", reference.blobs(seed + case, (20, 20)))
     with (
+        mock.patch.dict(os.environ),  # Dask sets OMP_NUM_THREADS
         distributed.LocalCluster(
             n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
         ) as cluster,
@@ -113,7 +116,7 @@ def test_a_dask_cluster_that_loses_a_worker(run):
     ):
         process = start(*JOB, "--scheduler", cluster.scheduler_address)
         wait_for(done, process)
-        processes.os.kill(min(client.run(processes.os.getpid).values()), signal.SIGKILL)
+        os.kill(min(client.run(os.getpid).values()), signal.SIGKILL)
         assert not jobs.open_run("s").status().finished
         assert (result := processes.finish(process)).returncode == 0, result.stderr
         np.save("x.npy", PRINTS)

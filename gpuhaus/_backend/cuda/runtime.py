@@ -4,6 +4,7 @@ import contextlib
 import functools
 import os
 from collections.abc import Iterator
+from types import SimpleNamespace
 from typing import Any
 
 import cupy
@@ -43,6 +44,25 @@ def own_stream(index: int) -> Iterator[None]:
     """A context in which this thread's work on a GPU overlaps that of other threads."""
     with current(index), cupy.cuda.Stream(non_blocking=True):
         yield
+
+
+@contextlib.contextmanager
+def borrowed_stream(index: int, pointer: int | None) -> Iterator[None]:
+    """Work on another library's stream; or, where it shows none, finish before it goes on."""
+    with current(index):
+        if pointer is None:
+            yield
+            cupy.cuda.get_current_stream().synchronize()
+        else:
+            foreign = SimpleNamespace(__cuda_stream__=lambda: (0, pointer))
+            with cupy.cuda.Stream.from_external(foreign) if pointer else cupy.cuda.Stream.null:
+                yield
+
+
+def from_dlpack(array: Any) -> Any:
+    """Another library's GPU array, once the current stream has waited for its producer."""
+    with current(int(array.__dlpack_device__()[1])):
+        return cupy.from_dlpack(array)
 
 
 @functools.cache  # of successes only: a busy card may be free next time

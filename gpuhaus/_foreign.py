@@ -1,0 +1,157 @@
+"""PyTorch, JAX and other DLPack arrays: in without a copy, and back as the caller's type."""
+
+import contextlib
+import contextvars
+import functools
+import inspect
+import itertools
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+from gpuhaus._backend.dispatch import cuda_runtime, namespace
+from gpuhaus.errors import InputError
+
+Exchanging = TypeVar("Exchanging", bound=Callable[..., Any])
+
+_HOST_DEVICES, _CUDA_DEVICES = (1, 3), (2, 13)  # DLPack's codes, with pinned and managed memory
+_PLAIN = frozenset({np.ndarray, int, float, str, bool, type(None)})
+
+# So that a public function which calls another gets a NumPy or CuPy array back.
+_is_inside = contextvars.ContextVar("exchanging", default=False)
+
+
+def _is_foreign(value: Any) -> bool:
+    return hasattr(value, "__dlpack__") and not isinstance(value, namespace(value).ndarray)
+
+
+def _first_foreign(values: Any) -> Any:
+    for value in values:
+        if type(value) in _PLAIN:
+            continue
+        if isinstance(value, list | tuple):  # a long one is known by its first entry
+            if (found := _first_foreign(value[:2])) is not None:
+                return found
+        elif _is_foreign(value):
+            return value
+    return None
+
+
+def _is_torch(array: Any) -> bool:
+    return isinstance(array, getattr(sys.modules.get("torch"), "Tensor", ()))
+
+
+class _Caller:
+    """The library and device of a caller's array."""
+
+    def __init__(self, array: Any) -> None:
+        self._is_torch = _is_torch(array)
+        owner = "torch" if self._is_torch else type(array).__module__.partition(".")[0]
+        if hasattr(array, "__array_namespace__"):
+            owner = array.__array_namespace__().__name__
+        self._owner = owner  # a name, so that an object which remembers its caller can be pickled
+        with _naming_faults(array):
+            kind, index = array.__dlpack_device__()
+        self._gpu = int(index) if kind in _CUDA_DEVICES else None
+
+    def on_its_stream(self) -> contextlib.AbstractContextManager[Any]:
+        if self._gpu is None:
+            return contextlib.nullcontext()
+        stream = (
+            sys.modules["torch"].cuda.current_stream(self._gpu).cuda_stream
+            if self._is_torch
+            else None
+        )
+        return cuda_runtime().borrowed_stream(self._gpu, stream)
+
+    def given(self, value: Any) -> Any:
+        """A result, with its arrays as the caller's type."""
+        if isinstance(value, dict):
+            return {key: self.given(each) for key, each in value.items()}
+        if isinstance(value, list | tuple):
+            parts = list(map(self.given, value))
+            return type(value)(*parts) if hasattr(value, "_fields") else type(value)(parts)
+        xp, adopt = namespace(value), getattr(sys.modules[self._owner], "from_dlpack", None)
+        if not isinstance(value, xp.ndarray | np.generic) or adopt is None:
+            return value
+        if xp is np and self._gpu is not None:  # such as a grid that is always on the host
+            return value
+        array = xp.asarray(value)
+        is_shared = xp is np and not array.flags.writeable
+        return adopt(array if array.flags.c_contiguous and not is_shared else array.copy(order="C"))
+
+
+@contextlib.contextmanager
+def _naming_faults(array: Any) -> Iterator[None]:
+    try:
+        yield
+    except (AttributeError, BufferError, RuntimeError, TypeError, ValueError) as error:
+        what = f"{type(array).__name__} of {getattr(array, 'dtype', 'unknown type')}"
+        raise InputError(
+            f"cannot read a {what} through DLPack ({str(error).splitlines()[0]}); pass a dense, "
+            "concrete array of bools, integers or IEEE floats, on the CPU or one CUDA device"
+        ) from error
+
+
+def taken(value: Any) -> Any:
+    """An argument, with its foreign arrays seen as NumPy or CuPy arrays."""
+    if type(value) in (list, tuple) and _first_foreign(value[:2]) is not None:
+        return type(value)(map(taken, value))
+    if not _is_foreign(value):
+        return value
+    with _naming_faults(value):
+        array = value.detach().resolve_neg() if _is_torch(value) else value
+        if (kind := array.__dlpack_device__()[0]) in _HOST_DEVICES:
+            return np.from_dlpack(array)
+        if kind not in _CUDA_DEVICES:
+            raise BufferError("it is on another kind of device")
+    runtime = cuda_runtime()
+    with _naming_faults(value):
+        return runtime.from_dlpack(array)
+
+
+def _exchanging(function: Any, is_method: bool) -> Any:
+    def call(caller: _Caller, work: Callable[[], Any]) -> Any:
+        token = _is_inside.set(True)
+        try:
+            with caller.on_its_stream():
+                return caller.given(work())
+        finally:
+            _is_inside.reset(token)
+
+    def each_of(caller: _Caller, results: Iterator[Any]) -> Iterator[Any]:
+        while found := call(caller, lambda: list(itertools.islice(results, 1))):
+            yield found[0]
+
+    @functools.wraps(function)
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        array = _first_foreign((*args, *kwargs.values()))
+        caller = None if array is None else _Caller(array)
+        if is_method and function.__name__ == "__init__":
+            args[0]._caller = caller
+        elif caller is None and args and hasattr(args[0], "_caller") and not _is_inside.get():
+            # Given no array, an object answers in the type that it was made from.
+            has_array = any(hasattr(each, "__dlpack__") for each in (*args, *kwargs.values()))
+            caller = None if has_array else args[0]._caller
+        if caller is None:
+            return function(*args, **kwargs)
+        result = call(
+            caller, lambda: function(*map(taken, args), **{k: taken(v) for k, v in kwargs.items()})
+        )
+        if hasattr(result, "_caller") and not is_method:
+            result._caller = caller
+        return each_of(caller, result) if inspect.isgenerator(result) else result
+
+    return wrapper
+
+
+def exchanging(target: Exchanging) -> Exchanging:
+    """Let a public function, or a class's constructor and public methods, take foreign arrays."""
+    if not isinstance(target, type):
+        return cast(Exchanging, _exchanging(target, is_method=False))
+    for name, member in list(vars(target).items()):
+        if inspect.isfunction(member) and (name == "__init__" or name[0] != "_"):
+            setattr(target, name, _exchanging(member, is_method=True))
+    return cast(Exchanging, target)
