@@ -3,6 +3,7 @@
 import contextlib
 import contextvars
 import functools
+import importlib
 import inspect
 import itertools
 import sys
@@ -17,6 +18,7 @@ from gpuhaus.errors import InputError
 Exchanging = TypeVar("Exchanging", bound=Callable[..., Any])
 
 _HOST_DEVICES, _CUDA_DEVICES = (1, 3), (2, 13)  # DLPack's codes, with pinned and managed memory
+_SIGNED = {"uint16": "int32", "uint32": "int64"}
 _PLAIN = frozenset({np.ndarray, int, float, str, bool, type(None)})
 
 # So that a public function which calls another gets a NumPy or CuPy array back.
@@ -60,7 +62,7 @@ class _Caller:
         if self._gpu is None:
             return contextlib.nullcontext()
         stream = (
-            sys.modules["torch"].cuda.current_stream(self._gpu).cuda_stream
+            importlib.import_module("torch").cuda.current_stream(self._gpu).cuda_stream
             if self._is_torch
             else None
         )
@@ -73,12 +75,17 @@ class _Caller:
         if isinstance(value, list | tuple):
             parts = list(map(self.given, value))
             return type(value)(*parts) if hasattr(value, "_fields") else type(value)(parts)
-        xp, adopt = namespace(value), getattr(sys.modules[self._owner], "from_dlpack", None)
+        xp, adopt = (
+            namespace(value),
+            getattr(importlib.import_module(self._owner), "from_dlpack", None),
+        )
         if not isinstance(value, xp.ndarray | np.generic) or adopt is None:
             return value
         if xp is np and self._gpu is not None:  # such as a grid that is always on the host
             return value
         array = xp.asarray(value)
+        if self._is_torch:  # which can do little with wider unsigned types
+            array = array.astype(_SIGNED.get(array.dtype.name, array.dtype), copy=False)
         is_shared = xp is np and not array.flags.writeable
         return adopt(array if array.flags.c_contiguous and not is_shared else array.copy(order="C"))
 
@@ -90,7 +97,7 @@ def _naming_faults(array: Any) -> Iterator[None]:
     except (AttributeError, BufferError, RuntimeError, TypeError, ValueError) as error:
         what = f"{type(array).__name__} of {getattr(array, 'dtype', 'unknown type')}"
         raise InputError(
-            f"cannot read a {what} through DLPack ({str(error).splitlines()[0]}); pass a dense, "
+            f"cannot read a {what} through DLPack ({str(error).partition(chr(10))[0]}); pass a dense, "
             "concrete array of bools, integers or IEEE floats, on the CPU or one CUDA device"
         ) from error
 
@@ -112,6 +119,25 @@ def taken(value: Any) -> Any:
         return runtime.from_dlpack(array)
 
 
+def _option(value: Any) -> Any:
+    """As `taken`, with 0-d arrays as the numbers that they hold."""
+    if type(value) in (list, tuple):
+        return type(value)(map(_option, value)) if _first_foreign(value[:2]) is not None else value
+    array = taken(value)
+    return array.item() if array is not value and not array.ndim else array
+
+
+def _caller_of(args: tuple[Any, ...], kwargs: dict[str, Any]) -> _Caller | None:
+    """By the positional arrays; or else the object that was made from some; or else the keywords."""
+    if (array := _first_foreign(args)) is None:
+        if any(hasattr(each, "__dlpack__") for each in args) or _is_inside.get():
+            return None
+        if args and getattr(args[0], "_caller", None):
+            return args[0]._caller
+        array = _first_foreign(kwargs.values())
+    return None if array is None else _Caller(array)
+
+
 def _exchanging(function: Any, is_method: bool) -> Any:
     def call(caller: _Caller, work: Callable[[], Any]) -> Any:
         token = _is_inside.set(True)
@@ -127,20 +153,21 @@ def _exchanging(function: Any, is_method: bool) -> Any:
 
     @functools.wraps(function)
     def wrapper(*args: Any, **kwargs: Any) -> Any:
-        array = _first_foreign((*args, *kwargs.values()))
-        caller = None if array is None else _Caller(array)
+        caller = _caller_of(args, kwargs)
         if is_method and function.__name__ == "__init__":
             args[0]._caller = caller
-        elif caller is None and args and hasattr(args[0], "_caller") and not _is_inside.get():
-            # Given no array, an object answers in the type that it was made from.
-            has_array = any(hasattr(each, "__dlpack__") for each in (*args, *kwargs.values()))
-            caller = None if has_array else args[0]._caller
-        if caller is None:
+        if caller is None and (not kwargs or _first_foreign(kwargs.values()) is None):
             return function(*args, **kwargs)
-        result = call(
-            caller, lambda: function(*map(taken, args), **{k: taken(v) for k, v in kwargs.items()})
-        )
-        if hasattr(result, "_caller") and not is_method:
+
+        def work() -> Any:
+            return function(
+                *map(taken, args), **{name: _option(each) for name, each in kwargs.items()}
+            )
+
+        if caller is None:
+            return work()
+        result = call(caller, work)
+        if hasattr(result, "_caller"):
             result._caller = caller
         return each_of(caller, result) if inspect.isgenerator(result) else result
 

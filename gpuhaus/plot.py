@@ -10,6 +10,9 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
+from gpuhaus._backend.dispatch import to_host
+from gpuhaus._foreign import exchanging
+
 _PANEL_INCHES = 4
 _ERROR_COLOURS = {"predicted only": "#e66100", "reference only": "#1f6fc4", "both": "#cccccc"}
 
@@ -18,6 +21,7 @@ def _shortened(title: str) -> str:
     return title if len(title) <= 40 else f"…{title[-39:]}"
 
 
+@exchanging
 def comparison(
     a: np.ndarray,
     b: np.ndarray,
@@ -26,6 +30,7 @@ def comparison(
     largest: float | None = None,
 ) -> Figure:
     """Two masks beside their dissimilarity map, whose colours run from 0 to `largest`."""
+    a, b, dissimilarity = map(to_host, (a, b, dissimilarity))
     height, width = a.shape
     aspect = min(max(height / width, 0.3), 2)
     figure = Figure((3 * _PANEL_INCHES + 1, _PANEL_INCHES * aspect + 0.6))
@@ -45,8 +50,10 @@ def comparison(
     return figure
 
 
+@exchanging
 def pyramid(levels: Sequence[np.ndarray]) -> Figure:
     """The levels of a `median_pyramid` side by side, drawn at one size."""
+    levels = list(map(to_host, levels))
     figure = Figure((2.4 * len(levels), 2.7), layout="constrained")
     colours = "gray_r" if levels[0].dtype == bool else "gray"
     low, high = float(np.nanmin(levels[0])), float(np.nanmax(levels[0]))
@@ -57,6 +64,7 @@ def pyramid(levels: Sequence[np.ndarray]) -> Figure:
     return figure
 
 
+@exchanging
 def class_histograms(references: np.ndarray) -> Figure:
     """A model's `references`: the mean histograms of the similar and the dissimilar pairs."""
     figure, values = Figure((6.4, 4), layout="constrained"), np.arange(references.shape[1])
@@ -68,6 +76,7 @@ def class_histograms(references: np.ndarray) -> Figure:
     return figure
 
 
+@exchanging
 def surface(
     information: np.ndarray,
     grid_x: np.ndarray,
@@ -76,6 +85,8 @@ def surface(
     title: str,
 ) -> Figure:
     """A mutual-information surface over its two grids, with a cross at the chosen thresholds."""
+    information, grid_x, grid_y = map(to_host, (information, grid_x, grid_y))
+    peak = list(map(float, peak))
     figure = Figure((6.4, 5.2), layout="constrained")
     panel = figure.add_subplot(xlabel="threshold on X", ylabel="threshold on Y", title=title)
     colours = panel.pcolormesh(

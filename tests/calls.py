@@ -109,8 +109,8 @@ def _signatures(edges, relations, **keywords):
 
 def _tracked(x, y, mask=None, **keywords):
     tracker = thresholding.Tracker(**keywords)
-    blurred = y - y // 4 + y[::-1] // 4 if y.ndim and y.dtype.kind != "c" else y
-    return [tracker.update(x, other, mask=mask)[:3] for other in (y, y, y, blurred)]
+    blurred = y * (x < 60) if y.dtype.kind != "c" else y
+    return [tracker.update(x, other, mask=mask) for other in (y, y, y, blurred)]
 
 
 CALLS = [

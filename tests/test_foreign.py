@@ -79,6 +79,9 @@ def test_awkward_tensors():
         == gh.mask_metrics(*PRINTS[:2], spacing=(2, 1)).hd
     )
     assert gh.pairwise_distances(list(torch.tensor(PRINTS))).shape == (8, 8)
+    assert gh.mask_metrics(*PRINTS[:2], tolerance=torch.tensor(99.0)).surface_dice == 1
+    assert gh.pairwise_histograms(torch.tensor(PRINTS)).max() == 24 * 24
+    assert gh.plot.comparison(mask, mask, gh.dissimilarity_map(mask, mask)).axes
     for bad in (mask.bfloat16(), mask.to_sparse(), mask.to("meta")):
         with pytest.raises(gh.InputError, match="DLPack"):
             gh.boundary(bad)

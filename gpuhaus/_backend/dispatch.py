@@ -3,7 +3,7 @@
 import contextlib
 import contextvars
 import functools
-import importlib
+import importlib.util
 import os
 import re
 import sys
@@ -29,12 +29,29 @@ _RUNTIME = "gpuhaus._backend.cuda.runtime"
 _requested: contextvars.ContextVar[str | None] = contextvars.ContextVar("device", default=None)
 
 
+@functools.cache
+def _find_cupy_a_cache() -> None:
+    """CuPy does not import unless it can make its cache, which a read-only home prevents."""
+    folder = os.path.expanduser("~/.cupy/kernel_cache")  # noqa: PTH111
+    if "CUPY_CACHE_DIR" not in os.environ and importlib.util.find_spec("cupy"):
+        with contextlib.suppress(OSError):
+            os.makedirs(folder, exist_ok=True)  # noqa: PTH103
+        if not os.access(folder, os.W_OK):
+            import tempfile
+
+            os.environ.update(
+                CUPY_CACHE_DIR=tempfile.mkdtemp(prefix="gpuhaus-"), CUPY_CACHE_IN_MEMORY="1"
+            )
+
+
 def cuda_runtime() -> Any:
     """The module that talks to CUDA; raises `DeviceError` if CuPy is missing."""
+    if "cupy" not in sys.modules:
+        _find_cupy_a_cache()
     try:
         return importlib.import_module(_RUNTIME)
-    except ImportError as error:
-        if error.name == "cupy":
+    except (ImportError, OSError) as error:
+        if getattr(error, "name", "") == "cupy":
             raise DeviceError(
                 "CuPy is not installed; install gpuhaus with its cuda12 or cuda13 extra"
             ) from error

@@ -104,6 +104,8 @@ def status(
         lines["masks"] = str(run.preprocessing)
         for why, names in (run.left_out() if state.verified else {}).items():
             lines[why] = messages.some_of(names)
+    elif failed := run.failed():
+        lines["failed"] = f"{len(failed):,}: {messages.some_of(failed)}"
     for name, text in lines.items():
         if text:
             print(f"{name:<16}{messages.printable(str(text))}")

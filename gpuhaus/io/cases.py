@@ -21,13 +21,6 @@ class Case(NamedTuple):
     predictions: list[Path]
     references: list[Path]
 
-    def absolute(self) -> "Case":
-        """For a process in another folder."""
-        return Case(
-            self.name,
-            *([path.absolute() for path in paths] for paths in (self.predictions, self.references)),
-        )
-
 
 def _stem(name: str) -> str:
     return name[: len(name) - len(suffix_of(name))]

@@ -39,6 +39,14 @@ def _is_stream(path: Path) -> bool:
     return is_descriptor or (path.exists() and not path.is_file())
 
 
+def check_parent(path: Path) -> None:
+    """Refuse a path whose folder is missing or cannot be written."""
+    try:
+        tempfile.TemporaryFile(dir=real(path).parent).close()
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from error
+
+
 def _saved_kind(path: Path) -> str:
     if _is_stream(path) or not os.access(path, os.R_OK):
         return ""
@@ -67,7 +75,7 @@ def check_destination(path: Path, inputs: Iterable[Path], kind: str = "") -> Non
             if (held := _saved_kind(path)) not in ("", kind):
                 raise InputError(f"cannot write {path}: it is a saved {held}; delete it first")
         if not _is_stream(path):
-            tempfile.TemporaryFile(dir=real(path).parent).close()
+            check_parent(path)
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}") from error
 

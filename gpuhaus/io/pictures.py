@@ -54,9 +54,6 @@ def find_pictures(folder: str | os.PathLike[str]) -> list[Path]:
     pictures = [path for path in files_under(folder) if path.suffix.lower() in SUFFIXES]
     if not pictures:
         raise InputError(f"{folder} holds no pictures ({' '.join(sorted(SUFFIXES))})")
-    for path in pictures:
-        if not path.is_file():  # opening a pipe would wait for ever
-            raise InputError(f"cannot read {path}: it is a broken link, a pipe or a device")
     return sorted(pictures, key=Path.as_posix)
 
 
@@ -69,12 +66,16 @@ def naming_faults(path: str | os.PathLike[str]) -> Iterator[None]:
         raise InputError(f"cannot read {path}: it is not a picture, or it is damaged") from error
     except Exception as error:  # decoders raise many types on damaged files
         cause = getattr(error, "strerror", "") or " ".join(str(error).split()) or "out of memory"
+        if isinstance(error, TypeError | KeyError | IndexError | EOFError | SyntaxError):
+            cause = f"it is truncated or damaged ({cause})"
         raise InputError(f"cannot read {path}: {cause}") from error
 
 
 @contextlib.contextmanager
 def opened(path: str | os.PathLike[str]) -> Iterator[Image.Image]:
     """A picture that is not yet decoded, and is known to fit in memory."""
+    if not Path(path).is_file() and os.path.lexists(path):  # opening a pipe would wait for ever
+        raise ValueError("it is a broken link, a pipe, a device or a folder")
     Image.init()
     formats = [name for name in _FORMATS if name in Image.OPEN]
     # Given a path, Pillow maps a plain TIFF into memory, and scrambles it if it is rotated.
@@ -149,12 +150,14 @@ def grey_of(image: Image.Image) -> np.ndarray:
         if not np.isfinite(values).all():
             raise ValueError("it holds NaN or infinite values")
         values = values.astype(values.dtype.newbyteorder("="), copy=False)
+        if isinstance(clear := image.info.get("transparency"), int):
+            values = np.where(values == clear, np.uint16(65535), values)
         return (-values if image.mode == "F" else ~values) if inverted else values
     if image.mode == "LAB":
         return np.asarray(image.getchannel("L"))
     if image.has_transparency_data:
         grey, alpha = image.convert("RGBA").convert("LA").split()
-        if grey.getextrema()[0] == 255:  # all white: the shape is in the alpha channel alone
+        if (np.asarray(grey)[np.asarray(alpha) > 0] == 255).all():  # a shape in the alpha alone
             return ~np.asarray(alpha)
         return np.asarray(Image.composite(grey, Image.new("L", image.size, 255), alpha))
     return np.asarray(image if image.mode == "L" else image.convert("L"))

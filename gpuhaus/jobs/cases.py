@@ -13,6 +13,7 @@ from gpuhaus._backend.threads import for_each
 from gpuhaus._collection import Progress
 from gpuhaus.errors import InputError, UnfinishedError
 from gpuhaus.evaluation.case import Outcome, Settings, score_case
+from gpuhaus.io import output
 from gpuhaus.io.cases import Case
 from gpuhaus.jobs import images, workers
 from gpuhaus.jobs.status import Journal, Status, status_of
@@ -32,8 +33,15 @@ def _digest(case: Case) -> list[str]:
     return digests
 
 
-def _score(store: Store, index: int, case: Case, settings: Settings) -> Outcome:
-    digest, outcome = _digest(case), score_case(case, settings)
+def _score(store: Store, index: int, case: Case, settings: Settings, folder: Path) -> Outcome:
+    """The case's paths count from `folder`, which a remote worker may not be in."""
+    found = Case(
+        case.name,
+        *([folder / path for path in paths] for paths in (case.predictions, case.references)),
+    )
+    digest, outcome = _digest(found), score_case(found, settings)
+    for path in case.predictions + case.references:
+        outcome.error = outcome.error.replace(str(folder / path), str(path))
     text = json.dumps({"inputs": digest, **dataclasses.asdict(outcome)})
     store.write("outcomes", index, values=np.array([text], np.dtypes.StringDType()))
     return outcome
@@ -57,6 +65,7 @@ class CaseRun:
         if Store.is_at(path):
             store = Store(path)
         else:
+            output.check_parent(path)
             require_disk(path, len(cases) * _BYTES_PER_CASE, len(cases), "free some")
             grids = {"outcomes": Grid((len(cases),), (1,), str, "")}
             store = Store.create(path, {"options": options}, grids, {"cases": names})
@@ -92,9 +101,12 @@ class CaseRun:
             journal.add(1)
 
         if client is None:
-            for_each(lambda i: finish(_score(self.store, i, cases[i], self.settings)), pending)
+            for_each(
+                lambda i: finish(_score(self.store, i, cases[i], self.settings, Path.cwd())),
+                pending,
+            )
         else:
-            jobs = ((self.store, i, cases[i].absolute(), self.settings) for i in pending)
+            jobs = ((self.store, i, cases[i], self.settings, Path.cwd()) for i in pending)
             for outcome in workers.on_cluster(client, _score, jobs):
                 finish(outcome)
         self.store.sweep()
@@ -104,6 +116,10 @@ class CaseRun:
             1 for i in range(len(self.names)) if not self.store.has("outcomes", i, verify=verify)
         ]
         return status_of(self.store, len(self.names), left, verify)
+
+    def failed(self) -> list[str]:
+        """The cases that the next run will try again."""
+        return [name for i, name in enumerate(self.names) if (self._saved(i) or {}).get("error")]
 
     def outcomes(self) -> list[Outcome]:
         found = [saved for i in range(len(self.names)) if (saved := self._saved(i)) is not None]

@@ -1,10 +1,8 @@
 """A run's masks in its store: prepared once, and checked against the inputs on every resume."""
 
-import contextlib
-import os
-import socket
-import time
-from collections.abc import Callable, Iterator
+import hashlib
+import logging
+from collections.abc import Callable
 from enum import IntEnum
 from pathlib import Path
 from typing import Any
@@ -14,14 +12,13 @@ import numpy as np
 from gpuhaus._backend.threads import for_each
 from gpuhaus._bits import Bits
 from gpuhaus.errors import InputError
-from gpuhaus.io.pictures import naming_faults
 from gpuhaus.io.preparing import Preprocessing, SizesDiffer, prepare
 from gpuhaus.io.sources import Numbers, Pictures, Source
+from gpuhaus.jobs import claims
 from gpuhaus.jobs.plan import Side
 from gpuhaus.jobs.store import Store
 
-_SILENT_SECONDS = 60  # after which a claim's holder is taken for dead
-_POLL_SECONDS = 0.1
+_log = logging.getLogger("gpuhaus")
 
 
 class State(IntEnum):
@@ -34,11 +31,13 @@ class State(IntEnum):
 
 def _stamp(path: Path) -> list[int]:
     """A file's or a folder's size, and a number that any change to it changes."""
-    with naming_faults(path):
+    try:
         stats = [
             each.stat()
             for each in (filter(Path.is_file, path.rglob("*")) if path.is_dir() else [path])
         ]
+    except OSError:  # it is named when it is read
+        stats = []
     return [sum(s.st_size for s in stats), sum(s.st_mtime_ns + s.st_ctime_ns for s in stats)]
 
 
@@ -86,10 +85,22 @@ def rows_of(
     return np.concatenate([states[:, None], bits.rows], axis=1), list(faults.values())
 
 
-def check_inputs(
-    store: Store, side: Side, source: Source, preprocessing: Preprocessing, has_results: bool
-) -> None:
-    """Refuse changed inputs. A file that was only copied or touched is told by its mask."""
+def _digest(rows: np.ndarray) -> np.ndarray:
+    return np.frombuffer(b"\1" + hashlib.sha256(rows).digest()[:15], np.uint8)[None]
+
+
+def write_chunk(store: Store, side: Side, chunk: int, rows: np.ndarray) -> None:
+    """Its digest outlives damage to it, so that masks made again can be shown to be the same."""
+    known = store.read(f"{side.name}_digests", chunk)
+    if known is not None and not np.array_equal(known, _digest(rows)):
+        first, last = (names_in(store, side)[side.in_chunk(chunk)[end]] for end in (0, -1))
+        raise InputError(f"a picture from {first} to {last} has changed since {store.path} read it")
+    store.write(f"{side.name}_digests", chunk, values=_digest(rows))
+    store.write(side.name, chunk, values=rows)
+
+
+def check_inputs(store: Store, side: Side, source: Source, preprocessing: Preprocessing) -> None:
+    """Refuse changed inputs. A file whose size or times differ is told by its mask."""
     held, found = store.note(f"{side.name}_inputs"), fingerprint(source)
     if held["shape"] != found["shape"]:
         was, now = (
@@ -99,36 +110,53 @@ def check_inputs(
         raise InputError(f"the inputs of {store.path} have changed: it has {was}, not {now}")
     check_names(held["names"] or [], found["names"] or [], store.path)
 
-    def changed(index: int) -> InputError:
-        return InputError(f"{source.describe(index)} has changed since {store.path} was started")
-
-    def check(chunk: int) -> None:
-        images = side.in_chunk(chunk)
-        suspects = [images] * (not found["stamps"] or found["stamps"] != held["stamps"])
+    # A chunk that passes leaves a mark named for its stamps, so that no one reads it again.
+    doubts: dict[str, tuple[int, list[range]]] = {}
+    for chunk in range(side.chunks):
+        images, stamps = side.in_chunk(chunk), found["stamps"]
         if found["names"]:
-            suspects = [range(i, i + 1) for i in images if found["stamps"][i] != held["stamps"][i]]
-        rows = store.read(side.name, chunk) if suspects else None
-        for part in suspects:
-            if found["names"] and found["stamps"][part[0]][0] != held["stamps"][part[0]][0]:
-                raise changed(part[0])
-            if rows is None and has_results:
-                raise InputError(
-                    f"{store.path} has lost the mask of {source.describe(part[0])}, "
-                    "which may have changed since"
-                )
-            if rows is not None:
-                try:
-                    now, _ = rows_of(source, part, preprocessing, skip_bad=True)
-                except SizesDiffer:
-                    raise changed(part[0]) from None
-                if (
-                    unlike := (
-                        now != rows[part.start - images.start : part.stop - images.start]
-                    ).any(axis=1)
-                ).any():
-                    raise changed(part[unlike.argmax()])
+            suspects = [range(i, i + 1) for i in images if stamps[i] != held["stamps"][i]]
+            stamps = stamps[images.start : images.stop]
+        else:
+            suspects = [images] * (not stamps or stamps != held["stamps"])
+        if suspects:
+            doubts[
+                f"{side.name}.{chunk}.{hashlib.sha256(repr(stamps).encode()).hexdigest()[:16]}"
+            ] = chunk, suspects
 
-    for_each(check, range(side.chunks))
+    def check(mark: str) -> None:
+        chunk, suspects = doubts[mark]
+        if (
+            not (store.scratch / mark).exists()
+            and (rows := store.read(side.name, chunk)) is not None
+        ):
+            first = side.in_chunk(chunk).start
+            for_each(
+                lambda part: _compare(
+                    store, source, part, preprocessing, rows[part.start - first : part.stop - first]
+                ),
+                suspects,
+            )
+            if found["stamps"]:
+                (store.scratch / mark).touch()
+
+    if doubts:
+        claims.share_out(store.scratch, doubts, check)
+
+
+def _compare(
+    store: Store, source: Source, part: range, preprocessing: Preprocessing, held: np.ndarray
+) -> None:
+    try:
+        unlike = (rows_of(source, part, preprocessing, skip_bad=True)[0] != held).any(axis=1)
+    except SizesDiffer:
+        unlike = np.ones(len(part), bool)
+    for place in np.flatnonzero(unlike).tolist():
+        if held[place, 0] != State.SKIPPED:
+            raise InputError(
+                f"{source.describe(part[place])} has changed since {store.path} was started"
+            )
+        _log.info(f"{source.describe(part[place])} was skipped, and stays out of this run")
 
 
 def read_block(
@@ -142,58 +170,3 @@ def read_block(
     rows = np.concatenate(chunks)
     usable = np.flatnonzero(rows[:, 0] == State.USABLE)
     return Bits(rows[usable, 1:], shape), usable
-
-
-class Claims:
-    """Files by which shards avoid preparing the same chunk. A wrong guess only costs time."""
-
-    def __init__(self, store: Store) -> None:
-        self._folder, self._seen = store.path / "claims", dict[str, tuple[int, float]]()
-
-    def _is_abandoned(self, path: Path) -> bool:
-        host, _, process = path.read_text().partition(" ")
-        if host == socket.gethostname() and process.isdecimal() and os.name == "posix":
-            try:
-                os.kill(int(process), 0)
-            except OSError as error:
-                if isinstance(error, ProcessLookupError):
-                    return True
-        # Timed by our own clock, since those of a cluster's nodes differ.
-        beat, now = path.stat().st_mtime_ns, time.monotonic()
-        if self._seen.get(path.name, (None,))[0] != beat:
-            self._seen[path.name] = beat, now
-        return now - self._seen[path.name][1] > (_SILENT_SECONDS if host else _SILENT_SECONDS / 30)
-
-    @contextlib.contextmanager
-    def holding(self, name: str) -> Iterator[Callable[[], None] | None]:
-        """A heartbeat to call while working, or None if another process has the claim."""
-        path = self._folder / name
-        self._folder.mkdir(exist_ok=True)
-        with contextlib.suppress(FileNotFoundError):
-            if self._is_abandoned(path):
-                path.unlink()
-        try:
-            with path.open("x") as file:
-                file.write(f"{socket.gethostname()} {os.getpid()}")
-        except FileExistsError:
-            yield None
-            return
-        try:
-            yield path.touch
-        finally:
-            path.unlink(missing_ok=True)
-
-    def share_out(
-        self, work: dict[str, Callable[[Callable[[], None]], None]], is_done: Callable[[str], bool]
-    ) -> None:
-        """Do each piece of work that no one else does, and wait for the rest."""
-        while work:
-            waiting = {}
-            for name, do in work.items():
-                with self.holding(name) as heartbeat:
-                    if heartbeat is None:
-                        waiting[name] = do
-                    elif not is_done(name):
-                        do(heartbeat)
-            if work := waiting:
-                time.sleep(_POLL_SECONDS)

@@ -1,7 +1,6 @@
 """Start or resume an all-pairs run."""
 
 import dataclasses
-import functools
 import logging
 import os
 import threading
@@ -15,10 +14,10 @@ from gpuhaus._backend.limits import free_host_bytes
 from gpuhaus._backend.threads import thread_count
 from gpuhaus._collection import Comparison, Progress
 from gpuhaus.errors import InputError
-from gpuhaus.io import preparing
+from gpuhaus.io import output, preparing
 from gpuhaus.io.preparing import Fit, Foreground
 from gpuhaus.io.sources import Source, open_source
-from gpuhaus.jobs import images, workers
+from gpuhaus.jobs import claims, images, workers
 from gpuhaus.jobs.plan import Keep, Plan, Side, Tile
 from gpuhaus.jobs.reader import Run
 from gpuhaus.jobs.status import Journal
@@ -44,7 +43,9 @@ def _check_room(path: Path, plan: Plan, share_left: float) -> None:
         )
 
 
-def _create(path: Path, sources: list[Source], options: dict[str, Any], skip_bad: bool) -> Store:
+def _create(path: Path, sources: list[Source], options: dict[str, Any], skip_bad: bool) -> None:
+    if Store.is_at(path):  # another shard has just made it
+        return
     notes = {
         f"{name}_inputs": images.fingerprint(each)
         for name, each in zip("xy", sources, strict=False)
@@ -64,7 +65,7 @@ def _create(path: Path, sources: list[Source], options: dict[str, Any], skip_bad
         "decisions": decisions,
         "sides": list(map(dataclasses.asdict, plan.sides)),
     }
-    return Store.create(path, record, plan.grids(), notes)
+    Store.create(path, record, plan.grids(), notes)
 
 
 def _prepare_chunk(
@@ -77,7 +78,7 @@ def _prepare_chunk(
     advance: Callable[[int], object] = lambda _: None,
 ) -> tuple[int, list[str]]:
     rows, faults = images.rows_of(source, indices, tiles.preprocessing, skip_bad, advance)
-    tiles.store.write(side.name, chunk, values=rows)
+    images.write_chunk(tiles.store, side, chunk, rows)
     blanks = [
         index
         for index, state in zip(indices, rows[:, 0], strict=True)
@@ -109,27 +110,20 @@ def _prepare(
             if progress is not None:
                 progress(done, total)
 
-    def prepare_here(name: str, heartbeat: Callable[[], None]) -> None:
+    def prepare_here(name: str) -> None:
         side, chunk, source = missing[name]
-        job = tiles, side, chunk, source, side.in_chunk(chunk), skip_bad
-
-        def beat(count: int) -> None:
-            heartbeat()
-            advance(count)
-
-        for line in _prepare_chunk(*job, beat)[1]:
+        if store.has(side.name, chunk, verify=True):
+            advance(len(side.in_chunk(chunk)))
+            return
+        for line in _prepare_chunk(
+            tiles, side, chunk, source, side.in_chunk(chunk), skip_bad, advance
+        )[1]:
             _log.info(line)
 
-    def is_done(name: str) -> bool:
-        side, chunk, _ = missing[name]
-        if found := store.has(side.name, chunk, verify=True):
-            advance(len(side.in_chunk(chunk)))
-        return found
-
+    if not missing:
+        return
     if client is None or not all(source.files for source in sources):
-        images.Claims(store).share_out(
-            {name: functools.partial(prepare_here, name) for name in missing}, is_done
-        )
+        claims.share_out(store.scratch, missing, prepare_here)
         return
     jobs = (
         (tiles, side, chunk, *source.portable(side.in_chunk(chunk)), skip_bad)
@@ -241,21 +235,27 @@ def run_pairs(
     if sum(map(len, sources)) < 2:
         raise InputError("there is only one image, so there is nothing to match it to")
     is_new = not Store.is_at(path)
-    opened = _create(path, sources, options, skip_bad) if is_new else Store(path)
+    if is_new:
+        output.check_parent(path)
+        claims.share_out(
+            path.absolute().parent,
+            [path.absolute().name],
+            lambda _: _create(path, sources, options, skip_bad),
+        )
+    opened = Store(path)
     opened.check_options(options)
     tiles = Tiles(opened)
     plan, every = tiles.plan, tiles.plan.tiles()
     for decision in opened.record["decisions"]:
         _log.info(decision)
-    left = len(tiles.pending(every, verify=False))
     for side, source in zip(plan.sides, sources, strict=True):
-        images.check_inputs(opened, side, source, tiles.preprocessing, left < len(every))
+        images.check_inputs(opened, side, source, tiles.preprocessing)
     if not is_new:
-        _check_room(path, plan, left / len(every))
+        _check_room(path, plan, len(tiles.pending(every, verify=False)) / len(every))
 
     own = list(workers.share_of(every, shard))
+    _prepare(tiles, sources, skip_bad, client, reading_progress)
     if pending := tiles.pending(own, verify=True):
-        _prepare(tiles, sources, skip_bad, client, reading_progress)
         total, to_do = (sum(map(plan.pairs_in, each)) for each in (own, pending))
         _compute(tiles, pending, client, Journal(opened, total, total - to_do, progress))
     tiles.merge()

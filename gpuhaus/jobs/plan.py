@@ -70,6 +70,7 @@ class Plan:
         cls, comparison: Comparison, keep: Keep, top: int, counts: list[int], tile: int | None
     ) -> "Plan":
         row_bytes, depth = 1 + -(-math.prod(comparison.shape) // 8), comparison.geometry.depth
+        top = min(top, counts[-1])
         worthwhile = math.isqrt(_WORTHWHILE_PIXELS // math.prod(comparison.geometry.shape))
         per_pair = {"top": 0, "scores": 8, "histograms": 4 * (depth + 1)}[keep]
         most = min(
@@ -126,6 +127,9 @@ class Plan:
             s.name: Grid((s.count, self.row_bytes), (s.chunk, self.row_bytes), np.uint8, 0)
             for s in self.sides
         }
+        grids |= {
+            f"{s.name}_digests": Grid((s.chunks, 16), (1, 16), np.uint8, 0) for s in self.sides
+        }
         if self.keep == "scores":
             return grids | {"sums": Grid((x.count, y.count), (x.block, y.block), np.int64, -1)}
         if self.keep == "histograms":
@@ -141,7 +145,7 @@ class Plan:
         samples, depth = self.comparison.samples, self.comparison.geometry.depth
         size, files = (
             sum(s.count for s in self.sides) * self.row_bytes,
-            sum(s.chunks for s in self.sides),
+            2 * sum(s.chunks for s in self.sides),
         )
         if self.keep == "top":
             bits = (

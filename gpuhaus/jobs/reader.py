@@ -14,7 +14,7 @@ from gpuhaus.jobs import images
 from gpuhaus.jobs.plan import LEFT_OUT, NO_MATCH, Side
 from gpuhaus.jobs.status import Status, status_of
 from gpuhaus.jobs.store import Store
-from gpuhaus.jobs.tiles import Tiles
+from gpuhaus.jobs.tiles import Tiles, merged
 
 _STRIP_BYTES = 2**28
 _ALL = slice(None)
@@ -138,28 +138,32 @@ class Run:
         sums = self._sums(rows, columns)
         return np.where(sums == LEFT_OUT, np.inf, sums / self._plan.comparison.samples)
 
-    def strips(self, rows: slice = _ALL) -> Iterator[slice]:
-        """Rows in runs that are small enough to read at once."""
-        plan = self._plan
-        row_bytes = 8 * (
-            plan.k
-            if self.keep == "top"
-            else plan.y.count * (1 + (self.keep == "histograms") * plan.comparison.geometry.depth)
-        )
-        most = max(1, _STRIP_BYTES // row_bytes)
+    def strips(self, k: int, rows: slice = _ALL) -> Iterator[slice]:
+        """Rows in runs whose k best matches are few enough to hold at once."""
+        plan, most = self._plan, max(1, _STRIP_BYTES // (8 * k))
         for block, part, _ in _overlaps(_span(rows, plan.x), plan.x):
             own = plan.x.in_block(block)[part]
             yield from (slice(first, min(first + most, own.stop)) for first in own[::most])
+
+    def column_blocks(self) -> list[slice]:
+        """With `strips`, the parts of the matrix that are each read in one go."""
+        return [
+            slice(each.start, each.stop)
+            for each in map(self._plan.y.in_block, range(self._plan.y.blocks))
+        ]
 
     def _keys(self, rows: slice, k: int) -> np.ndarray:
         if self.keep == "top":
             ((block, part, _),) = _overlaps(_span(rows, self._plan.x), self._plan.x)
             return self._sound(self._tiles.top_of(block))[part, :k]
-        sums, count = self._sums(rows, _ALL), self.shape[1]
-        keys = np.where(sums == LEFT_OUT, NO_MATCH, sums * count + np.arange(count))
-        if self._plan.within:
-            np.fill_diagonal(keys[:, rows], NO_MATCH)
-        return np.sort(np.partition(keys, k - 1, axis=1)[:, :k], axis=1)
+        parts, own = list[np.ndarray](), np.arange(rows.start, rows.stop)[:, None]
+        for columns in self.column_blocks():
+            sums, others = self._sums(rows, columns), np.arange(columns.start, columns.stop)
+            is_out = (sums == LEFT_OUT) | ((own == others) & self._plan.within)
+            parts.append(np.where(is_out, NO_MATCH, sums * self.shape[1] + others))
+            if sum(each.shape[1] for each in parts) > 2 * k:
+                parts = [np.partition(np.concatenate(parts, axis=1), k - 1, axis=1)[:, :k]]
+        return merged(parts, k)
 
     def checked_k(self, k: int | None) -> int:
         """The matches that `top` gives for each query."""
@@ -177,7 +181,7 @@ class Run:
         k, count = self.checked_k(k), len(_span(rows, self._plan.x))
         require_memory(40 * count * k, f"{count:,} x {k:,} matches", "read fewer rows at once")
         keys = np.concatenate(
-            [np.empty((0, k), np.int64), *(self._keys(each, k) for each in self.strips(rows))]
+            [np.empty((0, k), np.int64), *(self._keys(each, k) for each in self.strips(k, rows))]
         )
         sums, indices = np.divmod(keys, self.shape[1])
         spare = keys == NO_MATCH

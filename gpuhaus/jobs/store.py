@@ -62,6 +62,13 @@ class Store:
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_arrays": {}}
 
+    @property
+    def scratch(self) -> Path:
+        """A folder for what only saves time."""
+        with output.naming_write_faults(self.path):
+            (self.path / "scratch").mkdir(exist_ok=True)
+        return self.path / "scratch"
+
     @staticmethod
     def is_at(path: Path) -> bool:
         """Whether there is anything at a path but an empty folder."""
@@ -198,8 +205,6 @@ class Store:
 def require_disk(path: Path, size: int, files: int, remedy: str) -> None:
     """Refuse a run that has no room beside `path`."""
     folder = path if path.is_dir() else output.real(path).parent
-    if not folder.is_dir():
-        raise InputError(f"cannot write {path}: there is no folder {folder}")
     if size > (free := shutil.disk_usage(folder).free):
         raise TooLargeError(
             f"the store needs {describe_bytes(size)} more, "

@@ -88,10 +88,12 @@ class Tiles:
         store, others = self.store, range(self.plan.y.blocks)
         for block in range(self.plan.x.blocks if self.plan.keep == "top" else 0):
             if not store.has("top", block, verify=True):
-                if (
-                    not all(store.has("parts", block, j) for j in others)
-                    or (keys := self.top_of(block)) is None
-                ):
+                if not all(store.has("parts", block, other) for other in others):
+                    continue
+                if (keys := self.top_of(block)) is None:  # so that the run shows as unfinished
+                    for other in others:
+                        if not store.has("parts", block, other, verify=True):
+                            store.discard("parts", block, other)
                     continue
                 store.write("top", block, values=keys)
             for other in others:

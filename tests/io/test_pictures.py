@@ -150,6 +150,12 @@ def test_pictures_go_by_colour_and_masks_by_index(data, name, foreground):
         assert_array_equal(io.read_volume(path).labels != 0, shape)
 
 
+def test_transparency_hides_what_is_under_it(tmp_path):
+    Image.fromarray(INK * np.uint16(3000)).save(tmp_path / "wide.png", transparency=0)
+    Image.fromarray(np.dstack([INK * np.uint8(255)] * 4)).save(tmp_path / "white.png")
+    assert_array_equal(io.load_pictures(tmp_path, foreground="dark").masks, [INK, INK])
+
+
 def test_a_bare_page_is_blank_but_faint_print_is_not(tmp_path):
     grain = np.random.default_rng(0).normal(0, 3, INK.shape)
     pages = {

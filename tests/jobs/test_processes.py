@@ -75,7 +75,7 @@ def test_killed_at_20_random_moments(run):
             wait_for(lambda: done() > progress[-1], process)
         else:
             wait_for(
-                lambda: any(Path().glob(".gpuhaus-*")) or any(Path().glob("s/claims/*")), process
+                lambda: any(Path().glob(".gpuhaus-*")) or any(Path().glob("s/scratch/.*")), process
             )
         time.sleep(rng.uniform(0, 0.03))
         process.kill()

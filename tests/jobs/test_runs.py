@@ -148,6 +148,34 @@ def test_changes_are_refused_by_name(tmp_path):
         jobs.run_pairs(PRINTS, store=folder)
 
 
+def test_a_bad_picture_can_be_replaced_and_touched_files_are_read_once(tmp_path, monkeypatch):
+    monkeypatch.setattr("gpuhaus.io.preparing._SAMPLE", 1)
+    for index in range(6):
+        Image.fromarray(PRINTS[index]).save(tmp_path / f"{index}.png")
+    whole = (tmp_path / "5.png").read_bytes()
+    (tmp_path / "5.png").write_bytes(b"junk")
+    options = {"store": tmp_path / "s", "tile": 2, "foreground": "light"}
+    with pytest.raises(gh.InputError, match=r"5\.png"):
+        jobs.run_pairs(tmp_path, **options)
+    (tmp_path / "5.png").write_bytes(whole)
+    for _ in range(2):
+        assert_array_equal(
+            jobs.run_pairs(tmp_path, **options).top(), gh.Gallery(PRINTS[:6]).search(k=5)
+        )
+    monkeypatch.setattr(Image, "open", None)
+    assert jobs.run_pairs(tmp_path, **options).status().finished
+
+
+def test_lost_masks_are_made_again_only_from_the_same_images(tmp_path):
+    jobs.run_pairs(PRINTS, store=tmp_path / "s", shard=(0, 2))
+    (tmp_path / "s/x/c/0/0").write_bytes(b"")
+    with pytest.raises(gh.InputError, match="from 0 to 31 has changed"):
+        jobs.run_pairs(PRINTS[::-1], store=tmp_path / "s")
+    assert_array_equal(
+        jobs.run_pairs(PRINTS, store=tmp_path / "s").top(), gh.Gallery(PRINTS).search()
+    )
+
+
 def test_every_kind_of_input(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     masks, pages = PRINTS[:9], [Image.fromarray(~mask) for mask in PRINTS[:9]]

@@ -51,8 +51,10 @@ def borrowed_stream(index: int, pointer: int | None) -> Iterator[None]:
     """Work on another library's stream; or, where it shows none, finish before it goes on."""
     with current(index):
         if pointer is None:
-            yield
-            cupy.cuda.get_current_stream().synchronize()
+            try:
+                yield
+            finally:
+                cupy.cuda.get_current_stream().synchronize()
         else:
             foreign = SimpleNamespace(__cuda_stream__=lambda: (0, pointer))
             with cupy.cuda.Stream.from_external(foreign) if pointer else cupy.cuda.Stream.null:
