@@ -96,8 +96,9 @@ def _naming_faults(array: Any) -> Iterator[None]:
         yield
     except (AttributeError, BufferError, RuntimeError, TypeError, ValueError) as error:
         what = f"{type(array).__name__} of {getattr(array, 'dtype', 'unknown type')}"
+        cause = str(error).partition("\n")[0]
         raise InputError(
-            f"cannot read a {what} through DLPack ({str(error).partition(chr(10))[0]}); pass a dense, "
+            f"cannot read a {what} through DLPack ({cause}); pass a dense, "
             "concrete array of bools, integers or IEEE floats, on the CPU or one CUDA device"
         ) from error
 
@@ -128,7 +129,7 @@ def _option(value: Any) -> Any:
 
 
 def _caller_of(args: tuple[Any, ...], kwargs: dict[str, Any]) -> _Caller | None:
-    """By the positional arrays; or else the object that was made from some; or else the keywords."""
+    """By the positional arrays, or else an object that was made from some, or else the keywords."""
     if (array := _first_foreign(args)) is None:
         if any(hasattr(each, "__dlpack__") for each in args) or _is_inside.get():
             return None

@@ -86,7 +86,7 @@ def rows_of(
 
 
 def _digest(rows: np.ndarray) -> np.ndarray:
-    return np.frombuffer(b"\1" + hashlib.sha256(rows).digest()[:15], np.uint8)[None]
+    return np.frombuffer(b"\1" + hashlib.sha256(rows.data).digest()[:15], np.uint8)[None]
 
 
 def write_chunk(store: Store, side: Side, chunk: int, rows: np.ndarray) -> None:
