@@ -1,6 +1,8 @@
 """The main job, preparation included."""
 
 import functools
+import os
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -83,15 +85,6 @@ def test_search_composed_from_cupy(measure, cupy, rehearsing, form):
     measure(SEARCH, f"cupy {form}", lambda: top_k(xp, ndimage, there, there, 10, 10), **work)
 
 
-def test_one_query(measure):
-    images = contours(20_000, (64, 64))
-    with gh.use_device("cpu"):
-        gallery = gh.Gallery(images)
-    assert gallery.search(images[-1:])[1][0, 0] == len(images) - 1
-    case = "one query against 20,000, 64x64, window 10"
-    measure(case, "cpu", lambda: gallery.search(images[-1:]), count=len(images), unit="pair")
-
-
 @pytest.mark.parametrize("runner", ["cpu", "threads", "baseline looped", "baseline stacked"])
 @each_case
 def test_histograms(measure, n, shape, window, target, runner):
@@ -117,3 +110,30 @@ def test_histograms_on_the_gpu(measure, cupy, rehearsing, n, shape, window, targ
     with gh.use_device("cpu"):  # so few pairs that no kernel need be compiled for this window
         assert_array_equal(found[:1, :1], gh.pairwise_histograms(x[:1], y[:1], window=window))
     measure(case, "gpu", lambda: gh.pairwise_histograms(*there, window=window), cupy=cupy, **work)
+
+
+@pytest.mark.parametrize("runner", ["cpu", "baseline unpruned"])
+@pytest.mark.parametrize("k", [1, 10])
+@pytest.mark.parametrize("name", ["mpeg7-shape1", "omniglot-one-shot", "corel1000"])
+def test_pruning(measure, monkeypatch, name, k, runner):
+    if not (data := os.environ.get("GPUHAUS_DATA")):
+        pytest.skip("set GPUHAUS_DATA to the folder of real data sets")
+    with gh.use_device("cpu"):
+        gallery = gh.Gallery(real_masks(Path(data, name)))
+    pruned = gallery.search(k=k)
+    monkeypatch.setattr("gpuhaus._backend.cpu.PRUNES", runner == "cpu")
+    if runner != "cpu":
+        assert_array_equal(gallery.search(k=k), pruned)
+    work = {"count": len(gallery) * (len(gallery) - 1) // 2, "unit": "pair", "rounds": 2}
+    measure(
+        f"top-{k} of {name} at 256x256, against no pruning",
+        runner,
+        lambda: gallery.search(k=k),
+        target=2,
+        **work,
+    )
+
+
+@functools.lru_cache(1)
+def real_masks(folder):
+    return gh.io.load_pictures(folder, fit="moments").bits

@@ -5,6 +5,8 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import NamedTuple, TypeAlias
 
+import numpy as np
+
 from gpuhaus import _checks
 from gpuhaus._backend.dispatch import Placement, place, require_memory
 from gpuhaus._backend.interface import Array, Geometry
@@ -110,11 +112,13 @@ def for_each_tile(
     *,
     summed: bool,
     progress: Progress | None,
+    limits: Callable[[slice, slice], Array] | None = None,
 ) -> None:
     """Give `consume` the rows, columns and `count_tails` of every tile of x against y.
 
     Where y is None, x meets itself: only tiles on and above the diagonal are computed, and those
-    on it are filled in by symmetry. `consume` may run on several threads at once.
+    on it are filled in by symmetry. `consume` may run on several threads at once. `limits`
+    gives, for some rows and columns, the sums past which a pair's exact sum is not needed.
     """
     backend, other = placement.backend, x if y is None else y
     if not x.size or not other.size:
@@ -127,7 +131,10 @@ def for_each_tile(
         def transposed(rows: slice, columns: slice, tails: Array) -> None:
             consume(columns, rows, tails.swapaxes(1, 2))
 
-        for_each_tile(placement, geometry, y, x, transposed, summed=summed, progress=progress)
+        turned = limits and (lambda rows, columns: limits(columns, rows).T)
+        for_each_tile(
+            placement, geometry, y, x, transposed, summed=summed, progress=progress, limits=turned
+        )
         return
     height, width = backend.tile_shape(
         geometry, x.size, other.size, 1 if summed else geometry.depth
@@ -136,8 +143,10 @@ def for_each_tile(
     reporting = threading.Lock()
 
     def corners() -> Iterator[tuple[int, int]]:
+        if y is None:  # first, so that every image has limits for the rest
+            yield from ((top, top) for top in range(0, x.size, height))
         for top in range(0, x.size, height):
-            for left in range(top if y is None else 0, other.size, width):
+            for left in range(top + width if y is None else 0, other.size, width):
                 yield top, left
 
     def compute(corner: tuple[int, int]) -> None:
@@ -147,12 +156,16 @@ def for_each_tile(
         on_diagonal = y is None and top == left
         x_bits = x.bits[top // lanes : (top + height) // lanes]
         y_bits = other.bits[left // lanes : (left + width) // lanes]
+        where, room = (slice(top, top + rows), slice(left, left + columns)), None
+        if limits is not None:
+            room = xp.full((rows, len(y_bits) * lanes), -1, np.int64)
+            room[:, :columns] = limits(*where)
         tails = backend.count_tails(
-            x_bits, y_bits, rows, geometry, summed=summed, upper=on_diagonal
+            x_bits, y_bits, rows, geometry, summed=summed, upper=on_diagonal, limits=room
         )[..., :columns]
         if on_diagonal:
             tails = xp.maximum(tails, tails.swapaxes(1, 2))
-        consume(slice(top, top + rows), slice(left, left + columns), tails)
+        consume(*where, tails)
         if progress is not None:
             tails[0, 0, 0].item()  # waits for a GPU, so that progress is work done
             with reporting:

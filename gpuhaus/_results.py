@@ -74,7 +74,26 @@ def smallest_keys(
                     heaps[-1][columns], totals.T, rows.start, radix, skip_diagonal=False
                 )
 
+    def limits(rows: slice, columns: slice) -> Array:
+        """A pair past the k-th best so far of each image that it could match is of no use."""
+        with merging:
+            own = heaps[0][rows, :1] // radix
+            return (
+                backend.xp.maximum(own, heaps[-1][columns, 0] // radix)
+                if y is None or both_ways
+                else own
+            )
+
+    summed = not costs.is_weighted
+    pruning = limits if summed and backend.PRUNES else None
     for_each_tile(
-        placement, comparison.geometry, x, y, merge, summed=not costs.is_weighted, progress=progress
+        placement,
+        comparison.geometry,
+        x,
+        y,
+        merge,
+        summed=summed,
+        progress=progress,
+        limits=pruning,
     )
     return [backend.xp.sort(each, axis=1) if len(each) else each for each in heaps]

@@ -190,3 +190,28 @@ def test_twins_are_found_with_any_thread_count(hardware):
     sklearn = pytest.importorskip("sklearn.neighbors")
     neighbours = sklearn.NearestNeighbors(n_neighbors=3, metric="precomputed").fit(distances)
     assert_array_equal(neighbours.kneighbors()[0], scores)
+
+
+@pytest.mark.parametrize("shape", [(20, 21), (300, 600)])
+def test_pruning_drops_work_and_changes_no_result(monkeypatch, shape):
+    from gpuhaus._backend import cpu
+
+    masks = reference.random_masks(5, 25, shape).repeat(4, axis=0)
+    masks[::2, 3, 3] ^= True
+    count_tails, sums = cpu.count_tails, []
+
+    def recording(*args, **kwargs):
+        sums.append((tails := count_tails(*args, **kwargs)).sum())
+        return tails
+
+    monkeypatch.setattr(cpu, "count_tails", recording)
+    monkeypatch.setattr(cpu, "tile_shape", lambda *_: (cpu.LANES, cpu.LANES))
+    with gh.use_device("cpu"):
+        for queries in (None, masks[:40], masks[:1]):
+            results = []
+            for prunes in (True, False):
+                monkeypatch.setattr(cpu, "PRUNES", prunes)
+                sums.clear()
+                results.append((gh.Gallery(masks).search(queries, k=2), sum(sums)))
+            assert_array_equal(results[0][0], results[1][0])
+            assert results[0][1] <= results[1][1] - (queries is None)

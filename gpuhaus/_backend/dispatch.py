@@ -29,11 +29,16 @@ _RUNTIME = "gpuhaus._backend.cuda.runtime"
 _requested: contextvars.ContextVar[str | None] = contextvars.ContextVar("device", default=None)
 
 
+# Set for a short job in a process that will then end, which code of its own would never repay.
+is_one_off = contextvars.ContextVar("one-off", default=False)
+
+
 @functools.cache
-def _find_cupy_a_cache() -> None:
+def find_cupy_a_cache() -> None:
     """CuPy does not import unless it can make its cache, which a read-only home prevents."""
     folder = os.path.expanduser("~/.cupy/kernel_cache")  # noqa: PTH111
-    if "CUPY_CACHE_DIR" not in os.environ and importlib.util.find_spec("cupy"):
+    is_open = "cupy" not in sys.modules and "CUPY_CACHE_DIR" not in os.environ
+    if is_open and importlib.util.find_spec("cupy"):
         with contextlib.suppress(OSError):
             os.makedirs(folder, exist_ok=True)  # noqa: PTH103
         if not os.access(folder, os.W_OK):
@@ -46,8 +51,7 @@ def _find_cupy_a_cache() -> None:
 
 def cuda_runtime() -> Any:
     """The module that talks to CUDA; raises `DeviceError` if CuPy is missing."""
-    if "cupy" not in sys.modules:
-        _find_cupy_a_cache()
+    find_cupy_a_cache()
     try:
         return importlib.import_module(_RUNTIME)
     except (ImportError, OSError) as error:

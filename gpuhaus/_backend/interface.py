@@ -122,6 +122,7 @@ class Backend(Protocol):
 
     xp: Any  # numpy or cupy
     LANES: int  # images in one group of a packed collection
+    PRUNES: bool  # whether `count_tails` gains from limits
     CELLS_PER_TASK: int  # to ask of `joint_tails` at once, over all its frames
     VALUES_PER_TASK: int  # distances to ask for at once
 
@@ -159,12 +160,21 @@ class Backend(Protocol):
         """
 
     def count_tails(
-        self, x: Array, y: Array, rows: int, geometry: Geometry, *, summed: bool, upper: bool
+        self,
+        x: Array,
+        y: Array,
+        rows: int,
+        geometry: Geometry,
+        *,
+        summed: bool,
+        upper: bool,
+        limits: Array | None = None,
     ) -> Array:
         """Sample points with `map > k`, for the first `rows` images of packed x and all of y.
 
         The result is int64 (R, rows, len(y) * LANES), or (1, ...) `summed` over k, which is the
         sum of the map. With `upper`, x is y, and entries not above the diagonal may be zero.
+        With int64 `limits` (rows, columns of y), a sum may stop once it is past its limit.
         """
 
     def keep_smallest(

@@ -1,5 +1,6 @@
 """The `gpuhaus` command: arguments and messages only."""
 
+import contextvars
 import os
 import signal
 import sys
@@ -71,7 +72,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts are removed
     try:
         with messages.showing_notices():
-            app(prog_name="gpuhaus")
+            contextvars.copy_context().run(app, prog_name="gpuhaus")
     except (InputError, DeviceError) as error:
         messages.say(f"error: {error}")
         sys.exit(2)

@@ -7,11 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gpuhaus._backend.dispatch import is_one_off
 from gpuhaus.cli import messages, options
 from gpuhaus.cli.collections import Inputs, Reading
 from gpuhaus.errors import InputError
 from gpuhaus.io import output
 from gpuhaus.retrieval import Model, SavedGallery, Searcher
+
+_LEAST_PIXELS_TO_COMPILE_FOR = 2**33  # about half a second
 
 
 class Found(NamedTuple):
@@ -49,6 +52,7 @@ def find_matches(
     if top > possible:
         messages.say(f"top {possible}: there are no more pictures to match")
 
+    is_one_off.set(len(queries) * gallery.images.size < _LEAST_PIXELS_TO_COMPILE_FOR)
     started = time.perf_counter()
     with messages.progress("comparing") as comparing, messages.progress("aligning") as aligning:
         searcher = Searcher(gallery.images, model=model, **settings)

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import importlib
 import os
 import threading
 from collections.abc import Iterator, Sequence
@@ -12,13 +13,19 @@ import numpy as np
 from PIL import Image
 
 from gpuhaus import _checks
-from gpuhaus._backend.dispatch import gpu_of
+from gpuhaus._backend.dispatch import find_cupy_a_cache, gpu_of
 from gpuhaus._foreign import taken
 from gpuhaus.errors import InputError
 from gpuhaus.io import pictures, tables
 
 _SAMPLED_MASKS = 16
 _LIST_SUFFIXES = (".txt", ".csv", ".tsv", ".lst", ".list")
+
+
+def load_zarr() -> Any:
+    """Zarr, which is slow to import, and imports CuPy if it finds it."""
+    find_cupy_a_cache()
+    return importlib.import_module("zarr")
 
 
 class Page(NamedTuple):
@@ -133,9 +140,7 @@ class Stack:
         with pictures.naming_faults(self._source):
             if not self._source.is_dir():
                 return np.lib.format.open_memmap(self._source, mode="r")
-            import zarr
-
-            return zarr.open_array(self._source, mode="r")
+            return load_zarr().open_array(self._source, mode="r")
 
     def __len__(self) -> int:
         return len(self.names)

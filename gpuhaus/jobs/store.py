@@ -20,6 +20,7 @@ from gpuhaus._backend.dispatch import describe_bytes
 from gpuhaus.errors import InputError, TooLargeError
 from gpuhaus.io import archive, output
 from gpuhaus.io.pictures import naming_faults
+from gpuhaus.io.sources import load_zarr
 
 _KIND, _VERSION = "run", 1
 _METADATA = "zarr.json"
@@ -82,10 +83,7 @@ class Store:
 
         `notes` are JSON values too large for the record.
         """
-        import zarr
-        from zarr.codecs import BloscCodec, Crc32cCodec
-
-        target = output.real(path)
+        zarr, target = load_zarr(), output.real(path)
         draft = output.draft_beside(target)
         texts = {
             name: np.frombuffer(json.dumps(note).encode(), np.uint8) for name, note in notes.items()
@@ -98,14 +96,14 @@ class Store:
                 draft.mkdir()
                 group = zarr.open_group(draft, mode="w-", zarr_format=3)
                 for name, grid in grids.items():
-                    codecs = BloscCodec(cname="zstd", clevel=1, shuffle="bitshuffle"), Crc32cCodec()
+                    blosc = zarr.codecs.BloscCodec(cname="zstd", clevel=1, shuffle="bitshuffle")
                     array = group.create_array(
                         name,
                         shape=grid.shape,
                         chunks=grid.chunks,
                         dtype=grid.dtype,
                         fill_value=grid.fill,
-                        compressors=codecs,
+                        compressors=(blosc, zarr.codecs.Crc32cCodec()),
                     )
                     if name in texts:
                         array[:] = texts[name]
@@ -129,9 +127,8 @@ class Store:
         return cls(path)
 
     def _array(self, name: str) -> Any:
-        import zarr
-
         if name not in self._arrays:
+            zarr = load_zarr()
             self._arrays[name] = zarr.open_array(
                 zarr.storage.LocalStore(self.path), path=name, mode="r+"
             )

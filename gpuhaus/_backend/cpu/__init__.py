@@ -53,6 +53,7 @@ __all__ = [
 ]
 
 
+PRUNES = True
 VALUES_PER_TASK = 2**18
 
 

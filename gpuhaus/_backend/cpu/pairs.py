@@ -15,6 +15,7 @@ from gpuhaus._backend.cpu.lanes import LANES, load, pointer, prefetch, skip, spl
 from gpuhaus._backend.cpu.packing import STRIPS, as_packed
 from gpuhaus._backend.cpu.sweep import FAR_OFFSET, Variant, sweep_kernel
 from gpuhaus._backend.cpu.workspace import scratch
+from gpuhaus._backend.dispatch import is_one_off
 from gpuhaus._backend.interface import Array, Geometry
 from gpuhaus._backend.threads import for_each, thread_count
 
@@ -183,7 +184,8 @@ def _sampled_columns(geometry: Geometry, columns: range, k: int) -> tuple[int, A
 
 
 def _variant(geometry: Geometry, k: int, rows: int, masked: bool, pairs: int) -> Variant:
-    if pairs * math.prod(geometry.shape) * geometry.depth < _LEAST_UNROLLED_WORK:
+    work = pairs * math.prod(geometry.shape) * geometry.depth
+    if work < _LEAST_UNROLLED_WORK or is_one_off.get():
         return _ANY
     tall, wide = (sum(geometry.reach(axis, k)) + 1 for axis in (0, 1))
     if tall == wide and geometry.window[0] <= _LARGEST_UNROLLED_SIDE:
@@ -192,7 +194,14 @@ def _variant(geometry: Geometry, k: int, rows: int, masked: bool, pairs: int) ->
 
 
 def _count_patch(
-    x: Array, y: Array, geometry: Geometry, rows: range, columns: range, alive: Array, out: Array
+    x: Array,
+    y: Array,
+    geometry: Geometry,
+    rows: range,
+    columns: range,
+    room: Array,
+    alive: Array,
+    out: Array,
 ) -> None:
     (tall, wide), width = geometry.window, geometry.shape[1]
     top, left = rows.start - tall // 2, max(columns.start - wide // 2, 0)
@@ -226,13 +235,22 @@ def _count_patch(
         if not k and not variant.first_level:
             gallery.first_level()
         sweep = sweep_kernel(variant)
-        sweep(*planes, strips, sampled, corner, window, rings, counts, alive, out[k % len(out)])
+        sweep(
+            *planes, strips, sampled, corner, window, room, rings, counts, alive, out[k % len(out)]
+        )
         if not alive.any():
             return
 
 
 def count_tails(
-    x: Array, y: Array, rows: int, geometry: Geometry, *, summed: bool, upper: bool
+    x: Array,
+    y: Array,
+    rows: int,
+    geometry: Geometry,
+    *,
+    summed: bool,
+    upper: bool,
+    limits: Array | None = None,
 ) -> Array:
     geometry = as_packed(geometry)
     shape = (1 if summed else geometry.depth, rows, len(y) * LANES)
@@ -242,8 +260,10 @@ def count_tails(
     adding = threading.Lock()
 
     def count(patch: int) -> None:
-        tails = np.zeros(shape, np.int64)
-        _count_patch(x, y, geometry, *patches[patch], wanted.copy(), tails)
+        tails, room = np.zeros(shape, np.int64), np.full((1, shape[2]), np.iinfo(np.int64).max)
+        if limits is not None:
+            room = limits - total[0][0] if total else limits
+        _count_patch(x, y, geometry, *patches[patch], room, wanted.copy(), tails)
         with adding:
             total[:] = [np.add(tails, total[0], out=tails) if total else tails]
 

@@ -85,7 +85,7 @@ def _or_slot(t: int, covered: Any, first: Any, stride: int) -> Any:
 @functools.cache
 def sweep_kernel(variant: Variant) -> Kernel:
     side, fixed_rows, like_wide, masked, first_level, at_offset = variant
-    room = (side or _TALLEST) + 1
+    block_rows = (side or _TALLEST) + 1
 
     @helper
     def slide_across(left: Any, right: Any, row: int, rings: Any, wide: int, rows: int) -> Any:
@@ -165,15 +165,16 @@ def sweep_kernel(variant: Variant) -> Kernel:
         sampled_columns: Array,  # (couples, 2): whether each column swept ends a sampled window
         corner: tuple[int, int],  # the first row and column to read
         window: tuple[int, int],
+        room: Array,  # (queries or 1, groups * LANES): what `out` may reach and still matter
         scratch: Array,  # (3 * (wide // 2), output rows, LANES)
         scratch_counts: Array,  # (2, LANES) uint32: twos, and ones
-        out_alive: Array,  # (queries, groups): cleared once a level is empty, as later ones are
+        out_alive: Array,  # (queries, groups): cleared by an empty level, or lack of room
         out: Array,  # (queries, groups * LANES), added to
     ) -> None:
         tall, wide = (side, side) if side else window
         rows, slots = fixed_rows if fixed_rows else sampled_strips.shape[1], wide // 2
         queries, width, pitch = query_ink.shape
-        zero, blocks = splat(0), (stack_vectors(room), stack_vectors(room))
+        zero, blocks = splat(0), (stack_vectors(block_rows), stack_vectors(block_rows))
         origins = pointer(query_ink), pointer(query_far), vectors(gallery_ink), vectors(gallery_far)
         if at_offset:
             ink_a, ink_b = origins[0], origins[2]
@@ -228,12 +229,14 @@ def sweep_kernel(variant: Variant) -> Kernel:
 
             add_to(sink, twos)
             add_to(pointer(scratch_counts[1]), count_bits(ones))
-            totals, found = out[query, group * LANES :], 0
+            totals, found, matters = out[query, group * LANES :], 0, False
+            limits = room[min(query, len(room) - 1), group * LANES :]
             for lane in range(LANES):
                 count = 2 * scratch_counts[0, lane] + scratch_counts[1, lane]
                 totals[lane] += count
                 found |= count
-            out_alive[query, group] = found != 0
+                matters |= totals[lane] <= limits[lane]
+            out_alive[query, group] = matters and found != 0
 
     name = "_".join(str(int(field)) for field in variant)
     for closure in (slide_across, take_row, take_run):

@@ -52,6 +52,7 @@ __all__ = [
 ]
 
 
+PRUNES = False
 VALUES_PER_TASK = 2**25
 
 

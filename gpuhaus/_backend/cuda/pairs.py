@@ -8,6 +8,7 @@ import numpy as np
 
 from gpuhaus._backend.cuda.launch import launch, template
 from gpuhaus._backend.cuda.planes import empty_planes, grown, level_flags, pack_into
+from gpuhaus._backend.dispatch import is_one_off
 from gpuhaus._backend.interface import Array, Geometry
 
 LANES = 32
@@ -53,7 +54,7 @@ def kernel_for(geometry: Geometry, k: int, rows: int, pairs: int) -> tuple[str, 
     """The instance of `count_level` for level k, and the queries that each thread takes."""
     tall, wide = (side - 2 * k for side in geometry.window)
     work = pairs * math.prod(geometry.shape) * geometry.depth
-    if max(tall, wide) > _LARGEST_UNROLLED_SIDE or work < _LEAST_UNROLLED_WORK:
+    if max(tall, wide) > _LARGEST_UNROLLED_SIDE or work < _LEAST_UNROLLED_WORK or is_one_off.get():
         # The driver reserves the block's local memory for every thread that the card can hold.
         room = 128 if sum(geometry.reach(0, k)) < 128 else 1023
         return template("count_level", room, 0, 1, False), 1
@@ -65,7 +66,14 @@ def kernel_for(geometry: Geometry, k: int, rows: int, pairs: int) -> tuple[str, 
 
 
 def count_tails(
-    x: Array, y: Array, rows: int, geometry: Geometry, *, summed: bool, upper: bool
+    x: Array,
+    y: Array,
+    rows: int,
+    geometry: Geometry,
+    *,
+    summed: bool,
+    upper: bool,
+    limits: Array | None = None,
 ) -> Array:
     (height, width), groups, warps = geometry.shape, len(y), LAUNCH_SHAPE.warps
     tails = cupy.zeros((1 if summed else geometry.depth, rows, groups * LANES), np.uint64)
