@@ -98,7 +98,7 @@ def test_a_self_comparison_computes_each_pair_once(device, small_tiles, monkeypa
     backend = device.module("pairs").__spec__.parent
     count_tails, computed = device.module("pairs").count_tails, []
 
-    def counting(x, y, rows, geometry, *, summed, upper):
+    def counting(x, y, rows, geometry, *, summed, upper, limits):
         computed.append(rows * len(y) * lanes / (2 if upper else 1))
         return count_tails(x, y, rows, geometry, summed=summed, upper=upper)
 
