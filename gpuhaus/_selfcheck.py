@@ -91,6 +91,11 @@ def cpu_paths_agree() -> bool:
     with use_device("cpu"):
         means = pairwise_distances(prints)[0]
         return all(
-            _agree(dissimilarity_map(prints[0], prints, spacing=s, axes=(1, 2)).mean((1, 2)), means)
-            for s in (None, 1.0)
+            [
+                _agree(dissimilarity_map(prints[0], prints, axes=(1, 2)).mean((1, 2)), means),
+                _agree(
+                    dissimilarity_map(prints[:1], prints[:, None], axes=(1, 2, 3)).mean((1, 2, 3)),
+                    means,
+                ),
+            ]
         )

@@ -1,5 +1,6 @@
 """Maps of where two binary images differ, and by how much."""
 
+import functools
 import math
 from collections.abc import Sequence
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from gpuhaus import _checks
 from gpuhaus._axes import Layout, layout_of
-from gpuhaus._backend.dispatch import Placement, gpu_of, place, require_memory
+from gpuhaus._backend.dispatch import Placement, gpu_of, namespace, place, require_memory
 from gpuhaus._backend.interface import Array, Backend, Fold, Geometry
 from gpuhaus._checks import Metric, PerAxis, Spacing
 from gpuhaus._foreign import exchanging
@@ -62,35 +63,27 @@ def dissimilarity_map(
     """
     a, b, layout, geometry = _binary_pair(a, b, window, step, axes)
     _checks.norm(metric)
-    if metric == "chebyshev" and spacing is None and len(layout.shape) == 2:
-        dtype = geometry.dtype
-        placement = _place(a, b, layout, geometry, dtype.itemsize, bytes_per_pixel=0.25)
-        with placement.active():
-            if not layout.size:
-                return _no_pixels(placement, layout, geometry, dtype)
-            a, b = _send(a, placement, layout), _send(b, placement, layout)
-            return layout.unstack(placement.bring(placement.backend.chebyshev_maps(a, b, geometry)))
-
-    costs = _Costs(geometry, metric, spacing)
-    in_floats = metric == "euclidean" or spacing is not None
-    dtype = np.dtype(np.float64) if in_floats else geometry.dtype
-    placement = _place(a, b, layout, geometry, dtype.itemsize, 4 * costs.dtype.itemsize + 2)
+    costs = _costs_of(
+        geometry, metric, None if spacing is None else _checks.spacings(spacing, len(layout.shape))
+    )
+    is_bitwise = metric == "chebyshev" and len(layout.shape) == 2 and costs.is_even
+    working = 0.25 if is_bitwise else 4 * costs.dtype.itemsize + 2
+    placement = _place(a, b, layout, geometry, costs.result_dtype.itemsize, working)
     with placement.active():
         if not layout.size:
-            return _no_pixels(placement, layout, geometry, dtype)
+            return _no_pixels(placement, layout, geometry, costs.result_dtype)
         backend = placement.backend
         a, b = _send(a, placement, layout), _send(b, placement, layout)
-        # Where the images differ one distance is 0; elsewhere they do not count.
-        apart = backend.xp.maximum(_distances(backend, a, costs), _distances(backend, b, costs))
-        apart *= (a != 0) != (b != 0)
-        for axis, stride in enumerate(geometry.step):
-            apart = _fold(
-                backend, apart, axis, *costs.to_frontier(axis), Fold.MAX_OF_MINIMA, stride
-            )
-        maps = apart.astype(dtype, copy=False)
-        if metric == "euclidean":
-            backend.xp.sqrt(maps, out=maps)
-        return layout.unstack(placement.bring(maps))
+        if is_bitwise:
+            apart = backend.chebyshev_maps(a, b, geometry)
+        else:  # where the images differ one distance is 0; elsewhere they do not count
+            apart = backend.xp.maximum(_distances(backend, a, costs), _distances(backend, b, costs))
+            apart *= (a != 0) != (b != 0)
+            for axis, stride in enumerate(geometry.step):
+                apart = _fold(
+                    backend, apart, axis, *costs.to_frontier(axis), Fold.MAX_OF_MINIMA, stride
+                )
+        return layout.unstack(placement.bring(costs.distances(apart)))
 
 
 @exchanging
@@ -127,9 +120,11 @@ def adaptive_dissimilarity_map(
         if not layout.size:
             return placement.home_xp.empty(layout.full, np.float64)
         backend, a, b = placement.backend, _send(a, placement, layout), _send(b, placement, layout)
-        apart, to_b = (backend.distance_transform(m, units, norm, np.dtype(float)) for m in (a, b))
+        # Without a spacing or a root, distances are whole, and float32 holds them exactly.
+        dtype = np.dtype(np.float32 if spacing is None and metric != "euclidean" else np.float64)
+        apart, to_b = (backend.distance_transform(each, units, norm, dtype) for each in (a, b))
         backend.xp.maximum(apart, to_b, out=apart)
-        backend.xp.copyto(apart, 0.0, where=(a == 0) & (b == 0))
+        apart = backend.xp.where((a | b) != 0, apart, 0).astype(np.float64, copy=False)
         return layout.unstack(placement.bring(apart))
 
 
@@ -163,11 +158,19 @@ def difference_map(
         if not layout.size:
             return _no_pixels(placement, layout, geometry, dtype)
         a, b = _send(a, placement, layout), _send(b, placement, layout)
-        counts = ((a != 0) != (b != 0)).view(np.uint8).astype(dtype, copy=False)
-        for axis, stride in enumerate(geometry.step):
-            before, after = geometry.reach(axis, 0)
+        backend, plane = (
+            placement.backend,
+            _checks.geometry(layout.shape[-2:], geometry.window[-2:], 1),
+        )
+        a, b = (each.reshape(-1, *plane.shape) for each in (a, b))
+        counts = backend.difference_counts(a, b, plane, dtype).reshape(-1, *layout.shape)
+        counts = backend.xp.ascontiguousarray(
+            counts[..., :: geometry.step[-2], :: geometry.step[-1]]
+        )
+        if len(layout.shape) == 3:
+            before, after = geometry.reach(0, 0)
             ones = np.ones(before + 1 + after, dtype)
-            counts = _fold(placement.backend, counts, axis, ones, before, Fold.SUM, stride)
+            counts = _fold(backend, counts, 0, ones, before, Fold.SUM, geometry.step[0])
         return layout.unstack(placement.bring(counts))
 
 
@@ -212,21 +215,47 @@ def _no_pixels(placement: Placement, layout: Layout, geometry: Geometry, dtype: 
 class _Costs:
     """Distances along each axis, in a form that one pass per axis can combine.
 
-    Euclidean ones are squared. Without a spacing all are integers, in the narrowest type.
+    Euclidean ones are squared. Narrow integers are quickest, so an even spacing is applied only at
+    the end, and Chebyshev distances, which are only compared, stand in by their ranks.
     """
 
-    def __init__(self, geometry: Geometry, metric: Metric, spacing: Spacing) -> None:
-        self._geometry, ndim = geometry, len(geometry.shape)
-        self._units = (1,) * ndim if spacing is None else _checks.spacings(spacing, ndim)
+    def __init__(
+        self, geometry: Geometry, metric: Metric, spacing: tuple[float, ...] | None
+    ) -> None:
+        self.is_even = spacing is None or len(set(spacing)) == 1
+        self._units = spacing if spacing and not self.is_even else (1,) * len(geometry.shape)
+        self._geometry, self._scale = geometry, spacing[0] if spacing and self.is_even else 1.0
         self._power = 2 if metric == "euclidean" else 1
         self.fold = Fold.MIN_OF_MAXIMA if metric == "chebyshev" else Fold.MIN_OF_SUMS
+        self.result_dtype = np.dtype(np.float64) if spacing or self._power == 2 else geometry.dtype
         half_widths = zip(geometry.window, self._units, strict=True)
         # No pixel is farther than this from the frontier, so longer distances need not be known.
         self.cap = min((side + 1) // 2 * unit for side, unit in half_widths) ** self._power
-        self.dtype = np.min_scalar_type(2 * self.cap) if spacing is None else np.dtype(np.float64)
+        self._ranked = None
+        if metric == "chebyshev" and not self.is_even:
+            lengths = np.unique(np.outer(self._units, np.arange(max(geometry.window) + 1)))
+            self._ranked = lengths[lengths <= self.cap]
+            self.cap = len(self._ranked) - 1
+        self.dtype = (
+            np.min_scalar_type(2 * self.cap) if isinstance(self.cap, int) else np.dtype(np.float64)
+        )
 
     def _of(self, pixels: Array, axis: int) -> Array:
-        return np.minimum((pixels * self._units[axis]) ** self._power, self.cap).astype(self.dtype)
+        costs = (pixels * self._units[axis]) ** self._power
+        costs = costs if self._ranked is None else self._ranked.searchsorted(costs)
+        return np.minimum(costs, self.cap).astype(self.dtype)
+
+    def distances(self, costs: Array) -> Array:
+        """Combined costs as the map's values."""
+        xp = namespace(costs)
+        if self._ranked is not None:
+            return xp.asarray(self._ranked).take(costs)
+        values = costs.astype(self.result_dtype, copy=False)
+        if self._power == 2:
+            xp.sqrt(values, out=values)
+        if self._scale != 1:
+            values *= self._scale
+        return values
 
     def to_neighbours(self, axis: int) -> tuple[Array, int]:
         """The costs of the offsets that matter, and how many of those are negative."""
@@ -239,6 +268,9 @@ class _Costs:
         side, (before, after) = self._geometry.window[axis], self._geometry.reach(axis, 0)
         inside = side // 2 + np.arange(-before, after + 1)
         return self._of(np.minimum(inside + 1, side - inside), axis), before
+
+
+_costs_of = functools.lru_cache(maxsize=64)(_Costs)
 
 
 def _distances(backend: Backend, masks: Array, costs: _Costs) -> Array:

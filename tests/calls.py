@@ -107,10 +107,10 @@ def _signatures(edges, relations, **keywords):
     return made.values(1), made.histograms([-9, 0, 9])
 
 
-def _tracked(x, y, mask=None, **keywords):
+def _tracked(x, y, worse, mask=None, **keywords):
     tracker = thresholding.Tracker(**keywords)
-    blurred = y * (x < 60) if y.dtype.kind != "c" else y
-    return [tracker.update(x, other, mask=mask) for other in (y, y, y, blurred)]
+    found = [tracker.update(x, other, mask=mask) for other in (y, y, y, worse)]
+    return [(*each[:3], int(each.method == "full")) for each in found]
 
 
 CALLS = [
@@ -221,7 +221,7 @@ CALLS = [
     ),
     Call(
         _tracked,
-        (X, Y),
+        (X, X // 2 + Y // 8, X // 3 + Y // 3),
         _SIGNALS | {"collapse": With({"least_quality": 0, "collapse": 1}, 0), "least_quality": 1},
         {"thresholds": 9},
         thresholding.Tracker,

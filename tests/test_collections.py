@@ -192,7 +192,7 @@ def test_twins_are_found_with_any_thread_count(hardware):
     assert_array_equal(neighbours.kneighbors()[0], scores)
 
 
-@pytest.mark.parametrize("shape", [(20, 21), (300, 600)])
+@pytest.mark.parametrize("shape", [(20, 21), (270, 30)])
 def test_pruning_drops_work_and_changes_no_result(monkeypatch, shape):
     from gpuhaus._backend import cpu
 

@@ -152,3 +152,12 @@ def test_no_pixels(device, shape):
     for function in (gh.dissimilarity_map, gh.difference_map):
         assert device.call(function, nothing, nothing, axes=(1, 2)).shape == shape
     assert device.call(gh.dissimilarity_map, nothing, nothing, metric="euclidean").shape == shape
+
+
+def test_difference_maps_of_many_bands(hardware):
+    from scipy import ndimage
+
+    a, b = np.random.default_rng(0).random((2, 1500, 1400)) < 0.3
+    for window in ((1, 16), (15, 17), (300, 255)):
+        expected = ndimage.uniform_filter((a ^ b) * 1.0, window, mode="constant") * np.prod(window)
+        assert_array_equal(hardware.call(gh.difference_map, a, b, window), np.rint(expected))

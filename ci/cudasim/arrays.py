@@ -92,7 +92,7 @@ def simulate(
     """A NumPy function over stand-in arrays, limited to calls that fit `real`'s signature."""
 
     def call(*args: Any, **kwargs: Any) -> Any:
-        if unknown := kwargs.keys() - _KEYWORDS - ({"where"} if function is np.copyto else set()):
+        if unknown := kwargs.keys() - _KEYWORDS:
             raise TypeError(f"{unknown} is not on the simulator's allow-list")
         if real is not None:
             with contextlib.suppress(ValueError):  # Cython functions have no signature

@@ -25,6 +25,7 @@ _TAKING_ARRAYS = {
         "copyto",
         "count_nonzero",
         "exp",
+        "greater",
         "isfinite",
         "log",
         "median",

@@ -148,6 +148,9 @@ class Backend(Protocol):
     def chebyshev_maps(self, a: Array, b: Array, geometry: Geometry) -> Array:
         """The maps of two (n, height, width) masks, of `geometry.dtype`."""
 
+    def difference_counts(self, a: Array, b: Array, geometry: Geometry, dtype: np.dtype) -> Array:
+        """At every pixel of two (n, height, width) masks, the differing pixels in the window."""
+
     def pack(self, masks: Array, geometry: Geometry) -> Array:
         """Masks as bits, laid out for this device and geometry, in groups of `LANES`."""
 
@@ -239,12 +242,20 @@ class Backend(Protocol):
         """Fill in the `count` boxes of a level, from the level before."""
 
     def nearest(
-        self, forest: Forest, pairs: Array, width: int, norm: Norm, rank: int, tags: Array | None
+        self,
+        forest: Forest,
+        pairs: Array,
+        width: int,
+        norm: Norm,
+        rank: int,
+        tags: Array | None,
+        largest_only: bool,
     ) -> Array:
         """float64 (jobs, width): from each point of set `pairs[0, j]` to set `pairs[1, j]`.
 
         It is the distance to the `rank`-th nearest point, and rows end in zeros. Given float64
         `tags` for all points, it is the lowest tag of the nearest points. No set is empty.
+        With `largest_only`, any entry but a row's largest may be 0.
         """
 
     def value_set_distances(self, a: ValueSets, b: ValueSets, weights: Array) -> Array:

@@ -35,7 +35,15 @@ class Finder(Protocol):
 
 
 class TreeFinder:
-    def __init__(self, backend: Backend, sets: PointSets, norm: Norm, rank: int = 1) -> None:
+    def __init__(
+        self,
+        backend: Backend,
+        sets: PointSets,
+        norm: Norm,
+        rank: int = 1,
+        largest_only: bool = False,
+    ) -> None:
+        self._largest_only = largest_only
         self._backend, self._norm, self._rank, self.held = backend, norm, rank, 0
         self.forest, self.order = trees.grow(backend, sets)
         weights = None if sets.weights is None else sets.weights.take(self.order)
@@ -45,7 +53,9 @@ class TreeFinder:
         self, sources: np.ndarray, targets: np.ndarray, width: int, tags: Array | None = None
     ) -> Array:
         pairs = self._backend.xp.asarray(np.stack([sources, targets]))
-        return self._backend.nearest(self.forest, pairs, width, self._norm, self._rank, tags)
+        return self._backend.nearest(
+            self.forest, pairs, width, self._norm, self._rank, tags, self._largest_only
+        )
 
     def towards(self, targets: np.ndarray) -> Lookup:
         def lookup(sources: np.ndarray, width: int) -> Array:
@@ -98,18 +108,26 @@ class TransformFinder:
         return rows
 
     def towards(self, targets: np.ndarray) -> Lookup:
-        distances = self._transforms(targets)
+        # A voxel's distances lie side by side, to be copied and reduced together. Padding reads 0.
+        xp = self._backend.xp
+        distances = xp.zeros((self.held + 1, len(targets)))
+        distances[:-1] = self._transforms(targets).T
 
         def lookup(sources: np.ndarray, width: int) -> Array:
             where, real = self._voxels(sources, width)
-            rows = distances.take(where, axis=1)
-            rows *= real
-            return rows
+            return distances.take(xp.where(real, where, self.held), axis=0).transpose(2, 0, 1)
 
         return lookup
 
 
-def choose(backend: Backend, sets: PointSets, norm: Norm, rank: int, searches: float) -> Finder:
+def choose(
+    backend: Backend,
+    sets: PointSets,
+    norm: Norm,
+    rank: int,
+    searches: float,
+    largest_only: bool = False,
+) -> Finder:
     """The quicker finder, where each point will look for this many sets."""
     points, xp = sets.points, backend.xp
     if rank == 1 and points.dtype.kind == "i":
@@ -118,4 +136,4 @@ def choose(backend: Backend, sets: PointSets, norm: Norm, rank: int, searches: f
         voxels = math.prod(shape) * np.count_nonzero(sets.sizes)
         if voxels * len(shape) * TRANSFORM_SECONDS < points.shape[1] * searches * SEARCH_SECONDS:
             return TransformFinder(backend, sets, norm, low.tolist(), shape)
-    return TreeFinder(backend, sets, norm, rank)
+    return TreeFinder(backend, sets, norm, rank, largest_only)

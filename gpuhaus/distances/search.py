@@ -24,7 +24,7 @@ def paired_distances(
     values = np.where(sizes[sources] + sizes[targets] > 0, np.inf, 0)
     searched = sizes[sources] * (sizes[targets] >= variant.rank)
     if searched.any():
-        finder = finders.choose(backend, sets, norm, variant.rank, 1)
+        finder = finders.choose(backend, sets, norm, variant.rank, 1, variant.name == "classic")
 
         def measure(batch: tuple[np.ndarray, int]) -> None:
             chosen, width = batch
@@ -89,7 +89,9 @@ def all_distances(
 
     ways = [(x, y, matrix)] + [(y, x, matrix.T)] * (not directed and first_count is not None)
     searches = sum(int(sizes[sources].sum()) * len(targets) for sources, targets, _ in ways)
-    finder = finders.choose(backend, sets, norm, variant.rank, searches / int(sizes.sum()))
+    finder = finders.choose(
+        backend, sets, norm, variant.rank, searches / int(sizes.sum()), variant.name == "classic"
+    )
     budget = backend.VALUES_PER_TASK
     # Transforms are large, but each lookup should serve several.
     most = max(1, min(_MOST_TARGETS * budget >> 20, 8 * budget // max(finder.held, 1)))

@@ -1,5 +1,6 @@
 """Distance transforms and boundaries, as whole images."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from gpuhaus import _checks
 from gpuhaus._axes import Layout, layout_of
-from gpuhaus._backend.dispatch import Placement, gpu_of, on_gpu, place, require_memory
+from gpuhaus._backend.dispatch import Placement, gpu_of, namespace, on_gpu, place, require_memory
 from gpuhaus._backend.interface import Array, Norm
 from gpuhaus._checks import Metric, Spacing
 from gpuhaus._foreign import exchanging
@@ -103,11 +104,15 @@ def boundary(mask: Array, *, axes: Sequence[int] | None = None) -> Array:
     require_memory(2 * layout.size, "the boundary", "work in smaller batches", gpu_of(mask))
     _checks.check_binary(mask, "mask")
     with on_gpu(gpu_of(mask)):
-        edge, kept = layout.stack(mask) != 0, measured_axes(layout.shape)
-        core = [slice(1, -1) if axis in kept else slice(None) for axis in range(len(layout.shape))]
-        inner = edge[..., *core].copy(order="K")
+        xp, kept = namespace(mask), measured_axes(layout.shape)
+        edge = xp.ascontiguousarray(layout.stack(_checks.as_mask(mask))) != 0
+        # Neighbours are taken in the flat array, and then the array's own faces are put right.
+        flat, inner = edge.ravel(), xp.ones(edge.size, bool)
+        for step in (math.prod(layout.shape[axis + 1 :]) or 1 for axis in kept):
+            inner[step:] &= flat[:-step]
+            inner[:-step] &= flat[step:]
         for axis in kept:
-            for side in (slice(2, None), slice(None, -2)):
-                inner &= edge[..., *core[:axis], side, *core[axis + 1 :]]
-        edge[..., *core] ^= inner
+            faces = inner.reshape(edge.shape).swapaxes(0, axis + 1)
+            faces[:1] = faces[-1:] = False
+        xp.greater(flat, inner, out=flat)
         return layout.unstack(edge)

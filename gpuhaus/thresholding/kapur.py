@@ -57,5 +57,6 @@ def threshold_kapur(
         found[part] = kapur_thresholds(on_host(tables.tails[:, :, 0]), tables.grid_x)
 
     with frames.placement.active():
-        for_each_table(frames, (grid, _ANY_VALUE), store)
+        is_levels = frames.dtypes[0] == np.uint8 and np.array_equal(grid, 256)  # needs no binning
+        for_each_table(frames, (grid, grid if is_levels else _ANY_VALUE), store)
         return frames.unbatched(found)

@@ -7,7 +7,9 @@ import cudasim
 pytestmark = pytest.mark.simulator
 
 
-@pytest.mark.parametrize("arch", [75, 80, 90, 100])
+@pytest.mark.parametrize(
+    "arch", [75, 90, *(pytest.param(arch, marks=pytest.mark.large) for arch in (80, 100))]
+)
 def test_no_spills(arch):
     import kernel_report
 

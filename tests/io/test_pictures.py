@@ -82,7 +82,7 @@ def test_folders_are_read_recursively_without_litter(tmp_path):
     assert io.find_pictures(tmp_path) == [tmp_path / name for name in names[:2]]
     os.mkfifo(tmp_path / "pipe.png")
     with pytest.raises(gh.InputError, match=r"pipe\.png"):
-        io.find_pictures(tmp_path)
+        io.read_grey(next(path for path in io.find_pictures(tmp_path) if path.name == "pipe.png"))
 
 
 def test_unreadable_files_are_named(tmp_path):

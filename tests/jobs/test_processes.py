@@ -2,6 +2,7 @@
 
 import os
 import signal
+import subprocess
 import time
 from pathlib import Path
 from unittest import mock
@@ -49,7 +50,7 @@ def wait_for(condition, process):
     deadline = time.monotonic() + 120
     while process.poll() is None and not condition():
         assert time.monotonic() < deadline
-        time.sleep(0.01)
+        time.sleep(0.04)
 
 
 def test_three_shards_start_together_and_read_each_picture_once(run):
@@ -59,7 +60,10 @@ def test_three_shards_start_together_and_read_each_picture_once(run):
         "def rows_of(source, part, *args): print(*part); return real(source, part, *args)\n"
         "images.rows_of = rows_of; cli.main()"
     )
-    shards = [processes.start("-c", counting, *JOB, "--shard", f"{index}/3") for index in range(3)]
+    shards = [
+        processes.start("-c", counting, *JOB[:-1], "24", "--shard", f"{index}/3")
+        for index in range(3)
+    ]
     results = list(map(processes.finish, shards))
     assert [each.returncode for each in results] == [0] * 3, [each.stderr for each in results]
     assert sorted(int(word) for each in results for word in each.stdout.split()) == list(range(240))
@@ -67,20 +71,31 @@ def test_three_shards_start_together_and_read_each_picture_once(run):
     assert "finished" in run("status", "s").split() and "28,680 of 28,680" in run("status", "s")
 
 
+# Each line in starts the command afresh in a child, which spares twenty start-ups.
+FORKING = """
+import os, sys, zarr, gpuhaus as gh
+from gpuhaus import cli
+gh.Gallery(gh.synthetic.prints(8, 24)).search(k=2)
+while sys.stdin.readline():
+    if not (child := os.fork()):
+        cli.main()
+    print(child, flush=True)
+    print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), flush=True)
+"""
+
+
 def test_killed_at_20_random_moments(run):
     rng, progress = np.random.default_rng(0), []
-    for turn in range(20):
-        process = start(*JOB)
-        if turn > 2:  # the first few die while making the store and preparing
-            wait_for(lambda: done() > progress[-1], process)
-        else:
-            wait_for(
-                lambda: any(Path().glob(".gpuhaus-*")) or any(Path().glob("s/scratch/.*")), process
-            )
-        time.sleep(rng.uniform(0, 0.03))
-        process.kill()
-        assert processes.finish(process).returncode == -signal.SIGKILL
-        progress.append(done())
+    with processes.start("-c", FORKING, *JOB, stdin=subprocess.PIPE) as parent:
+        for turn in range(20):
+            print(file=parent.stdin, flush=True)
+            child = int(parent.stdout.readline())
+            if turn > 2:  # the first few die while making the store and preparing
+                wait_for(lambda: done() > progress[-1], parent)
+            time.sleep(rng.uniform(0, 0.03 if turn > 2 else 0.1 * (turn + 1)))
+            os.kill(child, signal.SIGKILL)
+            assert int(parent.stdout.readline()) == -signal.SIGKILL
+            progress.append(done())
     assert progress == sorted(progress)
     assert (
         "unfinished" in run("export", "s", "--out", "m.csv", status=2)
@@ -93,7 +108,9 @@ def test_killed_at_20_random_moments(run):
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
 def test_a_signal_stops_it_cleanly(run, number):
-    process = start(*JOB)
+    # A shell starts its background jobs with SIGINT ignored.
+    code = "import signal; signal.signal(2, signal.default_int_handler); import gpuhaus.__main__"
+    process = processes.start("-c", code, *JOB)
     wait_for(done, process)
     process.send_signal(number)
     result = processes.finish(process)
@@ -114,7 +131,7 @@ def test_a_dask_cluster_that_loses_a_worker(run):
         ) as cluster,
         distributed.Client(cluster) as client,
     ):
-        process = start(*JOB, "--scheduler", cluster.scheduler_address)
+        process = start(*JOB[:-1], "16", "--scheduler", cluster.scheduler_address)
         wait_for(done, process)
         os.kill(min(client.run(os.getpid).values()), signal.SIGKILL)
         assert not jobs.open_run("s").status().finished

@@ -170,7 +170,7 @@ def test_lost_masks_are_made_again_only_from_the_same_images(tmp_path):
     jobs.run_pairs(PRINTS, store=tmp_path / "s", shard=(0, 2))
     (tmp_path / "s/x/c/0/0").write_bytes(b"")
     with pytest.raises(gh.InputError, match="from 0 to 31 has changed"):
-        jobs.run_pairs(PRINTS[::-1], store=tmp_path / "s")
+        jobs.run_pairs(PRINTS[[1, 0, *range(2, 50)]], store=tmp_path / "s")
     assert_array_equal(
         jobs.run_pairs(PRINTS, store=tmp_path / "s").top(), gh.Gallery(PRINTS).search()
     )

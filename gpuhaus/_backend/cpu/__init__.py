@@ -11,7 +11,7 @@ from gpuhaus._backend.cpu.forest import curve_keys, enclose, nearest
 from gpuhaus._backend.cpu.information import count_patterns, information_surfaces
 from gpuhaus._backend.cpu.joint_counts import CELLS_PER_TASK, finite_ranges, joint_tails
 from gpuhaus._backend.cpu.lanes import LANES
-from gpuhaus._backend.cpu.lines import fold_lines
+from gpuhaus._backend.cpu.lines import difference_counts, fold_lines
 from gpuhaus._backend.cpu.outline import outline_keys
 from gpuhaus._backend.cpu.packing import pack
 from gpuhaus._backend.cpu.pairs import count_tails, tile_shape
@@ -31,6 +31,7 @@ __all__ = [
     "count_patterns",
     "count_tails",
     "curve_keys",
+    "difference_counts",
     "distance_transform",
     "enclose",
     "finite_ranges",

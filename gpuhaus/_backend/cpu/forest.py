@@ -111,6 +111,7 @@ def _search_kernel(norm: Norm, known_axes: int, scaled: bool, ranked: bool, tagg
         units: Array,
         pairs: Array,
         tags: Array,
+        largest_only: bool,
         first_task: int,
         stop_task: int,
         scratch_bounds: Array,
@@ -124,8 +125,10 @@ def _search_kernel(norm: Norm, known_axes: int, scaled: bool, ranked: bool, tagg
         to_highs, leaves = axes * box_row, -(-width // FAN)
         lanes = packs.lane_numbers(fetch(points, 0, FAN))
         zero, infinity = spread(0, lanes), spread(np.inf, lanes)
+        floor = -1.0  # a distance that its row is known to reach
         for task in range(first_task, stop_task):
             job, leaf = divmod(task, leaves)
+            floor = floor if leaf else -1.0
             source, target = pairs[0, job], pairs[1, job]
             query = starts[0, source] + leaf * FAN
             count = min(starts[0, source + 1] - query, FAN)
@@ -201,8 +204,10 @@ def _search_kernel(norm: Norm, known_axes: int, scaled: bool, ranked: bool, tagg
                             held = fetch(scratch_ranks, place * FAN, FAN)
                             best, distance = lesser(held, distance), greater(held, distance)
                             put(scratch_ranks, place * FAN, best)
+                best = if_below(best, spread(floor, zero), spread(-1, zero), best)
                 worst = packs.greatest(best)
 
+            floor = max(floor, worst) if largest_only else floor
             best = greater(best, zero)
             put(scratch_bounds, 0, tag if tagged else packs.root(best) if squares else best)
             results = out[job, leaf * FAN :]
@@ -213,7 +218,13 @@ def _search_kernel(norm: Norm, known_axes: int, scaled: bool, ranked: bool, tagg
 
 
 def nearest(
-    forest: Forest, pairs: Array, width: int, norm: Norm, rank: int, tags: Array | None
+    forest: Forest,
+    pairs: Array,
+    width: int,
+    norm: Norm,
+    rank: int,
+    tags: Array | None,
+    largest_only: bool,
 ) -> Array:
     axes, levels = len(forest.units), len(forest.starts)
     known_axes = axes if 1 < axes <= _MOST_UNROLLED_AXES else 0
@@ -227,7 +238,9 @@ def nearest(
     def search(first: int) -> None:
         room = np.empty((levels, FAN)), np.empty(levels, np.int64), np.empty((rank, FAN))
         given = forest.units if tags is None else tags
-        kernel(*forest, pairs, given, first, min(first + per_task, tasks), *room, result)
+        kernel(
+            *forest, pairs, given, largest_only, first, min(first + per_task, tasks), *room, result
+        )
 
     for_each(search, range(0, tasks, per_task))
     return result

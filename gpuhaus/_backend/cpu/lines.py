@@ -4,13 +4,13 @@ import functools
 
 import numpy as np
 
-from gpuhaus._backend.cpu.jit import Kernel
-from gpuhaus._backend.interface import Array, Fold
+from gpuhaus._backend.cpu.jit import Kernel, helper
+from gpuhaus._backend.interface import Array, Fold, Geometry
 from gpuhaus._backend.threads import for_each
 
 _CHUNK_BYTES = 2**13  # of the result, kept in the first-level cache while its neighbours go by
 _BYTES_PER_TASK = 2**24  # read, over all neighbours
-_LONGEST_DIRECT_SUM = 32
+_PIXELS_PER_TASK = 2**20
 
 
 @functools.cache
@@ -52,40 +52,8 @@ def _fold_kernel(fold: Fold) -> Kernel:
     return Kernel(fold_range, variant=fold.name)
 
 
-@Kernel
-def _running_sums(values: Array, before: int, after: int, out: Array) -> None:
-    """`Fold.SUM` in constant time an element. Unsigned wrap-around on the way cancels out."""
-    outer, length, inner = values.shape
-    for o in range(outer):
-        lines, sums = values[o], out[o]
-        for x in range(inner):
-            sums[0, x] = 0
-        for i in range(min(after + 1, length)):
-            for x in range(inner):
-                sums[0, x] += lines[i, x]
-        total = sums[0, 0]
-        for i in range(1, length):
-            enters, leaves = values.dtype.type(i + after < length), values.dtype.type(i > before)
-            entering, leaving = min(i + after, length - 1), max(i - before - 1, 0)
-            if inner == 1:
-                total += enters * lines[entering, 0] - leaves * lines[leaving, 0]
-                sums[i, 0] = total
-            else:
-                previous, new, old, target = sums[i - 1], lines[entering], lines[leaving], sums[i]
-                for x in range(inner):
-                    target[x] = previous[x] + enters * new[x] - leaves * old[x]
-
-
 def fold_lines(values: Array, costs: Array, before: int, fold: Fold) -> Array:
     result = np.empty_like(values)
-    if fold == Fold.SUM and len(costs) > _LONGEST_DIRECT_SUM:
-        slabs = max(1, _BYTES_PER_TASK // 8 // values[0].nbytes)
-        after = len(costs) - 1 - before
-        for_each(
-            lambda i: _running_sums(values[i : i + slabs], before, after, result[i : i + slabs]),
-            range(0, len(values), slabs),
-        )
-        return result
     kernel, inner, size = _fold_kernel(fold), values.shape[2], values.size
     source, target = values.reshape(len(values), -1), result.reshape(len(values), -1)
     task = _BYTES_PER_TASK // costs.nbytes
@@ -93,4 +61,67 @@ def fold_lines(values: Array, costs: Array, before: int, fold: Fold) -> Array:
         lambda start: kernel(source, costs, before, inner, start, min(start + task, size), target),
         range(0, size, task),
     )
+    return result
+
+
+@helper
+def _add(first: Array, second: Array, count: int, out: Array) -> None:
+    for x in range(count):
+        out[x] = first[x] + second[x]
+
+
+@Kernel
+def _count_differences(
+    a: Array,
+    b: Array,
+    top: int,
+    bottom: int,
+    reach: tuple[int, int, int, int],
+    scratch: Array,
+    out: Array,
+) -> None:
+    """Sums run down the columns. Across, the window is made of stretches that double in length."""
+    (above, below, before, after), (_, height, width), kind = reach, a.shape, out.dtype.type
+    columns = scratch[0, before:]
+    for item in range(len(a)):
+        scratch[0] = 0
+        for y in range(top - above - below, bottom):
+            for row, sign in ((y + below, kind(1)), (y - above - 1, kind(-1))):
+                if max(top - above, 0) <= row < height:
+                    first, second = a[item, row], b[item, row]
+                    for x in range(width):
+                        columns[x] += sign if (first[x] != 0) != (second[x] != 0) else kind(0)
+            if y < top:
+                continue
+            target, sums, length, covered, turn = out[item, y], scratch[0], 1, 0, 0
+            for x in range(width):
+                target[x] = 0
+            while True:
+                if (before + 1 + after) & length:
+                    stretch, covered = sums[covered:], covered + length
+                    for x in range(width):
+                        target[x] += stretch[x]
+                if covered > before + after:
+                    break
+                _add(sums, sums[length:], len(sums) - length, scratch[1 + turn])
+                sums, length, turn = scratch[1 + turn], 2 * length, 1 - turn
+
+
+def difference_counts(a: Array, b: Array, geometry: Geometry, dtype: np.dtype) -> Array:
+    result, (count, height, width) = np.empty(a.shape, dtype), a.shape
+    reach = *geometry.reach(0, 0), *geometry.reach(1, 0)
+    items, rows = (
+        max(1, _PIXELS_PER_TASK // a[0].size),
+        max(_PIXELS_PER_TASK // width, 8 * reach[0]),
+    )
+    bands = -(-height // rows)
+
+    def fill(task: int) -> None:
+        part, top = slice(task // bands * items, (task // bands + 1) * items), task % bands * rows
+        room = np.empty((3, width + sum(reach[2:])), dtype)
+        _count_differences(
+            a[part], b[part], top, min(top + rows, height), reach, room, result[part]
+        )
+
+    for_each(fill, range(-(-count // items) * bands))
     return result

@@ -11,7 +11,7 @@ from gpuhaus._backend.cuda.colour import colour_counts, squared_distances
 from gpuhaus._backend.cuda.forest import curve_keys, enclose, nearest
 from gpuhaus._backend.cuda.information import count_patterns, information_surfaces
 from gpuhaus._backend.cuda.joint_counts import CELLS_PER_TASK, finite_ranges, joint_tails
-from gpuhaus._backend.cuda.lines import fold_lines
+from gpuhaus._backend.cuda.lines import difference_counts, fold_lines
 from gpuhaus._backend.cuda.outline import outline_keys
 from gpuhaus._backend.cuda.pairs import LANES, count_tails, pack, tile_shape
 from gpuhaus._backend.cuda.pyramid import median_details, median_step
@@ -30,6 +30,7 @@ __all__ = [
     "count_patterns",
     "count_tails",
     "curve_keys",
+    "difference_counts",
     "distance_transform",
     "enclose",
     "finite_ranges",

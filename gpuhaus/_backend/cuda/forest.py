@@ -33,7 +33,13 @@ def enclose(forest: Forest, level: int, count: int) -> None:
 
 
 def nearest(
-    forest: Forest, pairs: Array, width: int, norm: Norm, rank: int, tags: Array | None
+    forest: Forest,
+    pairs: Array,
+    width: int,
+    norm: Norm,
+    rank: int,
+    tags: Array | None,
+    largest_only: bool,
 ) -> Array:
     result, axes = cupy.empty((pairs.shape[1], width), np.float64), len(forest.units)
     name = template("nearest", norm.name, axes if axes in (2, 3) else 0)
