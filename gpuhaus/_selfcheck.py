@@ -48,6 +48,9 @@ def _jobs() -> dict[str, Callable[[], Sequence[np.ndarray]]]:
             hausdorff_distance(odd[0], odd[2], over="region", variant="censored"),
             point_set_distance(scores[1][:30, :5], scores[1][30:, :5], metric="cityblock"),
         ],
+        "all pairs, modified distance": lambda: [
+            pairwise_distances(odd[:9], measure="modified", over="region")
+        ],
         "mask metrics": lambda: [
             np.array(mask_metrics(odd[:4], odd[4:8], convention=convention)[:7])
             for convention in ("medpy", "deepmind")

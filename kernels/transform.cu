@@ -58,3 +58,19 @@ __global__ void best_sites(const In* __restrict__ values, u16* anchors, T* __res
   if (stride > 1) known[(at == length - 1 ? slots - 1 : at / BRANCHES) * inner] = where;
   else out[index] = NORM == EUCLIDEAN && is_final ? sqrt(min(best, own)) : min(best, own);
 }
+
+// out[i, j] is the sum, or the largest, of table[rows[k], j] for k from spans[0, i] to spans[1, i].
+// One thread per element, so that a warp reads along a row.
+extern "C" __global__ void fold_rows(const f64* __restrict__ table, const i64* __restrict__ rows,
+                                     const i64* __restrict__ spans, f64* __restrict__ out, i64 count, i64 width,
+                                     int largest) {
+  const i64 index = thread_index(), span = index / width, column = index - span * width;
+  if (span >= count) return;
+  f64 total = 0;
+#pragma unroll 4
+  for (i64 k = spans[span]; k < spans[count + span]; k++) {
+    const f64 value = table[rows[k] * width + column];
+    total = largest ? max(total, value) : total + value;
+  }
+  out[index] = total;
+}

@@ -212,6 +212,12 @@ class Backend(Protocol):
     ) -> Array:
         """The distance to the foreground in each of (n, ...) 2-D or 3-D masks, or infinity."""
 
+    def fold_rows(self, table: Array, rows: Array, spans: Array, largest: bool) -> Array:
+        """For each i, the sum or the largest of `table[rows[spans[0, i] : spans[1, i]]]`.
+
+        `table` is float64, not negative, and a multiple of `FEATURE_LANES` wide.
+        """
+
     def outline_keys(
         self, images: Array, others: Array | None, labels: int | None, kind: Outline
     ) -> tuple[Array, Array]:

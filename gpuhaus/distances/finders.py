@@ -6,18 +6,20 @@ sets that many others are measured against. Both round alike, so the choice does
 
 import math
 from collections.abc import Callable
-from typing import Protocol, TypeAlias
+from typing import Literal, Protocol, TypeAlias
 
 import numpy as np
 
 from gpuhaus._backend.dispatch import to_host
-from gpuhaus._backend.interface import Array, Backend, Norm
+from gpuhaus._backend.interface import FEATURE_LANES, Array, Backend, Norm
 from gpuhaus.distances import trees
 from gpuhaus.distances.sets import PointSets
 from gpuhaus.distances.transform import TRANSFORM_SECONDS
 
 SEARCH_SECONDS = 6e-8  # on one CPU thread, for each point
 
+# All that is wanted of a row, which may then come as other numbers with that largest or sum.
+Wanted: TypeAlias = Literal["largest", "sum", "all"]
 Lookup: TypeAlias = Callable[[np.ndarray, int], Array]
 
 
@@ -41,9 +43,9 @@ class TreeFinder:
         sets: PointSets,
         norm: Norm,
         rank: int = 1,
-        largest_only: bool = False,
+        wanted: Wanted = "all",
     ) -> None:
-        self._largest_only = largest_only
+        self._largest_only = wanted == "largest"
         self._backend, self._norm, self._rank, self.held = backend, norm, rank, 0
         self.forest, self.order = trees.grow(backend, sets)
         weights = None if sets.weights is None else sets.weights.take(self.order)
@@ -69,8 +71,15 @@ class TransformFinder:
     """For voxels that all lie in the box of `shape` at `corner`."""
 
     def __init__(
-        self, backend: Backend, sets: PointSets, norm: Norm, corner: list[int], shape: list[int]
+        self,
+        backend: Backend,
+        sets: PointSets,
+        norm: Norm,
+        corner: list[int],
+        shape: list[int],
+        wanted: Wanted,
     ) -> None:
+        self._wanted = wanted
         self._backend, self._norm, self._shape = backend, norm, shape
         self.sets, self.held = sets, math.prod(shape)
         self._flat = backend.xp.zeros(sets.points.shape[1], np.int64)
@@ -109,13 +118,21 @@ class TransformFinder:
 
     def towards(self, targets: np.ndarray) -> Lookup:
         # A voxel's distances lie side by side, to be copied and reduced together. Padding reads 0.
-        xp = self._backend.xp
-        distances = xp.zeros((self.held + 1, len(targets)))
-        distances[:-1] = self._transforms(targets).T
+        xp, count, starts = self._backend.xp, len(targets), self.sets.starts
+        is_folded = self._wanted != "all" and 4 * count >= FEATURE_LANES  # or else mostly padding
+        table = xp.zeros((self.held + 1, count + -count % FEATURE_LANES * is_folded))
+        table[:-1, :count] = self._transforms(targets).T
 
         def lookup(sources: np.ndarray, width: int) -> Array:
-            where, real = self._voxels(sources, width)
-            return distances.take(xp.where(real, where, self.held), axis=0).transpose(2, 0, 1)
+            if not is_folded:
+                where, real = self._voxels(sources, width)
+                rows = table.take(xp.where(real, where, self.held), axis=0)
+            else:
+                spans = xp.asarray(np.stack([starts[sources], starts[sources + 1]]))
+                rows = self._backend.fold_rows(table, self._flat, spans, self._wanted == "largest")[
+                    :, None, :count
+                ]
+            return rows.transpose(2, 0, 1)
 
         return lookup
 
@@ -126,7 +143,7 @@ def choose(
     norm: Norm,
     rank: int,
     searches: float,
-    largest_only: bool = False,
+    wanted: Wanted = "all",
 ) -> Finder:
     """The quicker finder, where each point will look for this many sets."""
     points, xp = sets.points, backend.xp
@@ -135,5 +152,5 @@ def choose(
         shape = (high - low + 1).tolist()
         voxels = math.prod(shape) * np.count_nonzero(sets.sizes)
         if voxels * len(shape) * TRANSFORM_SECONDS < points.shape[1] * searches * SEARCH_SECONDS:
-            return TransformFinder(backend, sets, norm, low.tolist(), shape)
-    return TreeFinder(backend, sets, norm, rank, largest_only)
+            return TransformFinder(backend, sets, norm, low.tolist(), shape, wanted)
+    return TreeFinder(backend, sets, norm, rank, wanted)

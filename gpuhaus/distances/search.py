@@ -11,7 +11,7 @@ from gpuhaus.distances import finders
 from gpuhaus.distances.sets import PointSets, batches
 from gpuhaus.distances.variants import Variant
 
-_MOST_TARGETS = 64  # in a tile, for each 2^20 values that it may hold
+_VALUES_PER_TARGET = 2**13  # of a task's; on the CPU that gives 32 targets at a time
 
 
 def paired_distances(
@@ -24,7 +24,7 @@ def paired_distances(
     values = np.where(sizes[sources] + sizes[targets] > 0, np.inf, 0)
     searched = sizes[sources] * (sizes[targets] >= variant.rank)
     if searched.any():
-        finder = finders.choose(backend, sets, norm, variant.rank, 1, variant.name == "classic")
+        finder = finders.choose(backend, sets, norm, variant.rank, 1, variant.wanted)
 
         def measure(batch: tuple[np.ndarray, int]) -> None:
             chosen, width = batch
@@ -90,11 +90,11 @@ def all_distances(
     ways = [(x, y, matrix)] + [(y, x, matrix.T)] * (not directed and first_count is not None)
     searches = sum(int(sizes[sources].sum()) * len(targets) for sources, targets, _ in ways)
     finder = finders.choose(
-        backend, sets, norm, variant.rank, searches / int(sizes.sum()), variant.name == "classic"
+        backend, sets, norm, variant.rank, searches / int(sizes.sum()), variant.wanted
     )
     budget = backend.VALUES_PER_TASK
     # Transforms are large, but each lookup should serve several.
-    most = max(1, min(_MOST_TARGETS * budget >> 20, 8 * budget // max(finder.held, 1)))
+    most = max(1, min(budget // _VALUES_PER_TARGET, 32 * budget // max(finder.held, 1)))
     done, writing = 0, threading.Lock()
     steps = sum(np.count_nonzero(sizes[a]) * np.count_nonzero(sizes[b]) for a, b, _ in ways)
     pairs = len(x) * len(y) if first_count is not None or directed else len(x) * (len(x) - 1) // 2
@@ -115,7 +115,10 @@ def all_distances(
                 if progress is not None:
                     progress(int(pairs * done // steps), pairs)
 
-        backend.for_each(against, batches(sizes[sources], budget // len(targets)))
+        is_folded = finder.held and variant.wanted != "all"
+        backend.for_each(
+            against, batches(sizes[sources], budget if is_folded else budget // len(targets))
+        )
 
     tasks = (
         (sources, present[first : first + most], int(targets[0]), into)

@@ -9,6 +9,7 @@ import numpy as np
 from gpuhaus import _checks
 from gpuhaus._backend.dispatch import namespace
 from gpuhaus._backend.interface import Array
+from gpuhaus.distances.finders import Wanted
 from gpuhaus.distances.sets import PointSets
 from gpuhaus.errors import InputError
 
@@ -61,6 +62,10 @@ class Variant:
         self.rank = _checks.whole_number(neighbour, "neighbour", 1, _FURTHEST_NEIGHBOUR)
         self._radius = distance_option(given.get("radius", 0), "radius")
         self._penalty = distance_option(given.get("penalty", self._radius), "penalty")
+
+    @property
+    def wanted(self) -> Wanted:
+        return "largest" if self.name == "classic" else "sum" if self.name == "modified" else "all"
 
     def directed(self, rows: Array, sets: PointSets, sources: np.ndarray) -> Array:
         """Reduce the last axis of distances (..., sources, width), whose rows end in zeros."""

@@ -12,9 +12,9 @@ _TWO_PEAKS = 0.8  # the share of the variance that a cut explains; for even nois
 
 def _is_only_grain(counts: np.ndarray, levels: np.ndarray, threshold: float, white: int) -> bool:
     """Whether a cut would only split the grain or shade of a bare page, or of a black frame."""
-    dark, mean = levels <= threshold, np.average(levels, weights=counts)
-    ink, paper = (np.average(levels[side], weights=counts[side]) for side in (dark, ~dark))
-    explained = (mean - ink) * (paper - mean) / np.average((levels - mean) ** 2, weights=counts)
+    dark, mean = levels <= threshold, levels @ (shares := counts / counts.sum())
+    ink, paper = (levels[side] @ shares[side] / shares[side].sum() for side in (dark, ~dark))
+    explained = (mean - ink) * (paper - mean) / ((levels - mean) ** 2 @ shares)
     if ink <= white / 2:
         return bool(explained < _TWO_PEAKS and white == 255 and levels[-1] <= _BLACK)
     faintest = _FAINTEST_INK * paper if explained < _TWO_PEAKS else _FAINTEST_FLAT_INK
@@ -31,6 +31,9 @@ def dark_pixels(grey: np.ndarray) -> np.ndarray:
     if low == high:
         middle = np.iinfo(grey.dtype).max / 2 if grey.dtype.kind == "u" else 0.5
         return np.full(grey.shape, low < middle)
+    lows = grey == low
+    if int(high) - int(low) > _BLACK and np.count_nonzero(lows | (grey == high)) == grey.size:
+        return lows
     if grey.dtype == np.uint8:
         counts, tops = np.array(Image.fromarray(grey).histogram()), np.arange(256, dtype=np.uint8)
     else:

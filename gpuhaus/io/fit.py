@@ -25,7 +25,9 @@ def _pooled(mask: np.ndarray, box: Box, shape: tuple[int, int]) -> tuple[np.ndar
     if down == across == 1:
         return mask * np.uint8(255), box
     rows = np.array([mask[y : y + down].sum(0, dtype=np.uint16) for y in range(0, len(mask), down)])
-    sums = np.add.reduceat(rows, np.arange(0, mask.shape[1], across), axis=1, dtype=np.float32)
+    sums = rows[:, ::across].astype(np.float32)
+    for offset in range(1, across):
+        sums[:, : rows[0, offset::across].size] += rows[:, offset::across]
     ink = np.rint(sums * (255 / max(sums.max(), 1))).astype(np.uint8)
     return ink, (left / across, top / down, right / across, bottom / down)
 

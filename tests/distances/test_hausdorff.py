@@ -46,7 +46,7 @@ def test_masks(device, finder, options, over, shape):
 
 @each_variant
 def test_all_pairs_of_masks(device, finder, options):
-    x, weights = reference.random_masks(2, 7, (12, 19)), np.random.default_rng(0).random((12, 19))
+    x, weights = reference.random_masks(2, 10, (12, 19)), np.random.default_rng(0).random((12, 19))
     x[3] = False
     rest = {key: value for key, value in options.items() if key != "variant"}
     rest |= {"weights": device.put(weights)} if options["variant"] == "weighted" else {}

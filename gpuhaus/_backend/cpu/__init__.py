@@ -17,7 +17,7 @@ from gpuhaus._backend.cpu.packing import pack
 from gpuhaus._backend.cpu.pairs import count_tails, tile_shape
 from gpuhaus._backend.cpu.pyramid import median_details, median_step
 from gpuhaus._backend.cpu.top_k import keep_smallest
-from gpuhaus._backend.cpu.transform import distance_transform
+from gpuhaus._backend.cpu.transform import distance_transform, fold_rows
 from gpuhaus._backend.cpu.value_sets import value_set_distances
 from gpuhaus._backend.cpu.warp import alignment_sums, warp
 from gpuhaus._backend.threads import for_each
@@ -36,6 +36,7 @@ __all__ = [
     "enclose",
     "finite_ranges",
     "fold_lines",
+    "fold_rows",
     "for_each",
     "information_surfaces",
     "joint_tails",

@@ -14,7 +14,7 @@ from gpuhaus._backend.cpu import packs
 from gpuhaus._backend.cpu.jit import Kernel, helper
 from gpuhaus._backend.cpu.packs import element, fetch, lesser, put, spread
 from gpuhaus._backend.cpu.workspace import scratch
-from gpuhaus._backend.interface import Array, Norm
+from gpuhaus._backend.interface import FEATURE_LANES, Array, Norm
 from gpuhaus._backend.threads import for_each
 
 _NO_SITE = 2**15  # a gap of this or more; with a side's length added it still fits uint16
@@ -205,4 +205,22 @@ def distance_transform(
         run(rows, -1, (), values, out)
 
     for_each(finish, range(0, len(sources), per_task))
+    return result
+
+
+@Kernel
+def _fold_rows(table: Array, rows: Array, spans: Array, largest: bool, out: Array) -> None:
+    width = table.shape[1]
+    for column in range(0, width, FEATURE_LANES):
+        for span in range(len(out)):
+            total = spread(0, fetch(table, 0, FEATURE_LANES))
+            for index in range(spans[0, span], spans[1, span]):
+                values = fetch(table, element(rows, index) * width + column, FEATURE_LANES)
+                total = packs.greater(total, values) if largest else total + values
+            put(out, span * width + column, total)
+
+
+def fold_rows(table: Array, rows: Array, spans: Array, largest: bool) -> Array:
+    result = np.empty((spans.shape[1], table.shape[1]))
+    _fold_rows(table, rows, spans, largest, result)
     return result

@@ -16,7 +16,7 @@ from gpuhaus._backend.cuda.outline import outline_keys
 from gpuhaus._backend.cuda.pairs import LANES, count_tails, pack, tile_shape
 from gpuhaus._backend.cuda.pyramid import median_details, median_step
 from gpuhaus._backend.cuda.top_k import keep_smallest
-from gpuhaus._backend.cuda.transform import distance_transform
+from gpuhaus._backend.cuda.transform import distance_transform, fold_rows
 from gpuhaus._backend.cuda.value_sets import value_set_distances
 from gpuhaus._backend.cuda.warp import alignment_sums, warp
 from gpuhaus._backend.interface import Item
@@ -35,6 +35,7 @@ __all__ = [
     "enclose",
     "finite_ranges",
     "fold_lines",
+    "fold_rows",
     "for_each",
     "information_surfaces",
     "joint_tails",

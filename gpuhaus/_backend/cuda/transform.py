@@ -32,3 +32,12 @@ def distance_transform(
             stride //= _BRANCHES
         values = out
     return values
+
+
+def fold_rows(table: Array, rows: Array, spans: Array, largest: bool) -> Array:
+    result = cupy.empty((spans.shape[1], table.shape[1]), np.float64)
+    sizes = map(np.int64, result.shape)
+    launch_each(
+        "transform.cu", "fold_rows", result.size, table, rows, spans, result, *sizes, largest
+    )
+    return result
