@@ -23,6 +23,7 @@ def _compiled(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with gh.use_device("cpu"):
         gh.Gallery(synthetic.prints(1024)).search()
+        jobs.run_pairs(synthetic.prints(1100), store="warm-up", tile=1056)
 
 
 def run_together(*commands):

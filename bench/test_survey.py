@@ -198,3 +198,15 @@ def test_function(request, measure, benchmark, rehearsing, name, side, runner):
         arrays = list(map(cupy.asarray, arrays))
     assert_allclose(plain(job(*arrays)), expected, rtol=1e-4)
     measure(case, runner, lambda: job(*arrays), cupy=cupy, rounds=9 if side < SIDES[-1] else 3)
+
+
+@pytest.mark.parametrize("runner", ["cpu", "threads", "baseline"])
+def test_two_huge_images(measure, runner):
+    baselines = pytest.importorskip("bench.baselines")
+    a, b = (np.tile(each, (12, 12)) for each in contours(2, (1001, 1333)))
+    job = baselines.dissimilarity_map if runner == "baseline" else gh.dissimilarity_map
+    assert_allclose(
+        job(a, b, 10)[:900, :900],
+        baselines.dissimilarity_map(a[:999, :999], b[:999, :999], 10)[:900, :900],
+    )
+    measure("one map, 12012x15996, window 10", runner, lambda: job(a, b, 10), rounds=2)

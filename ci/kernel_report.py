@@ -2,7 +2,7 @@
 
     python ci/kernel_report.py [ARCH]
 
-prints the table in docs/performance.md. It needs cuobjdump and nvdisasm, from the dev extra.
+prints the tables in docs/performance.md. It needs cuobjdump and nvdisasm, from the dev extra.
 """
 
 import os
@@ -123,7 +123,27 @@ def _even_height_path(instructions: list[tuple[int, str]]) -> list[tuple[int, st
     return [(at, text) for at, text in instructions if at <= branch or target <= at <= end]
 
 
+def overview(arch: int) -> None:
+    """For each kernel, the worst of its instances."""
+    print("| kernel | registers | warps that fit, of 64 | instructions | atomics | calls |")
+    print("| --- | --: | --: | --: | --: | --: |")
+    for file in instances():
+        compiled, worst = compile_file(file, arch), dict[str, np.ndarray]()
+        for name, usage in compiled.kernels.items():
+            counts, kernel = _opcodes(_instructions(compiled, name)), name.partition("<")[0]
+            atomics = sum(
+                n for op, n in counts.items() if op.startswith(("ATOM", "RED")) and op != "REDUX"
+            )
+            figures = usage.registers, counts.total(), atomics, counts["CALL"]
+            worst[kernel] = np.maximum(worst.get(kernel, 0), figures)
+        for kernel, (registers, *rest) in worst.items():
+            warps = min(64, 2**16 // (32 * (registers + -registers % 8)) // 4 * 4)
+            print(f"| `{kernel}` | {registers} | {warps} | {' | '.join(f'{n:,}' for n in rest)} |")
+    print()
+
+
 def main(arch: int) -> None:
+    overview(arch)
     compiled, per_pair = compile_file("pairs.cu", arch), Counter[str]()
     print("| kernel | registers | outside the loop | in the loop | for a 64x64 pair |")
     print("| --- | --: | --: | --: | --: |")
