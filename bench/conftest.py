@@ -3,6 +3,7 @@
 import contextlib
 import platform
 from importlib import metadata
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -102,7 +103,12 @@ def pytest_benchmark_update_json(config, output_json):
     if config.getoption("--rehearse"):
         machine["gpu"] = "simulator: these times mean nothing"
     runs = [
-        {"case": run["group"], **run["extra_info"], "seconds": run["stats"]["min"]}
+        {
+            "file": Path(run["fullname"].partition("::")[0]).stem,
+            "case": run["group"],
+            **run["extra_info"],
+            "seconds": run["stats"]["min"],
+        }
         for run in output_json["benchmarks"]
     ]
     output_json.clear()

@@ -37,7 +37,9 @@ def _row(case: str, runs: list[dict]) -> dict[str, str]:
         column, seconds = run["runner"].split()[0], run["seconds"] / run["count"]
         best[column] = min(seconds, best.get(column, seconds))
     peak = "".join(
-        f" (peak {run['peak_bytes'] / 1e6:.0f} MB)" for run in runs if "peak_bytes" in run
+        f" (peak {run['peak_bytes'] / 1e6:.0f} MB)"
+        for run in runs
+        if run.get("peak_bytes", 0) > 1e6
     )
     row = {"job": case + peak, "time per": runs[0]["unit"]}
     row |= {COLUMNS[column]: _time(seconds) for column, seconds in best.items()}
@@ -49,18 +51,27 @@ def _row(case: str, runs: list[dict]) -> dict[str, str]:
     return row
 
 
-def table(results: dict) -> str:
-    """One machine's results as Markdown."""
+def _table(runs: list[dict]) -> str:
     cases = defaultdict(list)
-    for run in results["runs"]:
+    for run in runs:
         cases[run["case"]].append(run)
-    rows = [_row(case, runs) for case, runs in cases.items()]
+    rows = [_row(case, own) for case, own in cases.items()]
     order = ["job", "time per", *COLUMNS.values(), "against the baseline", "target", *RATIOS]
     headings = [name for name in dict.fromkeys(order) if any(name in row for row in rows)]
     lines = [headings, ["---"] * 2 + ["--:"] * (len(headings) - 2)]
     lines += [[row.get(name, "") for name in headings] for row in rows]
-    machine = "; ".join(f"{name} {value}" for name, value in results["machine"].items())
-    return f"Measured with: {machine}.\n\n" + "".join(f"| {' | '.join(line)} |\n" for line in lines)
+    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
+
+
+def table(results: dict) -> str:
+    """One machine's results as Markdown, with a table for each file of benchmarks."""
+    files, machine = defaultdict(list), results["machine"]
+    for run in results["runs"]:
+        files[run.get("file", "")].append(run)
+    details = "; ".join(f"{name} {value}" for name, value in machine.items())
+    parts = [f"### {machine.get('gpu', 'CPU').partition(',')[0]}\n\nMeasured with: {details}.\n"]
+    parts += [f"`bench/{name}.py`:\n\n" * bool(name) + _table(runs) for name, runs in files.items()]
+    return "\n".join(parts)
 
 
 def main() -> None:

@@ -1,6 +1,5 @@
 """Whole processes, once compiled: start-up, and a large search's memory."""
 
-
 import pytest
 
 from tests import processes

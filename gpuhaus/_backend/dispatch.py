@@ -115,8 +115,8 @@ def namespace(array: object) -> Any:
 
 
 def to_host(array: Array) -> Array:
-    """A CuPy array as a NumPy array. Anything else comes back as it is."""
-    return array if namespace(array) is np else array.get()
+    """Any array as a NumPy array."""
+    return np.asarray(array) if namespace(array) is np else array.get()
 
 
 def gpu_of(*arrays: Array) -> int | None:

@@ -8,14 +8,11 @@ import operator
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from typing import TYPE_CHECKING, TypeVar, cast
+from typing import TypeVar, cast
 
 from gpuhaus._backend import limits
 from gpuhaus._backend.interface import Item
 from gpuhaus.errors import InputError
-
-if TYPE_CHECKING:
-    from concurrent.futures import ThreadPoolExecutor
 
 Result = TypeVar("Result")
 
@@ -72,12 +69,42 @@ def thread_count() -> int:
     return min(thread_limits().values())
 
 
-@functools.cache
-def _pool(helpers: int) -> "ThreadPoolExecutor":
-    from concurrent.futures import ThreadPoolExecutor
+class _Helpers:
+    """Threads that take up offers of work when they are idle.
 
-    return ThreadPoolExecutor(helpers, thread_name_prefix="gpuhaus")
+    An offer waits in a queue for as long as all are busy, which in a nested loop can be the whole
+    job. So only a few may wait, and one that is withdrawn holds on to nothing.
+    """
 
+    def __init__(self, count: int) -> None:
+        from concurrent.futures import ThreadPoolExecutor
+
+        self._threads = ThreadPoolExecutor(count, thread_name_prefix="gpuhaus")
+        self._places = threading.Semaphore(2 * count)
+
+    def _take_up(self, offer: list[Callable[[], None]]) -> None:
+        self._places.release()
+        if work := _taken(offer):
+            work()
+
+    def offer(self, work: Callable[[], None]) -> Callable[[], None]:
+        """Returns a function that withdraws the offer, or waits if a helper has taken it."""
+        if not self._places.acquire(blocking=False):
+            return lambda: None
+        offer: list[Callable[[], None]] = [functools.partial(contextvars.copy_context().run, work)]
+        future = self._threads.submit(self._take_up, offer)
+        return lambda: None if _taken(offer) else future.result()
+
+
+def _taken(offer: list[Callable[[], None]]) -> Callable[[], None] | None:
+    """Only one of the threads that race for it gets it."""
+    try:
+        return offer.pop()
+    except IndexError:
+        return None
+
+
+_pool = functools.cache(_Helpers)
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)
@@ -106,16 +133,15 @@ def for_each(work: Callable[[Item], None], items: Iterable[Item]) -> None:
             failures.append(error)
 
     helpers = thread_count() - 1
-    futures = []
+    endings = []
     # Once the main thread has ended, a pool takes no work, and the caller does it all.
     with contextlib.suppress(RuntimeError):
         for _ in range(helpers):
-            futures.append(_pool(helpers).submit(contextvars.copy_context().run, drain))
+            endings.append(_pool(helpers).offer(drain))
     try:
         contextvars.copy_context().run(drain)
-        for future in futures:
-            if not future.cancel():
-                future.result()
+        for end in endings:
+            end()
     except KeyboardInterrupt as error:
         failures.append(error)
     if failures:

@@ -14,7 +14,7 @@ from gpuhaus._backend.threads import thread_count, use_threads
 from gpuhaus._checks import LARGEST_WINDOW, MOST_LEVELS
 from gpuhaus.cli import messages
 from gpuhaus.errors import InputError
-from gpuhaus.io import output, preparing
+from gpuhaus.io import choosing, output, preparing
 
 Device = Annotated[
     str | None,
@@ -45,7 +45,7 @@ Fit = Annotated[
 Size = Annotated[
     str | None,
     typer.Option(
-        metavar="N|WIDTHxHEIGHT", help=f"The size to fit to. [default: {preparing.DEFAULT_SIZE}]"
+        metavar="N|WIDTHxHEIGHT", help=f"The size to fit to. [default: {choosing.DEFAULT_SIZE}]"
     ),
 ]
 SkipBad = Annotated[

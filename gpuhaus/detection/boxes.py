@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuhaus import _checks
+from gpuhaus._backend.dispatch import to_host
 from gpuhaus._backend.interface import Array
 from gpuhaus._foreign import exchanging
 from gpuhaus.errors import InputError
-from gpuhaus.thresholding.signals import on_host
 
 
 class Matches(NamedTuple):
@@ -38,7 +38,7 @@ def checked_boxes(boxes: Sequence[Array], frames: int) -> list[np.ndarray]:
         )
     checked = []
     for index, frame in enumerate(boxes):
-        rows = on_host(_checks.numeric_array(frame, "boxes")).astype(float)
+        rows = to_host(_checks.numeric_array(frame, "boxes")).astype(float)
         rows = rows if rows.size else rows.reshape(0, 4)
         if rows.shape[1:] != (4,) or not (
             np.isfinite(rows).all() and (rows[:, :2] < rows[:, 2:]).all()

@@ -7,14 +7,13 @@ from typing import Literal, NamedTuple, Self
 import numpy as np
 
 from gpuhaus import _checks
-from gpuhaus._backend.dispatch import gpu_of, place, require_memory
+from gpuhaus._backend.dispatch import gpu_of, place, require_memory, to_host
 from gpuhaus._backend.interface import Array
 from gpuhaus._foreign import exchanging
 from gpuhaus.detection.background import finite_frames
 from gpuhaus.detection.boxes import checked_boxes, match_boxes
 from gpuhaus.errors import InputError
 from gpuhaus.thresholding import first_clean_peak, threshold_kapur
-from gpuhaus.thresholding.signals import on_host
 
 # The settings that `fit` chooses from. The paper's overlap is the last.
 _MOST_EULER = (20, 12, 8)
@@ -135,7 +134,7 @@ class PersonDetector:
 
         def try_settings(index: int) -> None:
             maps = self._maps(video, index)
-            responses.extend(on_host(maps.silhouette)[tuple(centres[index].T)])
+            responses.extend(to_host(maps.silhouette)[tuple(centres[index].T)])
             regions = {
                 euler: self._regions(maps, euler) for euler in {euler for euler, _ in choices}
             }
@@ -177,7 +176,7 @@ class PersonDetector:
 
         def add_patches(index: int) -> None:
             for total, feature in zip(
-                sums[index], map(on_host, video.features(index)), strict=True
+                sums[index], map(to_host, video.features(index)), strict=True
             ):
                 if ((centres[index] < 0) | (centres[index] >= feature.shape)).any():
                     raise InputError(
@@ -210,11 +209,11 @@ class PersonDetector:
             for feature, template in zip(video.features(index), templates, strict=True)
         )
         first, second = (
-            on_host(each == ndimage.maximum_filter(each, _PEAK_SIDE))
+            to_host(each == ndimage.maximum_filter(each, _PEAK_SIDE))
             for each in (contour, silhouette)
         )
         return _Maps(
-            contour, silhouette, (first, second & on_host(silhouette > self.least_response_))
+            contour, silhouette, (first, second & to_host(silhouette > self.least_response_))
         )
 
     def _regions(self, maps: _Maps, most_euler: int) -> np.ndarray:
@@ -224,7 +223,7 @@ class PersonDetector:
         else:
             peak = first_clean_peak(maps.contour, maps.silhouette, most_euler=most_euler)
             thresholds = peak.thresholds[:2] if peak else (np.inf, np.inf)
-        return on_host((maps.contour >= thresholds[0]) & (maps.silhouette >= thresholds[1]))
+        return to_host((maps.contour >= thresholds[0]) & (maps.silhouette >= thresholds[1]))
 
     def _select(self, maps: _Maps, regions: np.ndarray, least_overlap: float) -> np.ndarray:
         """Take the candidate that explains most of the regions, until none explains enough."""

@@ -1,10 +1,11 @@
 """Hausdorff distances between prepared point sets: in pairs, or all against all."""
 
 import threading
+from typing import NamedTuple
 
 import numpy as np
 
-from gpuhaus._backend.dispatch import Placement, to_host
+from gpuhaus._backend.dispatch import Placement, require_memory, to_host
 from gpuhaus._backend.interface import Array, Backend, Norm
 from gpuhaus._collection import Progress
 from gpuhaus.distances import finders
@@ -12,6 +13,22 @@ from gpuhaus.distances.sets import PointSets, batches
 from gpuhaus.distances.variants import Variant
 
 _VALUES_PER_TARGET = 2**13  # of a task's; on the CPU that gives 32 targets at a time
+
+
+class Witnessed(NamedTuple):
+    """A classic Hausdorff distance, and the point of each side that attains it."""
+
+    distance: Array
+    a: Array  # indices into a mask, -1 if there is no pair; or coordinates, NaN if there is none
+    b: Array
+
+
+def require_matrix(rows: int, columns: int, home: int | None) -> None:
+    """Refuse, before any work, an `all_distances` that cannot fit."""
+    what = f"the result for {rows:,} x {columns:,} pairs"
+    require_memory(
+        8 * rows * columns, what, "compare a part of the first collection at a time", home
+    )
 
 
 def paired_distances(

@@ -63,6 +63,10 @@ class Variant:
         self._radius = distance_option(given.get("radius", 0), "radius")
         self._penalty = distance_option(given.get("penalty", self._radius), "penalty")
 
+    def check_witness(self, witness: bool) -> None:
+        if witness and self.name != "classic":
+            raise InputError(f"only the classic distance has a witness, not {self.name}")
+
     @property
     def wanted(self) -> Wanted:
         return "largest" if self.name == "classic" else "sum" if self.name == "modified" else "all"

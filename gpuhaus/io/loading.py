@@ -12,7 +12,7 @@ import numpy as np
 from gpuhaus._backend.dispatch import require_memory
 from gpuhaus._bits import Bits
 from gpuhaus._collection import Progress
-from gpuhaus.io import preparing
+from gpuhaus.io import choosing, preparing
 from gpuhaus.io.preparing import Fit, Foreground, Preprocessing
 from gpuhaus.io.sources import Source, open_source
 
@@ -72,8 +72,8 @@ def load_together(
 
     if isinstance(request, Preprocessing):
         return load_all(request, [])
-    preparing.check_request(*request)
-    sample = preparing.Sample(sources, skip_bad)
+    choosing.check_request(*request)
+    sample = choosing.Sample(sources, skip_bad)
     try:
         return load_all(*sample.choose(*request))
     except preparing.SizesDiffer:

@@ -1,9 +1,8 @@
-"""Images to masks of one shape, and the automatic choices that this takes."""
+"""Images to masks of one shape."""
 
-import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, TypeAlias, get_args
+from typing import Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 
@@ -12,14 +11,12 @@ from gpuhaus._backend.threads import for_each
 from gpuhaus._bits import Bits
 from gpuhaus.errors import InputError
 from gpuhaus.io import fit as fitting
-from gpuhaus.io.binarise import dark_border_share, dark_pixels
+from gpuhaus.io.binarise import dark_pixels
 from gpuhaus.io.sources import Pictures, Source, Stack
 
 Foreground: TypeAlias = Literal["auto", "dark", "light"]
 Fit: TypeAlias = Literal["auto", "none", "stretch", "moments"]
 
-DEFAULT_SIZE = 256
-_SAMPLE = 128  # pictures whose borders decide the foreground
 _STACK_PIXELS_PER_TASK = 2**22
 _MOST_PICTURES_PER_TASK = 16
 
@@ -55,11 +52,11 @@ def pixels(shape: Sequence[int]) -> str:
     return f"{shape[1]}x{shape[0]}"
 
 
-def _holds_masks(source: Source) -> bool:
+def holds_masks(source: Source) -> bool:
     return isinstance(source, Stack) and source.is_binary
 
 
-def _dark_images(source: Source, indices: range) -> Iterator[np.ndarray | InputError]:
+def dark_images(source: Source, indices: range) -> Iterator[np.ndarray | InputError]:
     """Each image's dark pixels, or a mask's zeros, or why it cannot be read."""
     part = source.part(indices) if isinstance(source, Stack) else np.empty(0)
     for place, index in enumerate(indices):
@@ -86,108 +83,6 @@ def _as_masks(part: np.ndarray) -> np.ndarray | None:
     return part
 
 
-class Sample:
-    """Images from all through some sources, kept so that they are decoded once."""
-
-    def __init__(self, sources: Sequence[Source], skip_bad: bool) -> None:
-        self._sources, total = sources, sum(map(len, sources))
-        step, self.dark = -(-total // _SAMPLE), dict[tuple[int, int], Bits]()
-        self._shares: dict[tuple[int, int], float] = {}
-        faults = list[InputError]()
-
-        def read(key: tuple[int, int]) -> None:
-            source, one = sources[key[0]], range(key[1], key[1] + 1)
-            (dark,) = _dark_images(source, one)
-            if not isinstance(dark, InputError):
-                self.dark[key], self._shares[key] = Bits.of(dark[None]), dark_border_share(dark)
-            elif skip_bad:
-                faults.append(dark)
-            else:
-                raise dark
-
-        for_each(
-            read, ((n, i) for n, source in enumerate(sources) for i in range(0, len(source), step))
-        )
-        if not self.dark:
-            raise faults[0]
-
-    def choose(
-        self, foreground: Foreground, fit: Fit, size: Any, *, sizes_differ: bool = False
-    ) -> tuple[Preprocessing, list[str]]:
-        """The preprocessing, and what was chosen and why. `sizes_differ` outside the sample."""
-        shapes, decisions = {key: self.dark[key].shape[1:] for key in sorted(self.dark)}, []
-        first, own = next(iter(shapes.items()))
-        shape = _checks.whole_per_axis(size or DEFAULT_SIZE, "size", 2, _checks.LONGEST_SIDE)
-        shares = [self._shares[key] for key in shapes if not _holds_masks(self._sources[key[0]])]
-        inverts_masks = foreground == "dark" and not shares
-        if foreground == "auto" and not shares:
-            foreground = "dark"  # for pictures that meet these masks later
-            decisions.append("foreground: the stack's non-zero values")
-        elif foreground == "auto":
-            share = np.mean(shares)
-            foreground = "light" if share > 0.5 else "dark"
-            decisions.append(f"foreground {foreground}: {share:.0%} of the border pixels are dark")
-        odd = next((key for key in shapes if shapes[key] != own), None)
-        if fit == "none" and odd:
-            names = [self._sources[n].describe(index) for n, index in (first, odd)]
-            raise SizesDiffer(
-                f"the pictures differ in size: {names[0]} is {pixels(own)} and {names[1]} is "
-                f"{pixels(shapes[odd])}; fit them with stretch or moments"
-            )
-        if fit == "auto" and (odd or sizes_differ):
-            fit = "moments"
-            decisions.append(f"fit moments, to {pixels(shape)}: the pictures differ in size")
-        elif fit == "auto":
-            unused = "" if size is None else " (to resize them, choose fit stretch or moments)"
-            fit = "none"
-            decisions.append(f"fit none: every picture is {pixels(own)}{unused}")
-        elif fit != "none" and size is None:
-            decisions.append(f"size {pixels(shape)}, the default")
-        return Preprocessing(
-            foreground, fit, own if fit == "none" else shape, inverts_masks
-        ), decisions
-
-
-def choose_by_headers(
-    sources: Sequence[Source], foreground: Foreground, fit: Fit, size: Any, skip_bad: bool
-) -> tuple[Preprocessing, list[str]]:
-    """`Sample.choose` where a wrong guess at the sizes cannot be taken back later."""
-    sample = Sample(sources, skip_bad)
-    chosen, decisions = sample.choose(foreground, fit, size)
-
-    def check(place: tuple[Pictures, int]) -> None:
-        source, index = place
-        with contextlib.suppress(InputError):  # it is named when it is prepared
-            with source.opened(index) as image:
-                stored = image.size[::-1]
-            if stored != chosen.shape and source.grey(index).shape != chosen.shape:
-                odd.append(index)
-
-    odd: list[int] = []
-    if fit == "auto" and chosen.fit == "none":
-        for_each(
-            check,
-            (
-                (each, i)
-                for each in sources
-                if isinstance(each, Pictures)
-                for i in range(len(each))
-                if not odd
-            ),
-        )
-    return sample.choose(foreground, fit, size, sizes_differ=True) if odd else (chosen, decisions)
-
-
-def check_request(foreground: Any, fit: Any, size: Any) -> None:
-    """Refuse options that no images could make right."""
-    _checks.one_of(foreground, "foreground", get_args(Foreground))
-    _checks.one_of(fit, "fit", get_args(Fit))
-    if size is not None:
-        _checks.whole_per_axis(size, "size", 2, _checks.LONGEST_SIDE)
-        if fit == "none":
-            raise InputError("a size has no use with fit none; choose stretch or moments")
-
-
 class Prepared(NamedTuple):
     bits: Bits  # an image that cannot be read is blank
     faults: dict[int, str]  # by the image's index in its source
@@ -211,8 +106,16 @@ def prepare(
         per_task = min(len(indices) // 64 + 1, _MOST_PICTURES_PER_TASK)
 
     takes_dark = (
-        preprocessing.inverts_masks if _holds_masks(source) else preprocessing.foreground == "dark"
+        preprocessing.inverts_masks if holds_masks(source) else preprocessing.foreground == "dark"
     )
+
+    as_it_is = None  # a stack of masks that need no work one by one
+    if isinstance(source, Stack) and source.is_binary and preprocessing.fit == "none":
+        as_it_is = source if source.shape[1:] == shape else None
+
+    def decoded(index: int) -> np.ndarray | InputError:
+        held = known(index)
+        return next(dark_images(source, range(index, index + 1))) if held is None else held[0]
 
     def fitted(dark: np.ndarray, index: int) -> np.ndarray:
         mask = dark if takes_dark else ~dark
@@ -228,25 +131,10 @@ def prepare(
 
     def fill(first: int) -> None:
         part, out = indices[first : first + per_task], rows[first : first + per_task]
-        is_plain = (
-            isinstance(source, Stack)
-            and source.is_binary
-            and source.shape[1:] == shape
-            and preprocessing.fit == "none"
-        )
-        if is_plain and (masks := _as_masks(source.part(part))) is not None:  # type: ignore[union-attr]
+        if as_it_is and (masks := _as_masks(as_it_is.part(part))) is not None:
             out[:] = Bits.of(masks == 0 if takes_dark else masks).rows
         else:
-            darks = (
-                _dark_images(source, part)
-                if isinstance(source, Stack)
-                else (
-                    next(_dark_images(source, range(i, i + 1)))
-                    if (held := known(i)) is None
-                    else held[0]
-                    for i in part
-                )
-            )
+            darks = dark_images(source, part) if isinstance(source, Stack) else map(decoded, part)
             for row, index, dark in zip(out, part, darks, strict=True):
                 if not isinstance(dark, InputError):
                     row[:] = np.packbits(fitted(dark, index))

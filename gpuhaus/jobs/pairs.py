@@ -14,7 +14,7 @@ from gpuhaus._backend.limits import free_host_bytes
 from gpuhaus._backend.threads import thread_count
 from gpuhaus._collection import Comparison, Progress
 from gpuhaus.errors import InputError
-from gpuhaus.io import output, preparing
+from gpuhaus.io import choosing, output
 from gpuhaus.io.preparing import Fit, Foreground
 from gpuhaus.io.sources import Source, open_source
 from gpuhaus.jobs import claims, images, workers
@@ -51,7 +51,7 @@ def _create(path: Path, sources: list[Source], options: dict[str, Any], skip_bad
         for name, each in zip("xy", sources, strict=False)
     }
     request = options["foreground"], options["fit"], options["size"]
-    preprocessing, decisions = preparing.choose_by_headers(sources, *request, skip_bad)
+    preprocessing, decisions = choosing.choose_by_headers(sources, *request, skip_bad)
     comparison = Comparison(
         preprocessing.shape, options["window"], options["step"], options["level"]
     )
@@ -214,7 +214,7 @@ def run_pairs(
     """
     if _checks.one_of(keep, "keep", get_args(Keep)) != "top" and top is not None:
         raise InputError(f"top has no use with keep {keep}; give it when exporting")
-    preparing.check_request(foreground, fit, size)
+    choosing.check_request(foreground, fit, size)
     workers.share_of([], shard)
     options = {
         "command": "pairs",

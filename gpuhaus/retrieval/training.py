@@ -26,7 +26,7 @@ def pairs_of_groups(groups: Any, most: int = 10_000) -> tuple[np.ndarray, np.nda
 
     A class with over `most` pairs is sampled, the same way every time.
     """
-    groups, most = np.asarray(to_host(groups)), _checks.whole_number(most, "most", 1)
+    groups, most = to_host(groups), _checks.whole_number(most, "most", 1)
     if groups.ndim != 1:
         raise InputError(f"groups must have one value for each image, not shape {groups.shape}")
     order, places = np.argsort(groups, kind="stable"), np.arange(len(groups))

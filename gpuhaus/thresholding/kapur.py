@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from gpuhaus._backend.dispatch import to_host
 from gpuhaus._backend.interface import Array
 from gpuhaus._foreign import exchanging
-from gpuhaus.thresholding.signals import Frames, on_host
+from gpuhaus.thresholding.signals import Frames
 from gpuhaus.thresholding.tables import TIE, Tables, checked_grid, for_each_table
 
 _ANY_VALUE = np.array([-np.inf])  # the signal is paired with itself, on this one threshold
@@ -54,7 +55,7 @@ def threshold_kapur(
     found = np.empty(frames.count)
 
     def store(part: slice, tables: Tables) -> None:
-        found[part] = kapur_thresholds(on_host(tables.tails[:, :, 0]), tables.grid_x)
+        found[part] = kapur_thresholds(to_host(tables.tails[:, :, 0]), tables.grid_x)
 
     with frames.placement.active():
         is_levels = frames.dtypes[0] == np.uint8 and np.array_equal(grid, 256)  # needs no binning

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from gpuhaus import _checks
-from gpuhaus._backend.dispatch import gpu_of, namespace, on_gpu
+from gpuhaus._backend.dispatch import gpu_of, namespace, on_gpu, to_host
 from gpuhaus._backend.interface import Array
 from gpuhaus._foreign import exchanging
 from gpuhaus.errors import InputError
@@ -13,7 +13,6 @@ from gpuhaus.thresholding.signals import (
     Frames,
     Thresholds,
     detect,
-    on_host,
     points_that_count,
     quality,
 )
@@ -38,8 +37,8 @@ def _local_maxima(surface: np.ndarray) -> tuple[np.ndarray, ...]:
 def _peaks(frames: Frames, thresholds: Any) -> tuple[np.ndarray, np.ndarray]:
     """Each peak's thresholds, information and quality, and the larger share that it detects."""
     tables = Frame(frames, 0).tables(checked_grids(thresholds))
-    surface = on_host(frames.placement.backend.information_surfaces(tables.tails)[0])
-    (i, j), tails = _local_maxima(surface), on_host(tables.tails[0])
+    surface = to_host(frames.placement.backend.information_surfaces(tables.tails)[0])
+    (i, j), tails = _local_maxima(surface), to_host(tables.tails[0])
     scores = surface[i, j], quality(surface[i, j], tails[i + 1, j + 1], tails[0, 0])
     rows = np.stack([tables.grid_x[0, i], tables.grid_y[0, j], *scores], axis=1)
     return rows, np.maximum(tails[i + 1, 0], tails[0, j + 1]) / max(tails[0, 0], 1)

@@ -73,11 +73,6 @@ def points_that_count(signals: Sequence[Array], mask: Array | None) -> Array:
     return kept
 
 
-def on_host(values: Any) -> np.ndarray:
-    """Any array as a NumPy array."""
-    return np.asarray(values) if namespace(values) is np else values.get()
-
-
 def _computable(signal: Array, name: str) -> Array:
     """The same values in a type that the primitives take."""
     dtype = signal.dtype

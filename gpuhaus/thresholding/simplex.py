@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpuhaus._backend.dispatch import to_host
 from gpuhaus._backend.interface import Array, Backend, Signals, compared_dtype
 from gpuhaus.thresholding.signals import (
     Frames,
     entropy,
     in_type_of,
-    on_host,
     points_that_count,
     quality,
 )
@@ -86,7 +86,7 @@ class Frame:
     @functools.cached_property
     def _levels(self) -> Tables:
         tables = self.tables((256, 256))
-        return tables._replace(tails=np.pad(on_host(tables.tails[0]), (0, 1)))
+        return tables._replace(tails=np.pad(to_host(tables.tails[0]), (0, 1)))
 
     @functools.cached_property
     def _boxes(self) -> list[_Box]:

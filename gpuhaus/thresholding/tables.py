@@ -6,9 +6,10 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from gpuhaus import _checks
+from gpuhaus._backend.dispatch import to_host
 from gpuhaus._backend.interface import Array, Backend, Signals, compared_dtype
 from gpuhaus.errors import InputError
-from gpuhaus.thresholding.signals import Frames, in_type_of, on_host, quality
+from gpuhaus.thresholding.signals import Frames, in_type_of, quality
 
 MOST_THRESHOLDS = 4096
 TIE = 1e-12
@@ -34,7 +35,7 @@ def checked_grid(grid: Any, name: str) -> Grid:
 
 def checked_values(values: Any, name: str) -> np.ndarray:
     """Increasing values as float64 on the host."""
-    values = on_host(_checks.numeric_array(values, name)).astype(np.float64)
+    values = to_host(_checks.numeric_array(values, name)).astype(np.float64)
     if values.ndim != 1 or not 1 <= len(values) <= MOST_THRESHOLDS:
         raise InputError(
             f"{name} must be a 1-D array of 1 to {MOST_THRESHOLDS:,} thresholds, "
@@ -98,8 +99,8 @@ class Tables(NamedTuple):
         enough = row_maxima.max(axis=1, keepdims=True) - TIE
         i = (row_maxima >= enough).argmax(axis=1)
         j = (surfaces[frames, i] >= enough).argmax(axis=1)
-        information = on_host(surfaces[frames, i, j])
-        i, j, both, points = on_host(xp.stack([i, j, tails[frames, i + 1, j + 1], tails[:, 0, 0]]))
+        information = to_host(surfaces[frames, i, j])
+        i, j, both, points = to_host(xp.stack([i, j, tails[frames, i + 1, j + 1], tails[:, 0, 0]]))
         frames = np.arange(len(tails))
         chosen = self.grid_x[frames, i], self.grid_y[frames, j]
         return np.stack([*chosen, information, quality(information, both, points)], axis=1)

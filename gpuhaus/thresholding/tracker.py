@@ -5,10 +5,11 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from gpuhaus import _checks
+from gpuhaus._backend.dispatch import to_host
 from gpuhaus._backend.interface import Array
 from gpuhaus._foreign import exchanging
 from gpuhaus.thresholding.kapur import kapur_thresholds
-from gpuhaus.thresholding.signals import Frames, on_host
+from gpuhaus.thresholding.signals import Frames
 from gpuhaus.thresholding.simplex import Frame
 from gpuhaus.thresholding.tables import checked_grids
 
@@ -79,8 +80,8 @@ class Tracker:
 
             self._last = self._size = None
             alone = np.r_[
-                kapur_thresholds(on_host(tables.tails[:, :, 0]), tables.grid_x),
-                kapur_thresholds(on_host(tables.tails[:, 0]), tables.grid_y),
+                kapur_thresholds(to_host(tables.tails[:, :, 0]), tables.grid_x),
+                kapur_thresholds(to_host(tables.tails[:, 0]), tables.grid_y),
             ]
             return Tracked(*frames.result(frame.score(alone)[None]), "kapur", iterations)
 

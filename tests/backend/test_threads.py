@@ -1,7 +1,9 @@
 import threading
 import time
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
@@ -145,3 +147,22 @@ def test_forked_workers_after_the_pool_has_started():
         with multiprocessing.get_context("fork").Pool(2) as pool:
             assert pool.map(total, range(4)) == [expected] * 4
     """)
+
+
+def test_inner_loops_hold_nothing_while_every_helper_is_busy(machine):
+
+    together, held = threading.Barrier(2, timeout=30), []
+
+    def inner():
+        array = np.zeros(9)
+        threads.for_each(array.fill, [1, 2])
+        return weakref.ref(array)
+
+    def outer(_):
+        together.wait()
+        held.extend(each for each in [inner() for _ in range(50)] if each() is not None)
+        together.wait()
+
+    with gh.use_threads(2):
+        threads.for_each(outer, [0, 1])
+    assert not held

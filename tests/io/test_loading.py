@@ -32,7 +32,7 @@ def test_the_foreground_is_decided_once_for_all(tmp_path):
 
 
 def test_one_odd_size_outside_the_sample_changes_the_fit_of_all(tmp_path, monkeypatch):
-    monkeypatch.setattr("gpuhaus.io.preparing._SAMPLE", 2)
+    monkeypatch.setattr("gpuhaus.io.choosing._SAMPLE", 2)
     paths = saved(tmp_path, ~INK, ~INK, ~INK, ~np.pad(INK, (0, 9)))
     loaded = io.load_pictures(paths, size=(40, 50))
     assert loaded.preprocessing.fit == "moments"

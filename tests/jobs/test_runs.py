@@ -149,7 +149,7 @@ def test_changes_are_refused_by_name(tmp_path):
 
 
 def test_a_bad_picture_can_be_replaced_and_touched_files_are_read_once(tmp_path, monkeypatch):
-    monkeypatch.setattr("gpuhaus.io.preparing._SAMPLE", 1)
+    monkeypatch.setattr("gpuhaus.io.choosing._SAMPLE", 1)
     for index in range(6):
         Image.fromarray(PRINTS[index]).save(tmp_path / f"{index}.png")
     whole = (tmp_path / "5.png").read_bytes()
@@ -204,7 +204,7 @@ def test_every_kind_of_input(tmp_path, monkeypatch):
 
 
 def test_an_odd_size_outside_the_sample_changes_the_fit(tmp_path, monkeypatch):
-    monkeypatch.setattr("gpuhaus.io.preparing._SAMPLE", 2)
+    monkeypatch.setattr("gpuhaus.io.choosing._SAMPLE", 2)
     for index in range(6):
         Image.fromarray(PRINTS[index, : 21 - (index == 4)]).save(tmp_path / f"{index}.png")
     assert jobs.run_pairs(tmp_path, store=tmp_path / "s").preprocessing.fit == "moments"
