@@ -82,18 +82,24 @@ class _Helpers:
         self._threads = ThreadPoolExecutor(count, thread_name_prefix="gpuhaus")
         self._places = threading.Semaphore(2 * count)
 
-    def _take_up(self, offer: list[Callable[[], None]]) -> None:
+    def _take_up(self, offer: list[Callable[[], None]], finished: threading.Event) -> None:
         self._places.release()
-        if work := _taken(offer):
-            work()
+        try:
+            if work := _taken(offer):
+                work()
+        finally:
+            finished.set()
 
-    def offer(self, work: Callable[[], None]) -> Callable[[], None]:
+    def offer(self, work: Callable[[], None]) -> Callable[[], object]:
         """Returns a function that withdraws the offer, or waits if a helper has taken it."""
         if not self._places.acquire(blocking=False):
             return lambda: None
         offer: list[Callable[[], None]] = [functools.partial(contextvars.copy_context().run, work)]
-        future = self._threads.submit(self._take_up, offer)
-        return lambda: None if _taken(offer) else future.result()
+        finished = threading.Event()
+        # No thread may start, or the interpreter may be ending. The offer can be queued even so.
+        with contextlib.suppress(RuntimeError):
+            self._threads.submit(self._take_up, offer, finished)
+        return lambda: _taken(offer) or finished.wait()
 
 
 def _taken(offer: list[Callable[[], None]]) -> Callable[[], None] | None:
@@ -134,11 +140,11 @@ def for_each(work: Callable[[Item], None], items: Iterable[Item]) -> None:
 
     helpers = thread_count() - 1
     endings = []
-    # Once the main thread has ended, a pool takes no work, and the caller does it all.
-    with contextlib.suppress(RuntimeError):
-        for _ in range(helpers):
-            endings.append(_pool(helpers).offer(drain))
     try:
+        # Once the main thread has ended, no pool can be made, and the caller does it all.
+        with contextlib.suppress(RuntimeError):
+            for _ in range(helpers):
+                endings.append(_pool(helpers).offer(drain))
         contextvars.copy_context().run(drain)
         for end in endings:
             end()
