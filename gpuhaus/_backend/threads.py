@@ -17,9 +17,10 @@ from gpuhaus.errors import InputError
 Result = TypeVar("Result")
 
 _requested: contextvars.ContextVar[int | None] = contextvars.ContextVar("threads", default=None)
-# Shared by nested loops, so that a failure or Ctrl-C in one stops them all.
-_failures: contextvars.ContextVar[list[BaseException] | None] = contextvars.ContextVar(
-    "failures", default=None
+# A list for each loop that a thread is inside. A failure or Ctrl-C stops the loops within its own,
+# and reaches an outer loop only if no one catches it on the way.
+_failures: contextvars.ContextVar[tuple[list[BaseException], ...]] = contextvars.ContextVar(
+    "failures", default=()
 )
 
 
@@ -123,13 +124,13 @@ def for_each(work: Callable[[Item], None], items: Iterable[Item]) -> None:
         return
     remaining = iter(items)
     turn = threading.Lock()
-    inherited = _failures.get()
-    failures = [] if inherited is None else inherited
+    failures: list[BaseException] = []
+    nested = (*_failures.get(), failures)
 
     def drain() -> None:
-        _failures.set(failures)
+        _failures.set(nested)
         try:
-            while not failures:
+            while not any(nested):
                 with turn:
                     taken = list(itertools.islice(remaining, 1))
                 if not taken:
@@ -150,8 +151,8 @@ def for_each(work: Callable[[Item], None], items: Iterable[Item]) -> None:
             end()
     except KeyboardInterrupt as error:
         failures.append(error)
-    if failures:
-        raise failures[0]
+    for errors in filter(None, nested):
+        raise errors[0]
 
 
 def in_order(work: Callable[[Item], Result], items: Iterable[Item], most: int) -> Iterator[Result]:

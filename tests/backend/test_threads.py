@@ -166,3 +166,16 @@ def test_inner_loops_hold_nothing_while_every_helper_is_busy(machine):
     with gh.use_threads(2):
         threads.for_each(outer, [0, 1])
     assert not held
+
+
+def test_an_error_that_is_caught_does_not_fail_the_outer_loop(machine):
+    caught = []
+
+    def outer(item):
+        try:
+            threads.for_each(lambda _: 1 / 0, [0, 1])
+        except ZeroDivisionError:
+            caught.append(item)
+
+    threads.for_each(outer, [0, 1, 2])
+    assert sorted(caught) == [0, 1, 2]
