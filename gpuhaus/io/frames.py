@@ -9,7 +9,7 @@ import numpy as np
 from gpuhaus import _checks
 from gpuhaus.errors import InputError
 from gpuhaus.io.pictures import by_number, find_pictures, naming_faults
-from gpuhaus.io.sources import Pictures
+from gpuhaus.io.sources import Pictures, refuse_colour_shape
 
 
 def _read_array(path: Path) -> np.ndarray:
@@ -20,10 +20,7 @@ def _read_array(path: Path) -> np.ndarray:
         raise InputError(
             f"{path} must be (height, width) or (frames, height, width), not {array.shape}"
         )
-    if array.ndim == 3 and array.shape[2] in (3, 4) and array.shape[1] > 4:
-        raise InputError(
-            f"{path} looks like a colour picture, of shape {array.shape}; save one channel"
-        )
+    refuse_colour_shape(array.shape, str(path))
     return array
 
 

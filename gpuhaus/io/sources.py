@@ -116,6 +116,12 @@ class Numbers(Sequence[str]):
         return list(map(str, found)) if isinstance(found, range) else str(found)
 
 
+def refuse_colour_shape(shape: tuple[int, ...], title: str) -> None:
+    """One RGB or RGBA picture would otherwise pass for a stack of narrow images."""
+    if len(shape) == 3 and shape[2] in (3, 4) and shape[1] > 4:
+        raise InputError(f"{title} looks like a colour picture, of shape {shape}; save one channel")
+
+
 class Stack:
     """An (n, height, width) array: in memory, or a .npy or Zarr file, read a part at a time."""
 
@@ -128,8 +134,7 @@ class Stack:
             raise InputError(
                 f"{self.title} must have shape (images, height, width), not {array.shape}"
             )
-        if array.shape[2] in (3, 4) and array.shape[1] > 4:
-            raise InputError(f"{self.title} looks like a colour picture, of shape {array.shape}")
+        refuse_colour_shape(array.shape, self.title)
         _checks.check_sides(array.shape[1:])
         self.shape, self.dtype, self.names = array.shape, array.dtype, Numbers(array.shape[0])
 
