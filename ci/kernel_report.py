@@ -33,13 +33,13 @@ def kernels_in_source() -> set[str]:
 
 def _levels(side: int, window: int, rows: int = _MANY) -> list[str]:
     geometry = Geometry((side, side), (window, window), (1, 1))
-    return [pairs.kernel_for(geometry, k, rows, _MANY)[0] for k in range(geometry.depth)]
+    return [pairs.strips_kernel(geometry, k, rows)[0] for k in range(geometry.depth)]
 
 
 def instances() -> dict[str, list[str]]:
     """For each file, the template instances that default and common options launch."""
-    levels = [*_levels(64, 10), *_levels(256, 10), *_levels(64, 10, rows=1)]
-    levels += [_levels(256, window)[0] for window in (11, 20, 32, 35, 1023)]
+    levels = [*_levels(64, 10), *_levels(64, 10, rows=1)]
+    levels += [_levels(64, window)[0] for window in (11, 20, 32)]
     halvings = []
     for dtype in map(np.dtype, ("?", "u1", "i2", "f4", "f8")):
         value, gap = launch.c_type(dtype), launch.c_type(detail_dtype(dtype))
@@ -53,7 +53,7 @@ def instances() -> dict[str, list[str]]:
             for shape in ((most, True), (min(2, most), False))
         ]
     return {
-        "chebyshev.cu": [f"read_digits<{value}>" for value in ("u8", "u16")],
+        "chebyshev.cu": [f"fold_windows<{value}>" for value in ("u8", "u16")],
         "colour.cu": [f"squared_distances<{value}>" for value in ("f32", "f64")],
         "forest.cu": [
             *(f"curve_keys<{value}>" for value in ("i16", "f64")),
@@ -71,9 +71,10 @@ def instances() -> dict[str, list[str]]:
         "outline.cu": [
             f"outline<{value}, {kind.name}>" for value in ("u8", "u32") for kind in Outline
         ],
-        "pairs.cu": levels,
+        "pairs.cu": [f"count_planes<{room}>" for room in (128, 1023)],
         "planes.cu": [],
         "pyramid.cu": halvings,
+        "strips.cu": levels,
         "top_k.cu": [],
         "transform.cu": [
             f"best_sites<{types}, {norm.name}>"
@@ -144,7 +145,7 @@ def overview(arch: int) -> None:
 
 def main(arch: int) -> None:
     overview(arch)
-    compiled, per_pair = compile_file("pairs.cu", arch), Counter[str]()
+    compiled, per_pair = compile_file("strips.cu", arch), Counter[str]()
     print("| kernel | registers | outside the loop | in the loop | for a 64x64 pair |")
     print("| --- | --: | --: | --: | --: |")
     for name in _levels(64, 10):

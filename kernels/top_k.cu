@@ -16,15 +16,16 @@ __device__ void replace_largest(i64* heap, int size, i64 key) {
 }
 
 // Offers the keys totals[i, j] * radix + first + j to the max-heap heaps[i], of k keys.
+// `totals` has its rows and its columns the given numbers of entries apart.
 // One block of THREADS per row. All threads sift a round of keys against the heap's largest, and
 // one inserts the few that pass. Keys are distinct, so the order of insertion cannot matter.
 extern "C" __global__ void __launch_bounds__(THREADS)
-keep_smallest(i64* heaps, const i64* __restrict__ totals, int k, int columns, i64 first, i64 radix,
-              int skip_diagonal) {
+keep_smallest(i64* heaps, const i64* __restrict__ totals, int k, int columns, i64 row_stride,
+              i64 column_stride, i64 first, i64 radix, int skip_diagonal) {
   __shared__ i64 passed[ROUND];
   __shared__ int count;
   i64* heap = heaps + (i64)blockIdx.x * k;
-  const i64* row = totals + (i64)blockIdx.x * columns;
+  const i64* row = totals + blockIdx.x * row_stride;
   if (threadIdx.x == 0) count = 0;
   for (int start = 0; start < columns; start += ROUND) {
     __syncthreads();
@@ -33,7 +34,8 @@ keep_smallest(i64* heaps, const i64* __restrict__ totals, int k, int columns, i6
 #pragma unroll
     for (int i = 0; i < ROUND / THREADS; i++) {
       const int j = start + i * THREADS + threadIdx.x;
-      keys[i] = j < columns && !(skip_diagonal && j == blockIdx.x) ? row[j] * radix + first + j : largest;
+      const bool is_offered = j < columns && !(skip_diagonal && j == blockIdx.x);
+      keys[i] = is_offered ? row[j * column_stride] * radix + first + j : largest;
     }
 #pragma unroll
     for (int i = 0; i < ROUND / THREADS; i++)

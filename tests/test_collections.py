@@ -68,6 +68,9 @@ def test_windows_larger_than_the_image(device, window):
         ((72, 66), (3, 40), 1),
         ((140, 60), (131, 2), 1),
         ((3, 4), 7, 1),
+        ((45, 183), (1, 6), (1, 5)),
+        ((9, 97), (2, 32), 1),
+        ((40, 200), (5, 35), (2, 3)),
     ],
 )
 def test_kernels_for_large_jobs(device, as_large_job, shape, window, step):

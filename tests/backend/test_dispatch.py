@@ -147,7 +147,7 @@ def test_the_self_check_launches_every_kernel(cuda, monkeypatch):
 
 def test_the_self_check_reports_a_wrong_kernel(cuda, monkeypatch):
     monkeypatch.setattr(_selfcheck, "COLLECTION_SIZE", 8)
-    monkeypatch.setattr(cuda.module("pairs"), "grown", lambda planes: planes)
+    monkeypatch.setattr(cuda.module("planes").Level, "grown", lambda level: level)
     faults = dict(_selfcheck.check_against_cpu("cuda"))
     assert faults["all pairs, 64x64"] == "differs from the CPU"
     assert faults["median pyramid"] == ""

@@ -20,7 +20,7 @@ def test_no_spills(arch):
     assert {name for name, usage in usages.items() if usage.spilled_bytes} == set()
     # Only the kernel for any window may keep an array in local memory.
     in_local_memory = {name for name, usage in usages.items() if usage.stack_bytes}
-    assert in_local_memory == {"count_level<128, 0, 1, false>", "count_level<1023, 0, 1, false>"}
+    assert in_local_memory == {"count_planes<128>", "count_planes<1023>"}
 
 
 def test_the_order_of_threads_does_not_matter(monkeypatch):

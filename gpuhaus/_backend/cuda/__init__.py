@@ -13,7 +13,8 @@ from gpuhaus._backend.cuda.information import count_patterns, information_surfac
 from gpuhaus._backend.cuda.joint_counts import CELLS_PER_TASK, finite_ranges, joint_tails
 from gpuhaus._backend.cuda.lines import difference_counts, fold_lines
 from gpuhaus._backend.cuda.outline import outline_keys
-from gpuhaus._backend.cuda.pairs import LANES, count_tails, pack, tile_shape
+from gpuhaus._backend.cuda.pairs import count_tails, tile_shape
+from gpuhaus._backend.cuda.planes import LANES, pack
 from gpuhaus._backend.cuda.pyramid import median_details, median_step
 from gpuhaus._backend.cuda.top_k import keep_smallest
 from gpuhaus._backend.cuda.transform import distance_transform, fold_rows

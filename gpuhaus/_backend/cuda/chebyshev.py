@@ -1,32 +1,75 @@
-"""2-D Chebyshev maps of single pairs on the GPU, by bit operations."""
+"""2-D Chebyshev maps on the GPU: one launch, or two for a large window."""
+
+import functools
+from typing import NamedTuple
 
 import cupy
 import numpy as np
 
-from gpuhaus._backend.cuda.launch import c_type, launch_each, template
-from gpuhaus._backend.cuda.planes import empty_planes, grown, level_flags, pack_into
+from gpuhaus._backend.cuda.launch import THREADS, c_type, launch, template
 from gpuhaus._backend.interface import Array, Geometry
 
 _FILE = "chebyshev.cu"
+_LARGEST_TILED_WINDOW = 65  # past it, a tile would be nearly all margin
+_SHARED_BYTES = 48 * 1024  # what every card gives a block unasked
+_TILE_WORDS = 8
+_TILE_THREADS = 512  # the most, as in chebyshev.cu
+_BUSY_TILES = 256  # enough to fill a card; a smaller job gets shorter tiles
+_SEGMENT = 2048  # as in chebyshev.cu
+
+
+class _TileLaunch(NamedTuple):
+    grid: tuple[int]
+    block: tuple[int]
+    shared_bytes: int
+    numbers: tuple[np.generic, ...]
+
+
+@functools.lru_cache(maxsize=256)  # for a small map this takes as long as the kernel
+def _tile_launch(geometry: Geometry, count: int) -> _TileLaunch:
+    height, width = geometry.shape
+    tall, wide = geometry.window
+    margin = -(-(wide // 2) // 16) * 16
+    across = -(-width // (32 * _TILE_WORDS - 2 * margin))
+    words = -(-(-(-width // across) + 2 * margin) // 32)
+
+    margin_bytes = 4 * words * 7 * (tall - 1)
+    row_bytes = 4 * words * (8 + geometry.depth.bit_length())
+    most_rows = (_SHARED_BYTES - margin_bytes) // row_bytes
+    busy_rows = max(count * across * height // _BUSY_TILES, tall, 16)
+    down = -(-height // min(most_rows, busy_rows))
+    rows = -(-height // down)
+
+    cells = (rows + tall - 1) * words
+    turns = -(-cells // _TILE_THREADS)
+    sizes = height, width, tall, wide, *geometry.step, rows, words, margin
+    return _TileLaunch(
+        grid=(count * across * -(-height // rows),),
+        block=(-(-cells // (32 * turns)) * 32,),
+        shared_bytes=margin_bytes + rows * row_bytes,
+        numbers=(np.int64(count * height * width), *map(np.int32, sizes)),
+    )
 
 
 def chebyshev_maps(a: Array, b: Array, geometry: Geometry) -> Array:
-    count, bits = len(a), geometry.depth.bit_length()
-    ink = near = empty_planes((2 * count, *geometry.shape), lanes=1)
-    pack_into(ink[:count], a)
-    pack_into(ink[count:], b)
-    size, (height, words) = ink.size // 2, ink.shape[1:3]
-    total, alive = np.int64(size), level_flags(geometry.depth)
-    rows, digits = cupy.empty(size, np.uint32), cupy.zeros((bits, size), np.uint32)
-    for k in range(geometry.depth):
-        near, flags = grown(near) if k else ink, alive[k:]
-        down, across = geometry.reach(0, k), geometry.reach(1, k)
-        launch_each(_FILE, "spread_apart", size, ink, near, rows, flags, total, words, *across)
-        launch_each(_FILE, "raise_level", size, rows, digits, flags, total, height, words, *down, k)
+    count = len(a)
     maps = cupy.empty((count, *geometry.samples), geometry.dtype)
-    launch_each(
-        *(_FILE, template("read_digits", c_type(maps.dtype)), maps.size),
-        *(digits, maps, np.int64(maps.size), total, bits, height, words),
-        *(*geometry.samples, *geometry.step),
+    if max(geometry.window) <= _LARGEST_TILED_WINDOW:
+        grid, block, shared_bytes, numbers = _tile_launch(geometry, count)
+        launch(_FILE, "map_tiles", grid, block, a, b, maps, *numbers, shared_bytes=shared_bytes)
+        return maps
+
+    height, width = geometry.shape
+    segments = count * -(-width // _SEGMENT)
+    block = (min(-(-width // 32) * 32, THREADS),)
+    distances = cupy.empty(a.shape, np.uint16)
+    launch(
+        *(_FILE, "distances_apart", (segments * height,), block),
+        *(a, b, distances, height, width, geometry.depth),
+    )
+    launch(
+        *(_FILE, template("fold_windows", c_type(maps.dtype))),
+        *((segments * geometry.samples[0],), block),
+        *(distances, maps, height, width, *geometry.window, *geometry.step),
     )
     return maps

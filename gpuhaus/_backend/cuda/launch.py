@@ -52,15 +52,23 @@ def is_aligned(array: Array, row_bytes: int) -> bool:
     return row_bytes % 16 == 0 and array.data.ptr % 16 == 0
 
 
-def launch(file: str, name: str, grid: tuple[int, ...], block: tuple[int, ...], *args: Any) -> None:
+def launch(
+    file: str,
+    name: str,
+    grid: tuple[int, ...],
+    block: tuple[int, ...],
+    *args: Any,
+    shared_bytes: int = 0,
+) -> None:
     """Run a kernel on the current GPU and stream. Python ints go as `int`, np.int64 as `i64`."""
-    values = tuple(np.int32(arg) if isinstance(arg, int) else arg for arg in args)
-    if not all(
-        value is None or isinstance(value, np.generic) or value.flags.c_contiguous
-        for value in values
-    ):
-        raise AssertionError(f"{name} was given a strided array, whose strides it cannot see")
-    _kernel(file, name, cupy.cuda.runtime.getDevice())(grid, block, values)
+    values = list(args)
+    for place, arg in enumerate(args):
+        if isinstance(arg, int):
+            values[place] = np.int32(arg)
+        elif isinstance(arg, cupy.ndarray) and not arg.flags.c_contiguous:
+            raise AssertionError(f"{name} was given a strided array, whose strides it cannot see")
+    kernel = _kernel(file, name, cupy.cuda.runtime.getDevice())
+    kernel(grid, block, values, shared_mem=shared_bytes)
 
 
 def launch_each(file: str, name: str, count: int, *args: Any) -> None:

@@ -1,34 +1,70 @@
-"""Bit planes on the GPU: uint32 (groups, height, words, lanes), as kernels/bits.cuh describes."""
+"""The two layouts of a collection's bits on the GPU, which bits.cuh and strips.cu describe."""
+
+from typing import NamedTuple
 
 import cupy
 import numpy as np
 
-from gpuhaus._backend.cuda.launch import is_aligned, launch_each
-from gpuhaus._backend.interface import Array
+from gpuhaus._backend.cuda.launch import launch_each
+from gpuhaus._backend.interface import Array, Geometry
+
+LANES = 32
+STRIP_PIXELS = 64
 
 
-def empty_planes(shape: tuple[int, ...], lanes: int) -> Array:
-    """Room for masks of shape (count, height, width)."""
-    count, height, width = shape
-    return cupy.empty((-(-count // lanes), height, -(-width // 32), lanes), np.uint32)
-
-
-def pack_into(planes: Array, masks: Array) -> None:
-    """Fill planes from masks."""
+def pack(masks: Array, geometry: Geometry) -> Array:
     count, height, width = masks.shape
-    sizes = np.int64(planes.size), np.int64(count), height, width, planes.shape[3]
-    launch_each("planes.cu", "pack", planes.size, masks, planes, *sizes, is_aligned(masks, width))
+    planes = cupy.empty((-(-count // LANES), height, -(-width // 32), LANES), np.uint32)
+    sizes = np.int64(planes.size), np.int64(count), height, width
+    launch_each("planes.cu", "pack", planes.size, masks, planes, *sizes)
+    return planes
 
 
-def grown(planes: Array) -> Array:
-    """The planes dilated by a 3x3 box."""
-    result, size = cupy.empty(planes.shape, np.uint32), planes.size
-    launch_each("planes.cu", "grow", size, planes, result, np.int64(size), *planes.shape[1:])
+class Strips(NamedTuple):
+    """How images are cut."""
+
+    across: int
+    length: int  # in rows, with the blank ones at the end
+    overlap: int  # in columns
+
+    @classmethod
+    def of(cls, shape: tuple[int, ...], tall: int, wide: int) -> "Strips":
+        """For a window, and those that later levels shrink it to."""
+        overlap = wide - 1
+        across = max(1, -(-(shape[1] - overlap) // (STRIP_PIXELS - overlap)))
+        return cls(across, shape[0] + (tall - 1) // 2 + tall - 1, overlap)
+
+
+class Level(NamedTuple):
+    """Some images, and their dilation by one level. They are planes until they are cut."""
+
+    ink: Array
+    near: Array
+    is_cut: bool = False
+
+    def grown(self) -> "Level":
+        """The next level."""
+        near = cupy.empty(self.near.shape, np.uint32)
+        if self.is_cut:
+            rows = near.size // 2
+            sizes = np.int64(rows), near.shape[2]
+            launch_each("strips.cu", "grow_strips", rows, self.near, near, *sizes)
+        else:
+            sizes = np.int64(near.size), *near.shape[1:3]
+            launch_each("planes.cu", "grow", near.size, self.near, near, *sizes)
+        return Level(self.ink, near, self.is_cut)
+
+    def cut(self, strips: Strips) -> "Level":
+        """The same level as strips."""
+        ink = _cut(self.ink, strips)
+        near = ink if self.near is self.ink else _cut(self.near, strips)
+        return Level(ink, near, is_cut=True)
+
+
+def _cut(planes: Array, strips: Strips) -> Array:
+    groups, height, words, _ = planes.shape
+    result = cupy.empty((groups, strips.across, strips.length, LANES, 2), np.uint32)
+    rows = result.size // 2
+    sizes = np.int64(rows), strips.across, strips.length, height, words, strips.overlap
+    launch_each("strips.cu", "cut_strips", rows, planes, result, *sizes)
     return result
-
-
-def level_flags(depth: int) -> Array:
-    """Flag k + 1 is for kernels to set if level k is not empty; the host never waits to read it."""
-    flags = cupy.zeros(depth + 1, np.int32)
-    flags[:1].fill(1)
-    return flags

@@ -12,8 +12,14 @@ _THREADS = 128  # as in top_k.cu
 def keep_smallest(
     heaps: Array, totals: Array, first: int, radix: int, *, skip_diagonal: bool
 ) -> None:
+    rows, columns = totals.shape
+    if totals.flags.f_contiguous:  # a tile that is offered to its columns
+        values, strides = totals.T, (1, rows)
+    else:
+        values, strides = cupy.ascontiguousarray(totals), (columns, 1)
     launch(
-        *("top_k.cu", "keep_smallest", (len(heaps),), (_THREADS,)),
-        *(heaps, cupy.ascontiguousarray(totals), heaps.shape[1], totals.shape[1]),
-        *(np.int64(first), np.int64(radix), skip_diagonal),
+        *("top_k.cu", "keep_smallest", (rows,), (_THREADS,)),
+        *(heaps, values, heaps.shape[1], columns),
+        *map(np.int64, (*strides, first, radix)),
+        skip_diagonal,
     )
