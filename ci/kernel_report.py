@@ -56,6 +56,7 @@ def instances() -> dict[str, list[str]]:
         "chebyshev.cu": [f"fold_windows<{value}>" for value in ("u8", "u16")],
         "colour.cu": [f"squared_distances<{value}>" for value in ("f32", "f64")],
         "forest.cu": [
+            *(f"set_extremes<{value}>" for value in ("i16", "f64")),
             *(f"curve_keys<{value}>" for value in ("i16", "f64")),
             *(f"nearest<{norm.name}, {axes}>" for norm in Norm for axes in (0, 2, 3)),
         ],

@@ -3,7 +3,8 @@
 import functools
 import math
 import numbers
-from collections.abc import Collection, Sequence
+import operator
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
@@ -21,6 +22,7 @@ Spacing: TypeAlias = float | Sequence[float] | None
 Metric: TypeAlias = Literal["chebyshev", "cityblock", "euclidean"]
 
 _VALUES_PER_CHECK = 2**22
+_VALUES_PER_GPU_CHECK = 2**27
 
 
 def numeric_array(values: Any, name: str) -> Array:
@@ -60,21 +62,31 @@ def check_binary(array: Array, name: str) -> None:
     """Refuse an array with NaN or with more than one non-zero value."""
     if array.dtype.kind == "b" or not array.size:
         return
-    xp, rows = namespace(array), max(1, _VALUES_PER_CHECK * len(array) // array.size)
-    foreground = 0
+    most = _VALUES_PER_CHECK if namespace(array) is np else _VALUES_PER_GPU_CHECK
+    rows = max(1, most * len(array) // array.size)
+    parts = [array[start : start + rows] for start in range(0, len(array), rows)]
+
+    def strays(part: Array, foreground: Array) -> Array:
+        return (part != 0) & (part != foreground)
+
     with on_gpu(gpu_of(array)):
-        for start in range(0, len(array), rows):
-            part = array[start : start + rows]
-            foreground = foreground or part.max().item() or part.min().item()
-            matching = part == array.dtype.type(foreground)
-            if foreground and int(xp.count_nonzero(matching)) != int(xp.count_nonzero(part != 0)):
-                other = part[(part != 0) & ~matching][0].item()
-                if math.isnan(foreground) or math.isnan(other):
-                    raise InputError(f"{name} holds NaN; replace it, or pass a mask: {name} > 0")
-                raise InputError(
-                    f"{name} is not binary: it holds both {foreground:g} and {other:g}. Threshold "
-                    f"grey levels or probabilities ({name} > t), or pick one label ({name} == k)"
-                )
+        for extreme in (array.max, array.min):
+            value = extreme()
+            # Joined on the device, so that the host waits once however many parts there are.
+            if not functools.reduce(operator.or_, (strays(part, value).any() for part in parts)):
+                return
+        first = _first_where(parts, lambda part: part != 0)
+        other = _first_where(parts, lambda part: strays(part, array.dtype.type(first)))
+    if math.isnan(first) or math.isnan(other):
+        raise InputError(f"{name} holds NaN; replace it, or pass a mask: {name} > 0")
+    raise InputError(
+        f"{name} is not binary: it holds both {first:g} and {other:g}. Threshold "
+        f"grey levels or probabilities ({name} > t), or pick one label ({name} == k)"
+    )
+
+
+def _first_where(parts: list[Array], test: Callable[[Array], Array]) -> Any:
+    return next(values[0].item() for part in parts if len(values := part[test(part)]))
 
 
 def as_mask(array: Array) -> Array:

@@ -12,7 +12,7 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from gpuhaus._backend.dispatch import cuda_runtime, namespace
+from gpuhaus._backend.dispatch import cuda_module, namespace
 from gpuhaus.errors import InputError
 
 Exchanging = TypeVar("Exchanging", bound=Callable[..., Any])
@@ -61,12 +61,9 @@ class _Caller:
     def on_its_stream(self) -> contextlib.AbstractContextManager[Any]:
         if self._gpu is None:
             return contextlib.nullcontext()
-        stream = (
-            importlib.import_module("torch").cuda.current_stream(self._gpu).cuda_stream
-            if self._is_torch
-            else None
-        )
-        return cuda_runtime().borrowed_stream(self._gpu, stream)
+        if self._is_torch:
+            return cuda_module("guests").with_torch(importlib.import_module("torch"), self._gpu)
+        return cuda_module("guests").with_other(self._gpu)
 
     def given(self, value: Any) -> Any:
         """A result, with its arrays as the caller's type."""
@@ -86,6 +83,8 @@ class _Caller:
         array = xp.asarray(value)
         if self._is_torch:  # which can do little with wider unsigned types
             array = array.astype(_SIGNED.get(array.dtype.name, array.dtype), copy=False)
+        elif xp is not np:
+            array = cuda_module("guests").apart(array)
         is_shared = xp is np and not array.flags.writeable
         return adopt(array if array.flags.c_contiguous and not is_shared else array.copy(order="C"))
 
@@ -111,13 +110,16 @@ def taken(value: Any) -> Any:
         return value
     with _naming_faults(value):
         array = value.detach().resolve_neg() if _is_torch(value) else value
-        if (kind := array.__dlpack_device__()[0]) in _HOST_DEVICES:
+        kind, index = array.__dlpack_device__()
+        if kind in _HOST_DEVICES:
             return np.from_dlpack(array)
         if kind not in _CUDA_DEVICES:
             raise BufferError("it is on another kind of device")
-    runtime = cuda_runtime()
-    with _naming_faults(value):
-        return runtime.from_dlpack(array)
+    guests = cuda_module("guests")
+    # PyTorch exports only from its own current device.
+    exporting = sys.modules["torch"].cuda.device if _is_torch(value) else contextlib.nullcontext
+    with exporting(index), _naming_faults(value):
+        return guests.from_dlpack(array)
 
 
 def _option(value: Any) -> Any:

@@ -1,11 +1,12 @@
 """Small jobs that between them launch every kernel, for comparing a GPU with the CPU."""
 
+import contextvars
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
 from gpuhaus import colour, graph, retrieval, synthetic
-from gpuhaus._backend.dispatch import use_device
+from gpuhaus._backend.dispatch import is_one_off, use_device
 from gpuhaus.distances import (
     distance_to_foreground,
     hausdorff_distance,
@@ -32,7 +33,7 @@ def _jobs() -> dict[str, Callable[[], Sequence[np.ndarray]]]:
     scores = grey / np.float32(9), (grey + grey[::-1]) / 7.0
     tree = graph.signatures([(node, node // 3) for node in range(1, 68)], scores[1][:, :2])
     return {
-        "Chebyshev map": lambda: [dissimilarity_map(odd[0], odd[2], side) for side in (10, 41)],
+        "Chebyshev map": lambda: [dissimilarity_map(odd[0], odd[2], side) for side in (10, 41, 70)],
         "other maps, 3-D": lambda: [
             dissimilarity_map(odd[:6], odd[6:12], 5, metric=metric, spacing=(2, 1, 0.5))
             for metric in ("chebyshev", "euclidean")
@@ -75,11 +76,16 @@ def _agree(found: np.ndarray, expected: np.ndarray) -> bool:
     return alike and np.allclose(found, expected, rtol=1e-12, atol=0)
 
 
+def _on_the_cpu(job: Callable[[], Sequence[np.ndarray]]) -> Sequence[np.ndarray]:
+    is_one_off.set(True)  # code for one window would take longer to compile than the whole check
+    with use_device("cpu"):
+        return job()
+
+
 def check_against_cpu(device: str) -> Iterator[tuple[str, str]]:
     """Each job's name, and what went wrong on the device or nothing."""
     for name, job in _jobs().items():
-        with use_device("cpu"):
-            expected = job()
+        expected = contextvars.copy_context().run(_on_the_cpu, job)
         try:
             with use_device(device):
                 fault = "" if all(map(_agree, job(), expected)) else "differs from the CPU"

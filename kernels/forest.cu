@@ -1,55 +1,73 @@
 // Trees of bounding boxes over point sets, laid out as `Forest` in interface.py says.
 #include "common.cuh"
 #include "norms.cuh"
+#include "ordinals.cuh"
 
 constexpr int FAN = 16;
-constexpr int MOST_CURVE_AXES = 6;
+constexpr int RUN = 512;
 
-// The keys of `Backend.curve_keys`. `points` is (axes, columns). One block of whole warps per set.
-template <typename T>
-__global__ void curve_keys(const T* __restrict__ points, const i64* __restrict__ starts,
-                           const f64* __restrict__ units, const i64* __restrict__ spread,
-                           const i64* __restrict__ steps, i64* __restrict__ keys, i64 columns, int axes, int cuts,
-                           int set_shift, int cell_shift) {
-  __shared__ f64 lows[MOST_CURVE_AXES][32], highs[MOST_CURVE_AXES][32];
-  __shared__ f64 corner[MOST_CURVE_AXES], scale[MOST_CURVE_AXES];
-  const i64 first = starts[blockIdx.x], stop = starts[blockIdx.x + 1];
-  if (first == stop) return;
-  for (int axis = 0; axis < axes; axis++) {
-    f64 low = INFINITE, high = -INFINITE;
-#pragma unroll 8
-    for (i64 i = first + threadIdx.x; i < stop; i += blockDim.x) {
-      const f64 value = points[axis * columns + i];
-      low = min(low, value), high = max(high, value);
-    }
-    for (int flip = 16; flip; flip /= 2)
-      low = min(low, __shfl_xor_sync(~0u, low, flip)), high = max(high, __shfl_xor_sync(~0u, high, flip));
-    if (threadIdx.x % 32 == 0) lows[axis][threadIdx.x / 32] = low, highs[axis][threadIdx.x / 32] = high;
+// The last of `sets` runs that starts at or before `column`, which is the one that holds it.
+__device__ __forceinline__ int owner_of(const i64* __restrict__ starts, int sets, i64 column) {
+  int owner = 0;
+  for (int after = sets; after - owner > 1;) {
+    const int middle = owner + (after - owner) / 2;
+    if (starts[middle] <= column) owner = middle;
+    else after = middle;
   }
-  __syncthreads();
-  if (threadIdx.x == 0) {
-    f64 side = 1e-300;
+  return owner;
+}
+
+// Lowers extremes (sets, axes, 2) to the ordinals of each set's least coordinates, and of its
+// greatest negated. `points` is (axes, columns). A warp takes RUN columns, whichever their sets.
+template <typename T>
+__global__ void set_extremes(const T* __restrict__ points, const i64* __restrict__ starts, i64* extremes,
+                             i64 columns, int sets, int axes) {
+  const int lane = threadIdx.x % 32;
+  const i64 start = thread_index() / 32 * RUN, end = min(start + RUN, columns);
+  for (i64 first = start, stop; first < end; first = stop) {
+    const i64 owner = owner_of(starts, sets, first);
+    stop = min(starts[owner + 1], end);
     for (int axis = 0; axis < axes; axis++) {
       f64 low = INFINITE, high = -INFINITE;
-      for (int warp = 0; warp < blockDim.x / 32; warp++)
-        low = min(low, lows[axis][warp]), high = max(high, highs[axis][warp]);
-      corner[axis] = low, side = max(side, (high - low) * units[axis]);
-    }
-    for (int axis = 0; axis < axes; axis++) scale[axis] = min(units[axis] / side * (cuts - 0.5), 1e300);
-  }
-  __syncthreads();
 #pragma unroll 4
-  for (i64 i = first + threadIdx.x; i < stop; i += blockDim.x) {
-    i64 digits = 0, cell = 0;
-    for (int axis = 0; axis < axes; axis++)
-      digits += spread[int((points[axis * columns + i] - corner[axis]) * scale[axis])] << axis;
-    const int digit = (1 << axes) - 1;
-    for (int shift = (__ffs(cuts) - 2) * axes, state = 0; shift >= 0; shift -= axes) {
-      state = steps[(state & ~digit) | (digits >> shift & digit)];
-      cell = cell << axes | (state & digit);
+      for (i64 i = first + lane; i < stop; i += 32) {
+        const f64 value = points[axis * columns + i];
+        low = min(low, value), high = max(high, value);
+      }
+      for (int flip = 16; flip; flip /= 2)
+        low = min(low, __shfl_xor_sync(~0u, low, flip)), high = max(high, __shfl_xor_sync(~0u, high, flip));
+      if (lane < 2) atomicMin(extremes + 2 * (owner * axes + axis) + lane, ordinal(lane ? -high : low));
     }
-    keys[i] = ((i64)blockIdx.x << set_shift) + (cell << cell_shift) + i - first;
   }
+}
+
+// The keys of `Backend.curve_keys`, given `set_extremes`. One thread per point.
+template <typename T>
+__global__ void curve_keys(const T* __restrict__ points, const i64* __restrict__ starts,
+                           const i64* __restrict__ extremes, const f64* __restrict__ units,
+                           const i64* __restrict__ spread, const i64* __restrict__ steps, i64* __restrict__ keys,
+                           i64 columns, int sets, int axes, int cuts, int set_shift, int cell_shift) {
+  const i64 i = thread_index();
+  if (i >= columns) return;
+  const i64 owner = owner_of(starts, sets, i);
+  extremes += 2 * owner * axes;
+  const auto corner = [&](int axis) { return from_ordinal(extremes[2 * axis]); };
+  f64 side = 1e-300;
+#pragma unroll 1
+  for (int axis = 0; axis < axes; axis++)
+    side = max(side, (-from_ordinal(extremes[2 * axis + 1]) - corner(axis)) * units[axis]);
+  i64 digits = 0, cell = 0;
+#pragma unroll 1
+  for (int axis = 0; axis < axes; axis++) {
+    const f64 scale = min(units[axis] / side * (cuts - 0.5), 1e300);
+    digits += spread[int((points[axis * columns + i] - corner(axis)) * scale)] << axis;
+  }
+  const int digit = (1 << axes) - 1;
+  for (int shift = (__ffs(cuts) - 2) * axes, state = 0; shift >= 0; shift -= axes) {
+    state = steps[(state & ~digit) | (digits >> shift & digit)];
+    cell = cell << axes | (state & digit);
+  }
+  keys[i] = (owner << set_shift) + (cell << cell_shift) + i - starts[owner];
 }
 
 // One level's `count` boxes, whose sets start at `parents`, from the items that start at
@@ -59,12 +77,7 @@ extern "C" __global__ void enclose(const f64* lows, const f64* highs, f64* boxes
                                    i64 box_row) {
   const i64 index = thread_index(), axis = index / count, box = parents[0] + index % count;
   if (axis >= axes) return;
-  int owner = 0;
-  for (int after = sets; after - owner > 1;) {
-    const int middle = owner + (after - owner) / 2;
-    if (parents[middle] <= box) owner = middle;
-    else after = middle;
-  }
+  const int owner = owner_of(parents, sets, box);
   const i64 first = children[owner] + (box - parents[owner]) * FAN, stop = min(first + FAN, children[owner + 1]);
   f64 low = INFINITE, high = -INFINITE;
   for (i64 i = axis * child_row + first; i < axis * child_row + stop; i++)

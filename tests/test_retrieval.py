@@ -93,9 +93,7 @@ def test_warp_and_sums_against_scipy(device):
         [(p * m).sum() for m in (y * y, y * x, y, x * x, x, 1)]
         for p in (v * v, v * h, h * h, v * e, h * e)
     ]
-    assert_array_equal(
-        backend.alignment_sums(device.put(images[:1]), device.put(images[1:]))[0], sums
-    )
+    assert_array_equal(device.call(backend.alignment_sums, images[:1], images[1:])[0], sums)
 
 
 @pytest.mark.parametrize("shape", [(128, 128), (301, 190)])

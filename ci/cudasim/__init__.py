@@ -32,6 +32,9 @@ def _take_cuda_modules() -> dict[str, ModuleType]:
 
 
 def _put_cuda_modules(modules: dict[str, ModuleType]) -> None:
+    from gpuhaus._backend import dispatch
+
+    dispatch._loaded.cache_clear()
     sys.modules.update(modules)
     if backend := modules.get("gpuhaus._backend.cuda"):
         sys.modules["gpuhaus._backend"].__dict__["cuda"] = backend
@@ -40,13 +43,16 @@ def _put_cuda_modules(modules: dict[str, ModuleType]) -> None:
 @contextlib.contextmanager
 def installed() -> Iterator[ModuleType]:
     """Make `import cupy` give the stand-in, to a separate copy of gpuhaus's CUDA backend."""
-    from cudasim import standin
+    from cudasim import devices, standin
 
     real_modules = _take_cuda_modules()
     _put_cuda_modules(
         _simulated_modules | {"cupy": standin, "cupyx.scipy.ndimage": standin.ndimage}
     )
     try:
+        devices.reset()
+        runtime = importlib.import_module("gpuhaus._backend.cuda.runtime")
+        vars(runtime)["_is_started"] = devices.contexts.__contains__  # it asks the driver itself
         yield standin
     finally:
         _simulated_modules.update(_take_cuda_modules())

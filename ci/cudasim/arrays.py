@@ -10,7 +10,8 @@ from typing import Any
 import cupy as real_cupy
 import numpy as np
 
-from cudasim.devices import Device, current_id
+from cudasim import meter
+from cudasim.devices import Device, current_id, start
 
 POISON = 0xA5  # fills whatever a GPU would leave undefined
 
@@ -22,6 +23,9 @@ _METHODS = {"all", "any", "argmax", "mean", "take", "astype", "copy", "fill", "m
 _METHODS |= {"argmin", "argsort", "cumsum", "sort", "tolist"}
 _ARITHMETIC = "add sub mul truediv floordiv mod pow and or xor lshift rshift"
 _OTHER_OPERATORS = "lt le gt ge eq ne neg abs invert bool int float getitem setitem"
+# CuPy must read these results, or their sizes, on the host.
+_READING = {"__bool__", "__float__", "__int__", "tolist"}
+_SIZING = {"bincount", "flatnonzero", "label", "unique"}
 
 
 class ndarray:
@@ -34,6 +38,7 @@ class ndarray:
         if not host.dtype.isnative:
             raise TypeError("a device array cannot be byte-swapped")
         self._host, self.device = host, Device(device)
+        start(self.device.id)
 
     def __array__(self, *_args: Any, **_kwargs: Any) -> None:
         raise TypeError("Implicit conversion to a NumPy array is not allowed.")
@@ -49,10 +54,11 @@ class ndarray:
         return (self[index] for index in range(len(self)))
 
     def get(self) -> np.ndarray:
+        meter.count(waits=1)
         return self._host.copy()
 
     def item(self) -> Any:
-        return self._host.item()
+        return self.get().item()
 
     def __getattr__(self, name: str) -> Any:
         real = getattr(real_cupy.ndarray, name)
@@ -86,6 +92,25 @@ def _wrap(value: Any, device: int | None = None) -> Any:
     )
 
 
+def _count(name: str, args: tuple[Any, ...], result: Any, may_view: bool) -> None:
+    """Meter a call, from its host arguments and result."""
+    arrays = [arg for arg in args if isinstance(arg, np.ndarray)]
+    is_copy = isinstance(result, np.generic | np.ndarray) and not any(
+        result is each or np.may_share_memory(result, each) for each in arrays
+    )
+    index = args[1] if "item" in name else ()
+    index = index if isinstance(index, tuple) else (index,)
+    index_arrays = [each for each in index if isinstance(each, np.ndarray)]
+    if name in _READING | _SIZING or any(each.dtype == bool for each in index_arrays):
+        meter.count(waits=1)
+    if name in _READING or (name == "__getitem__" and not index_arrays):
+        return
+    if is_copy and result.size:
+        meter.count(launches=1, allocations=1)
+    elif not may_view and name not in ("ascontiguousarray", "astype", "broadcast_to"):
+        meter.count(launches=1)
+
+
 def simulate(
     function: Callable[..., Any], real: Any = None, *, lists: bool = True, may_view: bool = False
 ) -> Callable[..., Any]:
@@ -101,6 +126,7 @@ def simulate(
             raise TypeError("Unsupported type <class 'list'>")
         host_args = unwrap(args, on_current_device=not may_view)
         result = function(*host_args, **{name: unwrap(value) for name, value in kwargs.items()})
+        _count(function.__name__, host_args, result, may_view)
         # Only a view can be made while another GPU is current.
         if may_view and args[0].device.id != current_id():
             if result.size and not np.may_share_memory(result, host_args[0]):
@@ -126,6 +152,7 @@ def empty(shape: Any, dtype: Any = float) -> ndarray:
     """Poisoned, and aligned as CUDA's allocations are."""
     shape = shape if isinstance(shape, tuple) else (shape,)
     size = math.prod(shape) * np.dtype(dtype).itemsize
+    meter.count(allocations=1)
     room = np.full(size + 256, POISON, np.uint8)
     start = -room.ctypes.data % 256
     return ndarray(room[start : start + size].view(dtype).reshape(shape))
@@ -134,7 +161,8 @@ def empty(shape: Any, dtype: Any = float) -> ndarray:
 def asarray(values: Any, dtype: Any = None) -> ndarray:
     """Keeps Fortran order, as CuPy does."""
     if isinstance(values, ndarray):
-        return ndarray(np.asarray(unwrap(values), dtype))
+        return values if dtype in (None, unwrap(values).dtype) else values.astype(dtype)
+    meter.count(launches=1, allocations=1)
     host = np.array(values, dtype)
     return ndarray(host.astype(host.dtype.newbyteorder("="), copy=False))
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from cudasim import build, nvrtc
+from cudasim import build, meter, nvrtc
 from cudasim.arrays import POISON, ndarray, unwrap
 
 _running = threading.Lock()  # a library has one set of fibers
@@ -72,6 +72,7 @@ class RawKernel:
         values = [
             _value(*each) for each in zip(range(len(args)), self._parameters, args, strict=True)
         ]
+        meter.count(launches=1)
         arrays = [unwrap(arg) for arg in args if isinstance(arg, ndarray)]
         spans = [number for array in arrays for number in (array.ctypes.data, array.nbytes)]
         with _running:

@@ -34,11 +34,13 @@ _TAKING_ARRAYS = {
         "minimum",
     ),
     *("bincount", "partition", "searchsorted", "sort", "sqrt", "unique", "unpackbits", "where"),
+    *("clip", "rint"),
 }
 
 cuda = SimpleNamespace(
     Device=devices.Device,
     Stream=lambda *, non_blocking: contextlib.nullcontext(),
+    driver=SimpleNamespace(CUDADriverError=real_cupy.cuda.driver.CUDADriverError),
     runtime=devices.runtime,
 )
 
@@ -53,7 +55,7 @@ ndimage = SimpleNamespace(
 
 
 def get_default_memory_pool() -> SimpleNamespace:
-    return SimpleNamespace(free_bytes=lambda: 0)
+    return SimpleNamespace(free_bytes=lambda: 0, free_all_blocks=lambda: None)
 
 
 def __getattr__(name: str) -> Any:

@@ -8,7 +8,7 @@ import os
 import re
 import sys
 from collections.abc import Iterator
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,7 +24,7 @@ _TRANSFER_BYTES_PER_SECOND = 8e9
 
 _ALWAYS_FITS_BYTES = 2**26
 _ON_HOST = contextlib.nullcontext()
-_RUNTIME = "gpuhaus._backend.cuda.runtime"
+_CUDA = "gpuhaus._backend.cuda"
 
 _requested: contextvars.ContextVar[str | None] = contextvars.ContextVar("device", default=None)
 
@@ -49,11 +49,16 @@ def find_cupy_a_cache() -> None:
             )
 
 
-def cuda_runtime() -> Any:
-    """The module that talks to CUDA; raises `DeviceError` if CuPy is missing."""
+@functools.cache
+def _loaded(name: str) -> Any:
+    return importlib.import_module(name)
+
+
+def cuda_module(name: str) -> Any:
+    """One of the modules that talk to CUDA; raises `DeviceError` if CuPy is missing."""
     find_cupy_a_cache()
     try:
-        return importlib.import_module(_RUNTIME)
+        return _loaded(f"{_CUDA}.{name}")
     except (ImportError, OSError) as error:
         if getattr(error, "name", "") == "cupy":
             raise DeviceError(
@@ -64,7 +69,7 @@ def cuda_runtime() -> Any:
 
 def usable_gpus() -> dict[int, str]:
     """Each GPU's description by its index; raises `DeviceError` with the reason if none works."""
-    runtime = cuda_runtime()
+    runtime = cuda_module("runtime")
     runtime.usable_device(None)
     return runtime.describe_devices()
 
@@ -78,7 +83,7 @@ def _checked_name(name: object, source: str) -> str:
 def _named_gpu(name: str) -> int:
     index = name.partition(":")[2]
     try:
-        return cuda_runtime().usable_device(int(index) if index else None)
+        return cuda_module("runtime").usable_device(int(index) if index else None)
     except DeviceError as error:
         raise DeviceError(f"device {name} cannot be used: {error}") from error
 
@@ -139,12 +144,12 @@ def common_gpu(*gpus: int | None) -> int | None:
 
 def on_gpu(gpu: int | None) -> contextlib.AbstractContextManager[Any]:
     """Make a GPU current, as CuPy needs for any work on its arrays."""
-    return _ON_HOST if gpu is None else cuda_runtime().current(gpu)
+    return _ON_HOST if gpu is None else cuda_module("runtime").current(gpu)
 
 
 def own_stream(gpu: int | None) -> contextlib.AbstractContextManager[Any]:
     """Put this thread's work for a GPU on a stream of its own."""
-    return _ON_HOST if gpu is None else cuda_runtime().own_stream(gpu)
+    return _ON_HOST if gpu is None else cuda_module("runtime").own_stream(gpu)
 
 
 def describe_bytes(size: float) -> str:
@@ -152,11 +157,15 @@ def describe_bytes(size: float) -> str:
     return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:,.{int(size < 1e7)}f} MB"
 
 
+def _free_bytes(gpu: int | None) -> int:
+    with on_gpu(gpu):
+        return limits.free_host_bytes() if gpu is None else cuda_module("memory").free_bytes()
+
+
 def require_memory(size: int, what: str, remedy: str, gpu: int | None = None) -> None:
     """Refuse at once what cannot fit on the host, or on a GPU."""
     if size > _ALWAYS_FITS_BYTES:
-        with on_gpu(gpu):
-            free = limits.free_host_bytes() if gpu is None else cuda_runtime().free_bytes()
+        free = _free_bytes(gpu)
         if size > free:
             raise TooLargeError(
                 f"{what} would take {describe_bytes(size)}, and "
@@ -179,7 +188,7 @@ class Placement(NamedTuple):
     @property
     def backend(self) -> Backend:
         """The primitives, to be called inside `active()`."""
-        return _cpu() if self.gpu is None else importlib.import_module("gpuhaus._backend.cuda")
+        return _loaded("gpuhaus._backend.cpu" if self.gpu is None else _CUDA)
 
     @property
     def home_xp(self) -> Any:
@@ -207,11 +216,6 @@ class Placement(NamedTuple):
 _CPU = Placement(None, None)
 
 
-@functools.cache
-def _cpu() -> Backend:
-    return cast(Backend, importlib.import_module("gpuhaus._backend.cpu"))
-
-
 def place(home: int | None, *, cpu_seconds: float, moved_bytes: int, gpu_bytes: int) -> Placement:
     """Choose the device for a call whose arrays are on `home`.
 
@@ -225,11 +229,11 @@ def place(home: int | None, *, cpu_seconds: float, moved_bytes: int, gpu_bytes: 
     if name == "cpu" or cpu_seconds < _GPU_CALL_SECONDS:
         return _CPU
     gpu_seconds = _GPU_CALL_SECONDS + moved_bytes / _TRANSFER_BYTES_PER_SECOND
-    if not getattr(sys.modules.get(_RUNTIME), "started", False):
+    if not getattr(sys.modules.get(f"{_CUDA}.runtime"), "started", False):
         gpu_seconds += _GPU_START_SECONDS
     if cpu_seconds > gpu_seconds * thread_count():
-        with contextlib.suppress(DeviceError):
+        with contextlib.suppress(DeviceError, MemoryError):
             gpu = _named_gpu("cuda")
-            if gpu_bytes < cuda_runtime().free_bytes():
+            if gpu_bytes < _free_bytes(gpu):
                 return Placement(None, gpu)
     return _CPU

@@ -277,7 +277,7 @@ class Backend(Protocol):
         """
 
     def alignment_sums(self, a: Array, b: Array) -> Array:
-        """On the host, int64 (pairs, 5, 6): sums over the inner pixels of paired uint8 images.
+        """int64 (pairs, 5, 6): sums over the inner pixels of paired uint8 images.
 
         With v and h the central differences of a + b down and across, and e = a - b, they are vv,
         vh, hh, ve and he, times yy, yx, y, xx, x and 1. (y, x) counts from `shape // 2`.

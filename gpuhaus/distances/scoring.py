@@ -6,11 +6,11 @@ from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 import numpy as np
 
 from gpuhaus import _checks
-from gpuhaus._backend.dispatch import Placement, namespace, to_host
+from gpuhaus._backend.dispatch import Placement, namespace
 from gpuhaus._backend.interface import Array, Backend, Norm, Outline
 from gpuhaus.distances import finders
-from gpuhaus.distances.sets import PointSets, batches
-from gpuhaus.distances.variants import distance_option, ranked
+from gpuhaus.distances.sets import PointSets, measured_in_batches
+from gpuhaus.distances.variants import distance_option
 from gpuhaus.distances.voxels import Grid
 from gpuhaus.errors import InputError
 
@@ -75,46 +75,46 @@ class Scorer:
         return table
 
     def _fill_distances(self, backend: Backend, sets: PointSets, table: np.ndarray) -> None:
-        finder, sizes = (
-            finders.choose(backend, sets, Norm.EUCLIDEAN, 1, 1),
-            sets.sizes.reshape(2, -1),
-        )
+        finder = finders.choose(backend, sets, Norm.EUCLIDEAN, 1, 1)
+        sizes = sets.sizes.reshape(2, -1)
+        summarise = self._by_count if sets.weights is None else self._by_area
 
-        def measure(batch: tuple[np.ndarray, int]) -> None:
-            pairs, width = batch
+        def measure(pairs: np.ndarray, width: int) -> Array:
             sources = np.stack([pairs, pairs + sizes.shape[1]], axis=1)
             rows = finder.paired(sources.ravel(), sources[:, ::-1].ravel(), width)
-            summarise = self._by_count if sets.weights is None else self._by_area
-            largest, percentile, sums, near, totals = summarise(backend, rows, finder.sets, sources)
-            table[:5, pairs] = (
-                largest.max(axis=1),
-                percentile.max(axis=1),
-                sums.sum(axis=1) / totals.sum(axis=1),
-                (sums / totals).mean(axis=1),
-                near.sum(axis=1) / totals.sum(axis=1),
-            )
+            return backend.xp.stack(summarise(rows, finder.sets, sources), axis=1)
 
         widths = sizes.max(axis=0) * sizes.all(axis=0)
-        backend.for_each(measure, batches(widths, backend.VALUES_PER_TASK // 2))
+        pairs, found = measured_in_batches(backend, widths, backend.VALUES_PER_TASK // 2, measure)
+        largest, percentile, sums, near, totals = found.T.reshape(5, -1, 2)
+        table[:5, pairs] = (
+            largest.max(axis=1),
+            percentile.max(axis=1),
+            sums.sum(axis=1) / totals.sum(axis=1),
+            (sums / totals).mean(axis=1),
+            near.sum(axis=1) / totals.sum(axis=1),
+        )
 
-    def _by_count(self, backend: Backend, rows: Array, sets: PointSets, sources: Array) -> Any:
-        """For each pair and direction: the largest distance, the percentile, the distances' sum,
-        the points within the tolerance, and all points."""
-        xp, sizes, width = backend.xp, sets.sizes[sources], rows.shape[1]
+    def _by_count(self, rows: Array, sets: PointSets, sources: np.ndarray) -> list[Array]:
+        """For each row: the largest distance, the percentile, the distances' sum, the points within
+        the tolerance, and all points."""
+        xp, sizes = namespace(rows), sets.sizes[sources]
         far = (rows > self._tolerance * (1 + _TOLERANCE_SLACK)).sum(axis=1)
-        reduced = to_host(xp.stack([rows.max(axis=1), rows.sum(axis=1), far]))
-        largest, sums, far = reduced.reshape(3, -1, 2)
+        largest, sums = rows.max(axis=1), rows.sum(axis=1)
+        # MedPy ranks both directions together.
         counts = sizes.sum(axis=1) if self._convention == "medpy" else sizes.ravel()
         rows = rows.reshape(len(counts), -1)
         rows.sort(axis=1)
         place = (counts - 1) * self._share
         below, width = np.floor(place).astype(np.int64), rows.shape[1]
         ranks = np.minimum(width - counts + below + np.arange(2)[:, None], width - 1)
-        low, high = to_host(ranked(rows, ranks))
-        percentile = (low + (high - low) * (place - below)).reshape(len(sizes), -1)
-        return largest, percentile, sums, sizes - far, sizes
+        ranks += np.arange(len(rows)) * width
+        each = sizes.size // len(rows)
+        low, high = rows.take(xp.asarray(ranks.repeat(each, axis=1)))
+        share, totals = xp.asarray(np.stack([(place - below).repeat(each), sizes.ravel()]))
+        return [largest, low + (high - low) * share, sums, totals - far, totals]
 
-    def _by_area(self, backend: Backend, rows: Array, sets: PointSets, sources: Array) -> Any:
+    def _by_area(self, rows: Array, sets: PointSets, sources: np.ndarray) -> list[Array]:
         """As `_by_count`, with each corner counting for its area."""
         xp, width = namespace(rows), rows.shape[1]
         offsets = xp.arange(len(rows)) * width
@@ -122,11 +122,10 @@ class Scorer:
         rows, areas = rows.take(order), sets.rows(sets.weights, sources.ravel(), width).take(order)
         running = areas.cumsum(axis=1)
         short = (running < running[:, -1:] * (self._share * (1 - _AREA_SLACK))) | (running == 0)
-        parts = [
+        return [
             rows[:, -1],
             rows.take(offsets + short.sum(axis=1)),
             (rows * areas).sum(axis=1),
             (areas * (rows <= self._tolerance)).sum(axis=1),
             areas.sum(axis=1),
         ]
-        return to_host(xp.stack(parts)).reshape(5, -1, 2)

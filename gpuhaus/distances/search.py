@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuhaus._backend.dispatch import Placement, require_memory, to_host
+from gpuhaus._backend.dispatch import Placement, require_memory
 from gpuhaus._backend.interface import Array, Backend, Norm
 from gpuhaus._collection import Progress
 from gpuhaus.distances import finders
-from gpuhaus.distances.sets import PointSets, batches
+from gpuhaus.distances.sets import PointSets, batches, measured_in_batches
 from gpuhaus.distances.variants import Variant
 
 _VALUES_PER_TARGET = 2**13  # of a task's; on the CPU that gives 32 targets at a time
@@ -31,56 +31,62 @@ def require_matrix(rows: int, columns: int, home: int | None) -> None:
     )
 
 
+def _directions(sets: PointSets, directed: bool) -> tuple[np.ndarray, np.ndarray]:
+    """For each source, the set that it is measured against, and its distance if either is empty."""
+    count, sizes = len(sets.sizes) // 2, sets.sizes
+    sources = np.arange(count if directed else 2 * count)
+    targets = (sources + count) % (2 * count)
+    return targets, np.where(sizes[sources] + sizes[targets] > 0, np.inf, 0)
+
+
 def paired_distances(
     backend: Backend, sets: PointSets, norm: Norm, variant: Variant, directed: bool
 ) -> np.ndarray:
     """On the host, the distance from each set of the first half to its like in the second."""
-    count, sizes = len(sets.sizes) // 2, sets.sizes
-    sources = np.arange(count if directed else 2 * count)
-    targets = (sources + count) % (2 * count)
-    values = np.where(sizes[sources] + sizes[targets] > 0, np.inf, 0)
-    searched = sizes[sources] * (sizes[targets] >= variant.rank)
+    targets, values = _directions(sets, directed)
+    searched = sets.sizes[: len(targets)] * (sets.sizes[targets] >= variant.rank)
     if searched.any():
         finder = finders.choose(backend, sets, norm, variant.rank, 1, variant.wanted)
 
-        def measure(batch: tuple[np.ndarray, int]) -> None:
-            chosen, width = batch
+        def measure(chosen: np.ndarray, width: int) -> Array:
             rows = finder.paired(chosen, targets[chosen], width)
-            values[chosen] = to_host(variant.directed(rows, finder.sets, chosen))
+            return variant.directed(rows, finder.sets, chosen)
 
-        backend.for_each(measure, batches(searched, backend.VALUES_PER_TASK))
-    return values.reshape(-1, count).max(axis=0)
-
-
-def _farthest(backend: Backend, sets: PointSets, norm: Norm, source: int, target: int) -> Array:
-    """The largest distance between two non-empty sets, and the first two points that have it."""
-    xp, points, others = backend.xp, sets.of(source), sets.of(target)
-    starts = np.cumsum([0, points.shape[1], others.shape[1]])
-    both = PointSets(xp.concatenate([points, others], axis=1), starts, sets.units)
-    finder, width = finders.TreeFinder(backend, both, norm), points.shape[1]
-    pair = np.array([0]), np.array([1])
-    (distances,) = finder.paired(*pair, width)
-    (partners,) = finder.paired(*pair, width, finder.order.astype(np.float64))
-    largest = distances.max()
-    first = xp.where(distances == largest, finder.order[:width], width).argmin()
-    columns = int(finder.order[first]), int(partners[first])
-    return float(largest), [to_host(both.points[:, column]) for column in columns]
+        chosen, found = measured_in_batches(backend, searched, backend.VALUES_PER_TASK, measure)
+        values[chosen] = found
+    return values.reshape(-1, len(sets.sizes) // 2).max(axis=0)
 
 
 def witnessed_distances(
     backend: Backend, sets: PointSets, norm: Norm, directed: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """The classic `paired_distances`, and the points (2, pairs, axes) that attain them, or NaN."""
-    count = len(sets.sizes) // 2
-    values = np.where(sets.sizes.reshape(2, count).any(axis=0), np.inf, 0)
-    points = np.full((2, count, len(sets.units)), np.nan)
-    for pair in np.flatnonzero(sets.sizes.reshape(2, count).all(axis=0)).tolist():
-        values[pair], points[:, pair] = _farthest(backend, sets, norm, pair, pair + count)
-        if not directed:
-            value, ends = _farthest(backend, sets, norm, pair + count, pair)
-            if value > values[pair]:
-                values[pair], points[:, pair] = value, ends[::-1]
-    return values, points
+    xp, count = backend.xp, len(sets.sizes) // 2
+    targets, values = _directions(sets, directed)
+    ends = np.full((len(targets), 2, len(sets.units)), np.nan)
+    searched = sets.sizes[: len(targets)] * (sets.sizes[targets] > 0)
+    if searched.any():
+        finder = finders.TreeFinder(backend, sets, norm)
+        tags = finder.order.astype(np.float64)
+        earliness = len(tags) - finder.order  # above the 0 that rows end in
+
+        def measure(chosen: np.ndarray, width: int) -> Array:
+            """Each set's distance, its first farthest point, and that one's first nearest."""
+            distances = finder.paired(chosen, targets[chosen], width)
+            partners = finder.paired(chosen, targets[chosen], width, tags)
+            largest = distances.max(axis=1, keepdims=True)
+            farthest = sets.rows(earliness, chosen, width) * (distances == largest)
+            places = farthest.argmax(axis=1) + xp.arange(len(chosen)) * width
+            columns = len(tags) - farthest.take(places), partners.take(places).astype(np.int64)
+            points = [sets.points.take(each, axis=1).T for each in columns]
+            return xp.concatenate([largest, *points], axis=1)
+
+        chosen, found = measured_in_batches(backend, searched, backend.VALUES_PER_TASK, measure)
+        values[chosen] = found[:, 0]
+        ends[chosen] = found[:, 1:].reshape(len(chosen), 2, -1)
+    ends[count:] = ends[count:, ::-1]
+    winners = values.reshape(-1, count).argmax(axis=0) * count + np.arange(count)
+    return values[winners], ends[winners].swapaxes(0, 1)
 
 
 def all_distances(

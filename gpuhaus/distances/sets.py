@@ -1,12 +1,12 @@
 """Point sets of different sizes in one array, and their values as rectangular rows."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from gpuhaus._backend.dispatch import namespace
-from gpuhaus._backend.interface import Array
+from gpuhaus._backend.dispatch import namespace, to_host
+from gpuhaus._backend.interface import Array, Backend
 
 _NARROWEST = 32  # sets up to this size share a batch
 
@@ -22,10 +22,6 @@ class PointSets(NamedTuple):
     @property
     def sizes(self) -> np.ndarray:
         return self.starts[1:] - self.starts[:-1]
-
-    def of(self, index: int) -> Array:
-        """One set's points."""
-        return self.points[:, int(self.starts[index]) : int(self.starts[index + 1])]
 
     def followed_by(self, other: "PointSets") -> "PointSets":
         xp = namespace(self.points)
@@ -63,3 +59,20 @@ def batches(sizes: np.ndarray, values: int) -> Iterator[tuple[np.ndarray, int]]:
         stop = min(int(rising.searchsorted(widest, "right")), first + max(1, values // widest))
         yield order[first:stop], int(rising[stop - 1])
         first = stop
+
+
+def measured_in_batches(
+    backend: Backend, sizes: np.ndarray, values: int, measure: Callable[[np.ndarray, int], Array]
+) -> tuple[np.ndarray, np.ndarray]:
+    """The non-empty sets, and on the host `measure(sets, width)` of their `batches`.
+
+    The results are joined on their first axis, so that the host waits for the device once.
+    """
+    found: list[tuple[np.ndarray, Array]] = []
+    backend.for_each(
+        lambda batch: found.append((batch[0], measure(*batch))), batches(sizes, values)
+    )
+    if len(found) == 1:
+        return found[0][0], to_host(found[0][1])
+    chosen, results = zip(*found, strict=True)
+    return np.concatenate(chosen), to_host(backend.xp.concatenate(results))

@@ -8,7 +8,7 @@ from gpuhaus._backend.dispatch import to_host
 from gpuhaus._backend.interface import FAN, Array, Backend, Forest
 from gpuhaus.distances.sets import PointSets, starts_of
 
-_MOST_CURVE_AXES = 6  # as in forest.cu
+_MOST_CURVE_AXES = 6
 _MOST_CUT_BITS = 12
 _CROWD = 4 * FAN  # points in one cell of the curve
 _MOST_REFINEMENTS = 8

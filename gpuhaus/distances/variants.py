@@ -38,7 +38,7 @@ def distance_option(value: Any, name: str) -> float:
     return float(value)
 
 
-def ranked(rows: Array, ranks: np.ndarray) -> Array:
+def _ranked(rows: Array, ranks: np.ndarray) -> Array:
     """From rows (..., n, width), the entry at each of `ranks` (..., n)."""
     columns = namespace(rows).asarray(np.arange(ranks.shape[-1]) * rows.shape[-1] + ranks)
     return rows.reshape(*rows.shape[:-2], -1).take(columns, axis=-1)
@@ -89,5 +89,5 @@ class Variant:
         kept = np.ceil(self._fraction * sizes * (1 - 1e-15)).astype(np.int64)
         rows, last = xp.sort(rows, axis=-1), width - sizes + kept - 1
         if self.name != "trimmed":
-            return ranked(rows, last)
+            return _ranked(rows, last)
         return (rows * (xp.arange(width) <= xp.asarray(last[:, None]))).sum(-1) / xp.asarray(kept)

@@ -46,7 +46,7 @@ class Tiles:
             [Side(**each) for each in store.record["sides"]],
         )
         self._array = {"top": "parts", "scores": "sums"}.get(plan.keep, plan.keep)
-        self._piece = max(plan.x.block, plan.y.block)  # the most images a side that fit in memory
+        self._pieces: dict[str, int] = {}  # for a device that ran short, the images a side that fit
 
     def _chunks(self, tile: Tile) -> set[Tile]:
         return {tile, tile[::-1]} if self.plan.keep == "top" and self.plan.within else {tile}
@@ -109,7 +109,7 @@ class Tiles:
             else images.read_block(self.store, plan.y, tile[1], shape)
         )
         while True:
-            piece = self._piece
+            piece = self._pieces.get(placement.name, max(plan.x.block, plan.y.block))
             try:
                 with placement.active():
                     results = _TileJob(plan, tile, placement, check_stop).run(x, y, piece)
@@ -117,10 +117,8 @@ class Tiles:
             except MemoryError:
                 if piece <= _SMALLEST_PIECE:
                     raise
-            self._piece = min(self._piece, max(-(-piece // 2), _SMALLEST_PIECE))
-            _log.info(
-                f"out of memory on {placement.name}; going on {self._piece:,} images at a time"
-            )
+            piece = self._pieces[placement.name] = max(-(-piece // 2), _SMALLEST_PIECE)
+            _log.info(f"out of memory on {placement.name}; going on {piece:,} images at a time")
         for chunk, values in results.items():
             self.store.write(self._array, *chunk, values=values)
 

@@ -1,11 +1,13 @@
 """Do a run's units of work: on this node's CPU or GPUs, or on a Dask cluster."""
 
+import collections
 import contextvars
 import itertools
+import logging
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeAlias, TypeVar
 
 from gpuhaus import _checks
 from gpuhaus._backend.dispatch import (
@@ -16,11 +18,14 @@ from gpuhaus._backend.dispatch import (
     use_device,
 )
 from gpuhaus._backend.threads import for_each, requested_threads, use_threads
-from gpuhaus.errors import InputError
+from gpuhaus.errors import DeviceError, InputError
 
 Unit = TypeVar("Unit")
+Work: TypeAlias = Callable[[Unit, Placement, Callable[[], None]], object]
 
-_STREAMS_PER_GPU = 2  # one copies and writes while the other computes
+_log = logging.getLogger("gpuhaus")
+
+_STREAMS_PER_GPU = 4  # some read and write while the others compute
 _LEAST_IN_FLIGHT = 64
 
 
@@ -38,40 +43,71 @@ class _Stopped(Exception):
     pass
 
 
-def on_this_node(
-    work: Callable[[Unit, Placement, Callable[[], None]], object],
-    units: Sequence[Unit],
-    placement: Placement,
-    most_at_once: int,
-) -> None:
-    """Call `work(unit, placement, check_stop)`. Unless one GPU was named, all are used."""
-    remaining, turn, stop = iter(units), threading.Lock(), threading.Event()
+class _Queue(Generic[Unit]):
+    """The units that are still to do, shared by threads."""
 
-    def check_stop() -> None:
-        if stop.is_set():
+    def __init__(self, work: Work[Unit], units: Sequence[Unit]) -> None:
+        self._work = work
+        self.units = collections.deque(units)
+        self.stop = threading.Event()
+
+    def _check_stop(self) -> None:
+        if self.stop.is_set():
             raise _Stopped
 
-    def drain(where: Placement) -> None:
-        with own_stream(where.gpu):
-            while not stop.is_set():
-                with turn:
-                    taken = list(itertools.islice(remaining, 1))
-                if not taken:
-                    return
-                work(taken[0], where, check_stop)
+    def drain(self, placement: Placement) -> None:
+        """Do units until none is left. One that fails is put back."""
+        while not self.stop.is_set():
+            try:
+                unit = self.units.popleft()
+            except IndexError:
+                return
+            try:
+                self._work(unit, placement, self._check_stop)
+            except BaseException:
+                self.units.appendleft(unit)
+                raise
 
+
+def on_this_node(
+    work: Work[Unit], units: Sequence[Unit], placement: Placement, most_at_once: int
+) -> None:
+    """Call `work(unit, placement, check_stop)`. Unless one GPU was named, all are used."""
+    queue = _Queue(work, units)
     if placement.gpu is None:
-        for_each(drain, [placement] * most_at_once)
+        for_each(queue.drain, [placement] * most_at_once)
         return
     gpus = [placement.gpu] if ":" in requested_device() else list(usable_gpus())
-    with ThreadPoolExecutor(len(gpus) * _STREAMS_PER_GPU) as pool:
-        places = [Placement(None, gpu) for gpu in gpus * _STREAMS_PER_GPU]
+    # A GPU that fails leaves its units to the others, which may have finished by then.
+    while queue.units:
+        faults = _on_gpus(queue, gpus)
+        gpus = [gpu for gpu in gpus if gpu not in faults]
+        if queue.units and not gpus:
+            raise next(iter(faults.values()))
+
+
+def _on_gpus(queue: _Queue[Unit], gpus: list[int]) -> dict[int, Exception]:
+    """Drain a queue, and return the faults of the GPUs that dropped out."""
+    faults: dict[int, Exception] = {}
+
+    def drain(gpu: int) -> None:
         try:
-            futures = [pool.submit(contextvars.copy_context().run, drain, each) for each in places]
+            with own_stream(gpu):
+                queue.drain(Placement(None, gpu))
+        except (DeviceError, MemoryError) as error:
+            if faults.setdefault(gpu, error) is error and len(faults) < len(gpus):
+                _log.info(f"going on without cuda:{gpu}: {error}")
+
+    streams = gpus * _STREAMS_PER_GPU
+    with ThreadPoolExecutor(len(streams)) as pool:
+        try:
+            futures = [pool.submit(contextvars.copy_context().run, drain, gpu) for gpu in streams]
             for future in wait(futures, return_when=FIRST_EXCEPTION).done:
                 future.result()
-        finally:
-            stop.set()
+        except BaseException:
+            queue.stop.set()
+            raise
+    return faults
 
 
 def connect(address: str) -> Any:

@@ -58,7 +58,7 @@ def _maps(
         )
         drawn[part] = [
             [_png(each.astype(np.uint8), _MAP_COLOURS, 4), move.round(4).ravel().tolist()]
-            for each, move in zip(shades, batch.moves, strict=True)
+            for each, move in zip(shades, to_host(batch.moves), strict=True)
         ]
 
     for_pairs(queries.images, gallery.images, pairs, draw, align=measure.align, progress=progress)

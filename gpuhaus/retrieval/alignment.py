@@ -4,6 +4,7 @@ It is Gauss-Newton on blurred ink, coarse to fine. Images are integers and their
 every device makes the same move, and swapping the two masks only reverses it.
 """
 
+import functools
 import math
 from typing import NamedTuple
 
@@ -80,30 +81,57 @@ def _field(cover: Array, times: int) -> Array:
     )
 
 
-def _moved(backend: Backend, images: Array, chosen: Array, moves: np.ndarray) -> Array:
-    shape = np.array(images.shape[1:])
-    linear, shift = moves[..., :2], moves[..., 2] * math.sqrt(shape.prod()) / 2
-    maps = np.concatenate([linear + np.eye(2), (shift - linear @ (shape // 2))[..., None]], axis=2)
-    return backend.warp(images, chosen, backend.xp.asarray(np.rint(maps * 2**16).astype(np.int64)))
+def _moved(backend: Backend, images: Array, chosen: Array, moves: Array) -> Array:
+    xp = backend.xp
+    height, width = images.shape[1:]
+    maps = moves.copy()
+    maps[..., 2] *= math.sqrt(height * width) / 2
+    maps[..., 2] -= moves[..., 0] * (height // 2) + moves[..., 1] * (width // 2)
+    maps.reshape(-1, 6)[:, ::4] += 1  # the identity
+    return backend.warp(images, chosen, xp.rint(maps * 2**16).astype(np.int64))
 
 
-def _improved(moves: np.ndarray, sums: np.ndarray, pixels: int) -> np.ndarray:
+def _solved(system: Array) -> Array:
+    """The solutions of positive definite (size, size + 1, n) systems, by Gauss-Jordan elimination.
+
+    Each step is one rounded operation on each element, so every device gets the same bits.
+    """
+    for row in range(len(system)):
+        pivot = system[row] / system[row, row]
+        system = system - system[:, row, None] * pivot
+        system[row] = pivot
+    return system[:, -1]
+
+
+@functools.cache
+def _system_layout(pixels: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For a step's (6, 7) equations: each entry's sum, its factor, and what is added to it."""
     radius = math.sqrt(pixels) / 2
-    units = np.array([radius, radius, 1])
-    terms = sums[..., _MOMENTS] / np.outer(units, units) / (pixels * _FIELD_RMS**2)
-    curvature = terms[:, [[0, 1], [1, 2]]].swapaxes(2, 3).reshape(-1, 6, 6) * (radius / 2) ** 2
-    pull = terms[:, 3:, 2] * (radius / 2) - _STIFFNESS * moves
-    step = np.linalg.solve(curvature + _STIFFNESS * np.eye(6), pull.reshape(-1, 6, 1))
-    return np.clip(moves + _OVERSHOOT * step.reshape(-1, 2, 3), -_LARGEST_MOVE, _LARGEST_MOVE)
+    units = np.tile([radius, radius, 1], 2)
+    axis, term = np.divmod(np.arange(6), 3)
+    curvature = 6 * (axis[:, None] + axis) + _MOMENTS[term[:, None], term]
+    pull = 6 * (3 + axis) + _MOMENTS[2, term]
+    factors = np.outer(radius / 2 / units, [*(radius / 2 / units), 1]) / (pixels * _FIELD_RMS**2)
+    return np.c_[curvature, pull], factors[..., None], _STIFFNESS * np.eye(6, 7)[..., None]
+
+
+def _improved(moves: Array, sums: Array, layout: list[Array]) -> Array:
+    places, factors, stiffness = layout
+    system = sums.reshape(-1, 30).T.take(places, axis=0) * factors + stiffness
+    system[:, 6] -= _STIFFNESS * moves.reshape(-1, 6).T
+    step = _solved(system).T.reshape(-1, 2, 3)
+    return namespace(moves).clip(moves + _OVERSHOOT * step, -_LARGEST_MOVE, _LARGEST_MOVE)
 
 
 def align_pairs(backend: Backend, masks: Array, first: Array, second: Array) -> Aligned:
-    """Align `masks[first]` with `masks[second]`. The moves stay on the host."""
-    cover, moves = coverage(masks), np.zeros((len(first), 2, 3))
+    """Align `masks[first]` with `masks[second]`, without waiting for the device."""
+    cover = coverage(masks)
+    moves = backend.xp.zeros((len(first), 2, 3))
     for side, steps in _STAGES:
         field = _field(cover, halvings(cover.shape[1:], side))
+        layout = [backend.xp.asarray(each) for each in _system_layout(field[0].size)]
         for _ in range(steps if min(field.shape[1:]) > 2 else 0):
             pair = _moved(backend, field, first, -moves), _moved(backend, field, second, moves)
-            moves = _improved(moves, backend.alignment_sums(*pair), field[0].size)
+            moves = _improved(moves, backend.alignment_sums(*pair), layout)
     a, b = _moved(backend, cover, first, -moves), _moved(backend, cover, second, moves)
     return Aligned(a >= 128, b >= 128, moves)

@@ -22,7 +22,7 @@ class Batch(NamedTuple):
 
     a: Array
     b: Array
-    moves: np.ndarray  # as in `Aligned`, and zero unless they were aligned
+    moves: Array  # as in `Aligned`, and zero unless they were aligned
     halvings: int  # that the masks have been through
 
 
@@ -63,7 +63,7 @@ def for_pairs(
                 *alignment.align_pairs(backend, masks, *sides), alignment.halvings(x.shape[1:])
             )
         else:
-            batch = Batch(masks[sides[0]], masks[sides[1]], np.zeros((len(in_a), 2, 3)), 0)
+            batch = Batch(masks[sides[0]], masks[sides[1]], xp.zeros((len(in_a), 2, 3)), 0)
         consume(part, batch)
         if progress is not None:
             with reporting:

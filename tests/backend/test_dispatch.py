@@ -139,6 +139,7 @@ def test_the_self_check_launches_every_kernel(cuda, monkeypatch):
     monkeypatch.setattr(launching, "_kernel", recording)
     if cuda.name == "simulator":
         monkeypatch.setattr(_selfcheck, "COLLECTION_SIZE", 8)
+        monkeypatch.setattr(cuda.module("pairs"), "_LEAST_UNROLLED_WORK", 2**20)
     assert {fault for _, fault in _selfcheck.check_against_cpu("cuda")} == {""}
     from kernel_report import kernels_in_source
 

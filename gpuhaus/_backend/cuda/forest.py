@@ -3,21 +3,29 @@
 import cupy
 import numpy as np
 
-from gpuhaus._backend.cuda.launch import c_type, launch, launch_each, template
+from gpuhaus._backend.cuda.launch import c_type, launch_each, template
 from gpuhaus._backend.interface import Array, Forest, Norm
+from gpuhaus._backend.ordinals import NO_VALUE
 
+_RUN = 512  # as in forest.cu
 _RANKED_VALUES = 2**26  # held at once, over all threads
 
 
 def curve_keys(
     points: Array, starts: Array, units: Array, curve: tuple[Array, Array], shifts: tuple[int, int]
 ) -> Array:
-    sets, columns = len(starts) - 1, points.shape[1]
-    keys, warps = cupy.empty(columns, np.int64), min(max(columns // sets // 256, 1), 32)
-    launch(
-        *("forest.cu", template("curve_keys", c_type(points.dtype)), (sets,), (32 * warps,)),
-        *(points, starts, units, *curve, keys, np.int64(columns), len(units)),
-        *(len(curve[0]), *shifts),
+    sets, axes = len(starts) - 1, len(units)
+    columns, value = points.shape[1], c_type(points.dtype)
+    extremes = cupy.full((sets, axes, 2), NO_VALUE, np.int64)
+    keys = cupy.empty(columns, np.int64)
+    launch_each(
+        *("forest.cu", template("set_extremes", value), 32 * -(-columns // _RUN)),
+        *(points, starts, extremes, np.int64(columns), sets, axes),
+    )
+    launch_each(
+        *("forest.cu", template("curve_keys", value), columns),
+        *(points, starts, extremes, units, *curve, keys),
+        *(np.int64(columns), sets, axes, len(curve[0]), *shifts),
     )
     return keys
 

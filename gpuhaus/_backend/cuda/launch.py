@@ -8,6 +8,7 @@ from typing import Any
 import cupy
 import numpy as np
 
+from gpuhaus._backend.cuda import memory
 from gpuhaus._backend.interface import Array
 
 # Without fused multiply-adds, floats round as they do on the CPU.
@@ -67,8 +68,14 @@ def launch(
             values[place] = np.int32(arg)
         elif isinstance(arg, cupy.ndarray) and not arg.flags.c_contiguous:
             raise AssertionError(f"{name} was given a strided array, whose strides it cannot see")
-    kernel = _kernel(file, name, cupy.cuda.runtime.getDevice())
-    kernel(grid, block, values, shared_mem=shared_bytes)
+    device = cupy.cuda.runtime.getDevice()
+    try:
+        _kernel(file, name, device)(grid, block, values, shared_mem=shared_bytes)
+    except RuntimeError as error:
+        if not memory.is_exhausted(error):
+            raise
+        memory.release()
+        _kernel(file, name, device)(grid, block, values, shared_mem=shared_bytes)
 
 
 def launch_each(file: str, name: str, count: int, *args: Any) -> None:

@@ -50,8 +50,8 @@ class Level(NamedTuple):
             sizes = np.int64(rows), near.shape[2]
             launch_each("strips.cu", "grow_strips", rows, self.near, near, *sizes)
         else:
-            sizes = np.int64(near.size), *near.shape[1:3]
-            launch_each("planes.cu", "grow", near.size, self.near, near, *sizes)
+            words = near.size
+            launch_each("planes.cu", "grow", words, self.near, near, np.int64(words), *near.shape[1:3])
         return Level(self.ink, near, self.is_cut)
 
     def cut(self, strips: Strips) -> "Level":

@@ -1,14 +1,14 @@
 """Which GPUs work, found only when one is needed: starting CUDA breaks later forks."""
 
 import contextlib
+import ctypes
 import functools
 import os
 from collections.abc import Iterator
-from types import SimpleNamespace
-from typing import Any
 
 import cupy
 
+from gpuhaus._backend.cuda import memory
 from gpuhaus.errors import DeviceError
 
 started = False
@@ -31,12 +31,49 @@ def _refuse_after_fork() -> None:
         )
 
 
-def current(index: int) -> Any:
-    """A context in which a GPU is CuPy's current one."""
-    global started
-    _refuse_after_fork()
-    started = True
-    return cupy.cuda.Device(index)
+def _is_started(index: int) -> bool:
+    """Whether this process has a context on a GPU. CuPy has no call for this."""
+    driver = ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1")
+    flags, is_active = ctypes.c_uint(), ctypes.c_int()
+    driver.cuDevicePrimaryCtxGetState(index, ctypes.byref(flags), ctypes.byref(is_active))
+    return bool(is_active.value)
+
+
+class current:
+    """A context in which a GPU is CuPy's current one, and CUDA's errors say which GPU failed.
+
+    To go back to a GPU is to start it. So, as in PyTorch, one that was never used is not restored.
+    """
+
+    def __init__(self, index: int) -> None:
+        self._index = index
+
+    def __enter__(self) -> None:
+        global started
+        _refuse_after_fork()
+        started = True
+        self._previous = cupy.cuda.runtime.getDevice()
+        if self._previous != self._index:
+            try:
+                cupy.cuda.runtime.setDevice(self._index)
+            except RuntimeError as error:
+                self._raise_plainly(error)
+                raise
+
+    def __exit__(self, _kind: object, error: BaseException | None, _trace: object) -> None:
+        try:
+            if isinstance(error, RuntimeError):
+                self._raise_plainly(error)
+        finally:
+            if self._previous != self._index and _is_started(self._previous):
+                cupy.cuda.runtime.setDevice(self._previous)
+
+    def _raise_plainly(self, error: RuntimeError) -> None:
+        if memory.is_exhausted(error):
+            memory.release()
+            raise MemoryError(f"cuda:{self._index} is out of memory ({error})") from error
+        if isinstance(error, cupy.cuda.runtime.CUDARuntimeError | cupy.cuda.driver.CUDADriverError):
+            raise DeviceError(f"cuda:{self._index} failed ({error})") from error
 
 
 @contextlib.contextmanager
@@ -46,49 +83,35 @@ def own_stream(index: int) -> Iterator[None]:
         yield
 
 
-@contextlib.contextmanager
-def borrowed_stream(index: int, pointer: int | None) -> Iterator[None]:
-    """Work on another library's stream; or, where it shows none, finish before it goes on."""
-    with current(index):
-        if pointer is None:
-            try:
-                yield
-            finally:
-                cupy.cuda.get_current_stream().synchronize()
-        else:
-            foreign = SimpleNamespace(__cuda_stream__=lambda: (0, pointer))
-            with cupy.cuda.Stream.from_external(foreign) if pointer else cupy.cuda.Stream.null:
-                yield
-
-
-def from_dlpack(array: Any) -> Any:
-    """Another library's GPU array, once the current stream has waited for its producer."""
-    with current(int(array.__dlpack_device__()[1])):
-        return cupy.from_dlpack(array)
-
-
 @functools.cache  # of successes only: a busy card may be free next time
 def _try_a_kernel(index: int) -> None:
     try:
         with current(index):
             (cupy.arange(2) * 3).get()
     except Exception as error:  # CuPy raises many types for missing libraries and busy cards
-        fault = " ".join(str(error).split()) or type(error).__name__
+        fault = " ".join(str(error.__cause__ or error).split()) or type(error).__name__
         raise DeviceError(f"CuPy cannot run a kernel on GPU {index} ({fault})") from error
 
 
 def usable_device(index: int | None) -> int:
-    """The index of a working GPU, the current one by default."""
+    """The index of a working GPU. By default the current one, or else the first that works."""
     _refuse_after_fork()
     try:
         count = cupy.cuda.runtime.getDeviceCount()
-        index = cupy.cuda.runtime.getDevice() if index is None else index
+        first = cupy.cuda.runtime.getDevice() if index is None else index
     except RuntimeError as error:
         raise DeviceError(f"CuPy finds no working NVIDIA driver and GPU ({error})") from error
-    if index >= count:
-        raise DeviceError(f"there is no GPU {index}: {count} found, numbered from 0")
-    _try_a_kernel(index)
-    return index
+    if first >= count:
+        raise DeviceError(f"there is no GPU {first}: {count} found, numbered from 0")
+    try:
+        _try_a_kernel(first)
+    except DeviceError:
+        for other in range(count) if index is None else ():
+            if other != first:
+                with contextlib.suppress(DeviceError):
+                    return usable_device(other)
+        raise
+    return first
 
 
 def describe_devices() -> dict[int, str]:
@@ -103,8 +126,3 @@ def describe_devices() -> dict[int, str]:
             f"CuPy {cupy.__version__}"
         )
     return descriptions
-
-
-def free_bytes() -> int:
-    """What the current GPU can still allocate."""
-    return cupy.cuda.runtime.memGetInfo()[0] + cupy.get_default_memory_pool().free_bytes()

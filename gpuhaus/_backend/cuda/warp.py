@@ -17,4 +17,4 @@ def warp(images: Array, chosen: Array, maps: Array) -> Array:
 def alignment_sums(a: Array, b: Array) -> Array:
     sums = cupy.empty((len(a), 5, 6), np.int64)
     launch("warp.cu", "alignment_sums", (len(a),), (32, 5), a, b, sums, *a.shape[1:])
-    return sums.get()
+    return sums
