@@ -15,6 +15,7 @@ COLUMNS = {
     "threads": "all threads",
     "cupy": "CuPy",
     "gpu": "GPU",
+    "auto": "`auto`",
 }
 # A heading, and the two columns whose times it divides.
 RATIOS = {
@@ -67,10 +68,13 @@ def table(results: dict) -> str:
     """One machine's results as Markdown, with a table for each file of benchmarks."""
     files, machine = defaultdict(list), results["machine"]
     for run in results["runs"]:
-        files[run.get("file", "")].append(run)
+        files[run["file"]].append(run)
     details = "; ".join(f"{name} {value}" for name, value in machine.items())
     parts = [f"### {machine.get('gpu', 'CPU').partition(',')[0]}\n\nMeasured with: {details}.\n"]
-    parts += [f"`bench/{name}.py`:\n\n" * bool(name) + _table(runs) for name, runs in files.items()]
+    for name, runs in sorted(files.items()) if "stages" in results else files.items():
+        commits = {results["stages"][run["stage"]]["commit"] for run in runs if "stage" in run}
+        where = f", at commit {' and '.join(sorted(commits))}" if commits else ""
+        parts.append(f"`bench/{name}.py`{where}:\n\n{_table(runs)}")
     return "\n".join(parts)
 
 

@@ -1,6 +1,7 @@
 """Distance transforms, segmentation metrics, point sets and graphs."""
 
 import functools
+import importlib
 import os
 import tracemalloc
 from pathlib import Path
@@ -25,7 +26,11 @@ REAL_SETS = {
 def organ(shape, centre, radius, seed):
     """A lumpy ellipsoid, placed and sized in shares of each side."""
     lumps = ndimage.zoom(np.random.default_rng(seed).normal(size=(6,) * len(shape)), 4)
-    lumps = ndimage.zoom(lumps.astype(np.float32), np.divide(shape, lumps.shape), order=1)
+    for side in shape:  # linear interpolation, an axis at a time
+        stretch = ndimage.zoom(
+            np.eye(len(lumps), dtype=np.float32), (1, side / len(lumps)), order=1
+        )
+        lumps = np.tensordot(lumps.astype(np.float32), stretch, (0, 0))
     grid = zip(np.ogrid[tuple(map(slice, shape))], shape, centre, strict=False)
     return sum((x / side - middle) ** 2 for x, side, middle in grid) < radius**2 * (
         1 + 0.06 * lumps
@@ -200,21 +205,20 @@ def test_graphs(measure, benchmark, degree, runner):
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("runner", ["gpu", "cupy"])
+@pytest.mark.parametrize("kind", ["an organ", "specks"])
 @pytest.mark.parametrize("shape", [(2048, 2048), (200, 512, 512)])
-def test_transform_on_a_gpu(measure, cupy, rehearsing, shape, runner):
-    on_host = sites((24,) * len(shape) if rehearsing else shape, "an organ")
+def test_transform_on_a_gpu(measure, cupy, rehearsing, shape, kind, runner):
+    on_host = sites((24,) * len(shape) if rehearsing else shape, kind)
     mask = cupy.asarray(on_host)
     job = functools.partial(gh.distance_to_foreground, mask, dtype=np.float32)
-    with gh.use_device("cpu"):
-        assert_allclose(job().get(), gh.distance_to_foreground(on_host), rtol=1e-6)
-    if runner == "cupy":
-        if rehearsing:
-            pytest.skip("the simulator has no cupyx transform")
+    if runner == "cupy" and not rehearsing:  # the simulator has no cupyx transform
         from cupyx.scipy.ndimage import distance_transform_edt
 
         job = functools.partial(distance_transform_edt, ~mask, float64_distances=False)
-        job()
-    measure(f"float32 transform, {'x'.join(map(str, shape))}", runner, job, cupy=cupy)
+    with gh.use_device("cpu"):
+        expected = gh.distance_to_foreground(on_host, dtype=np.float32)
+    assert_allclose(job().get()[::7], expected[::7], rtol=1e-6)
+    measure(f"float32 transform, {'x'.join(map(str, shape))}, {kind}", runner, job, cupy=cupy)
 
 
 @pytest.mark.gpu
@@ -226,3 +230,30 @@ def test_mask_metrics_on_a_gpu(measure, cupy, rehearsing, case):
         expected = gh.mask_metrics(*pair, spacing=SPACING)
     assert_allclose([float(each) for each in job()[:7]], expected[:7], rtol=1e-12)
     measure(f"mask metrics, 200x512x512, {case}", "gpu", job, unit="pair", cupy=cupy)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("library", ["CuPy", "PyTorch", "JAX"])
+def test_a_batch_of_each_librarys_arrays(measure, cupy, rehearsing, monkeypatch, library):
+    pair = organ_pair("close overlap", (12, 12, 12) if rehearsing else (96, 96, 96))
+    arrays = [cupy.asarray(np.stack([each] * 8)) for each in pair]
+    if library != "CuPy" and not rehearsing:
+        monkeypatch.setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+        module = importlib.import_module("torch" if library == "PyTorch" else "jax.numpy")
+        arrays = list(map(module.from_dlpack, arrays))
+    job = functools.partial(gh.mask_metrics, *arrays, axes=(1, 2, 3))
+    with gh.use_device("cpu"):
+        assert_allclose(float(job().assd[-1]), gh.mask_metrics(*pair).assd, rtol=1e-6)
+    measure(f"mask metrics, 8 pairs of 96x96x96, as {library} arrays", "gpu", job, cupy=cupy)
+
+
+@pytest.mark.gpu
+def test_graphs_on_a_gpu(measure, cupy, rehearsing):
+    nodes, rng = 20 if rehearsing else 5000, np.random.default_rng(0)
+    children = np.arange(1, nodes).repeat(4)
+    edges = np.unique(np.c_[children, rng.integers(0, children)], axis=0)
+    arrays = edges, rng.normal(size=(len(edges), 3))
+    job = functools.partial(graph.node_distances, graph.signatures(*map(cupy.asarray, arrays)))
+    with gh.use_device("cpu"):
+        assert_allclose(job()[-1].get(), graph.node_distances(graph.signatures(*arrays))[-1])
+    measure("graphs of 5,000 nodes, mean degree 8, 3 relations", "gpu", job, cupy=cupy)

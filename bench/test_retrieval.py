@@ -79,3 +79,54 @@ def test_colour_search(measure, runner):
     measure(
         case, runner, baseline if runner == "baseline" else job, count=10**7, unit="pair", rounds=3
     )
+
+
+def one_query(prints):
+    gallery = gh.Gallery(prints)
+    return lambda: gallery.search(prints[:1])[0]
+
+
+# A job's description, its unit and their number, its input, and what makes the job of that.
+ON_A_GPU = [
+    (
+        "one query against 100,000 of 64x64",
+        ("pair", 100_000),
+        lambda count: np.tile(synthetic.prints(min(count, 1000)), (-(-count // 1000), 1, 1)),
+        one_query,
+    ),
+    (
+        "search 256 of 256x256, with re-ranking",
+        ("query", 256),
+        lambda count: synthetic.prints(count, 256 if count > 12 else 16),
+        lambda prints: lambda: retrieval.Searcher(prints).search()[0],
+    ),
+    (
+        "ring histograms of 384x256",
+        ("picture", 1024),
+        lambda count: np.tile(photographs((256, 384)), (-(-count // 64), 1, 1, 1))[:count],
+        lambda pictures: lambda: colour.ring_histograms(pictures),
+    ),
+    (
+        "colour top-10 of 10,000",
+        ("query", 10_000),
+        lambda count: np.random.default_rng(0).dirichlet(np.full(72, 0.2), (count, 4)),
+        lambda rings: lambda: colour.ColourIndex(rings).search()[0],
+    ),
+]
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("runner", ["threads", "gpu"])
+@pytest.mark.parametrize(
+    ("case", "work", "make", "prepare"), ON_A_GPU, ids=[c[0] for c in ON_A_GPU]
+)
+def test_on_a_gpu(measure, cupy, rehearsing, case, work, make, prepare, runner):
+    unit, count = work
+    array = make(12 if rehearsing else count)
+    with gh.use_device("cpu"):
+        job = prepare(array)
+        expected = job()
+    if runner == "gpu":
+        job = prepare(cupy.asarray(array))
+        assert_allclose(job().get(), expected, rtol=1e-9)
+    measure(case, runner, job, count=count, unit=unit, rounds=3, cupy=cupy)

@@ -1,6 +1,8 @@
 """`gpuhaus pairs --store`, as whole processes on a .npy stack of 64x64 prints."""
 
+import multiprocessing
 import os
+from concurrent.futures import ProcessPoolExecutor
 from unittest import mock
 
 import numpy as np
@@ -18,8 +20,8 @@ _REPORTING_PEAK = (
 )
 
 
-@pytest.fixture(autouse=True)
-def _compiled(tmp_path, monkeypatch):
+@pytest.fixture
+def compiled(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with gh.use_device("cpu"):
         gh.Gallery(synthetic.prints(1024)).search()
@@ -43,7 +45,7 @@ def check_twins(count):
 
 @pytest.mark.parametrize("runner", ["threads", "baseline bare"])
 @pytest.mark.parametrize("count", [10_000, 100_000])
-def test_end_to_end(measure, benchmark, count, runner):
+def test_end_to_end(compiled, measure, benchmark, count, runner):
     case = f"top-10 of {count:,} into a store, all threads, against the search in memory"
     work = {"unit": "pair", "rounds": 1, "target": 0.85 if count > 10_000 else None}
     if runner != "threads":
@@ -58,7 +60,7 @@ def test_end_to_end(measure, benchmark, count, runner):
 
 @pytest.mark.parametrize("runner", ["cpu", "threads"])
 @pytest.mark.parametrize("kind", ["shards", "Dask workers"])
-def test_two_workers(measure, kind, runner):
+def test_two_workers(compiled, measure, kind, runner):
     np.save("x.npy", synthetic.prints(count := 20_000))
     case = "top-10 of 20,000 into a store, by one and two single-thread " + kind
     shards = [["--threads", "1", "--shard", f"{i}/2"] for i in (0, 1)]
@@ -84,7 +86,7 @@ def test_two_workers(measure, kind, runner):
     check_twins(count)
 
 
-def test_resume(measure):
+def test_resume(compiled, measure):
     np.save("x.npy", synthetic.prints(100_000, 16))
     run_together(["--level", "4", "--window", "1"])
     measure(
@@ -93,3 +95,33 @@ def test_resume(measure):
         lambda: run_together(["--level", "4", "--window", "1"]),
         rounds=3,
     )
+
+
+def save_prints(path, count, part=25_000):
+    """Made by several processes, since one would take minutes."""
+    stack = np.lib.format.open_memmap(path, "w+", bool, (count, 64, 64))
+    seeds = range(count // part)
+    with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
+        made = pool.map(synthetic.prints, [part] * len(seeds), [64] * len(seeds), seeds)
+        for seed, prints in enumerate(made):
+            stack[seed * part : (seed + 1) * part] = prints
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("count", [100_000, 1_000_000], ids=["100k", "1000000"])
+def test_on_a_gpu(measure, cupy, rehearsing, tmp_path, monkeypatch, count):
+    """From the file to a finished store, in this process."""
+    monkeypatch.chdir(tmp_path)
+    case = f"top-10 of {count:,} into a store"
+    if rehearsing:
+        np.save("x.npy", synthetic.prints(count := 12))
+    else:
+        save_prints("x.npy", count)
+        gh.Gallery(cupy.asarray(synthetic.prints(1024))).search()
+
+    def job():
+        with gh.use_device("cuda"):
+            jobs.run_pairs("x.npy", store="s")
+
+    measure(case, "gpu", job, rounds=1, all_threads=True)
+    check_twins(count)

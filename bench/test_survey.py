@@ -175,15 +175,18 @@ def plain(result):
     )
 
 
-@pytest.mark.parametrize("runner", ["cpu", "baseline", pytest.param("gpu", marks=pytest.mark.gpu)])
-@pytest.mark.parametrize("side", SIDES)
-@pytest.mark.parametrize("name", JOBS)
+def cases():
+    for name, (*_, peer) in JOBS.items():
+        runners = ["cpu", "baseline"] if peer else ["cpu"]
+        yield from ((name, side, runner) for side in SIDES for runner in runners)
+        yield pytest.param(name, SIDES[-1], "gpu", marks=pytest.mark.gpu)
+
+
+@pytest.mark.parametrize(("name", "side", "runner"), list(cases()))
 def test_function(request, measure, benchmark, rehearsing, name, side, runner):
     kind, job, peer = JOBS[name]
     cupy = request.getfixturevalue("cupy") if runner == "gpu" else None
-    if (runner == "baseline" and not peer) or (cupy and side != SIDES[0 if rehearsing else -1]):
-        pytest.skip("it has no peer, or is not the size for a GPU")
-    arrays = inputs(kind, side)
+    arrays = inputs(kind, SIDES[0] if rehearsing else side)
     case = f"{name}, {kind}, {'x'.join(map(str, arrays[0].shape))}"
     with gh.use_device("cpu"), gh.use_threads(1):
         expected = job(*arrays)

@@ -1,4 +1,4 @@
-"""Launch every kernel once, for compute-sanitizer to watch."""
+"""Launch every kernel once, for compute-sanitizer to watch, or with --rehearse the simulator."""
 
 import sys
 
@@ -6,6 +6,19 @@ import cupy
 
 from gpuhaus import _selfcheck
 
-cupy.cuda.set_allocator(None)  # the memory pool would hide reads past an array's end
-faults = {name: fault for name, fault in _selfcheck.check_against_cpu("cuda") if fault}
-sys.exit(str(faults) if faults else 0)
+
+def faults() -> dict[str, str]:
+    return {name: fault for name, fault in _selfcheck.check_against_cpu("cuda") if fault}
+
+
+if "--rehearse" in sys.argv:
+    import cudasim
+
+    _selfcheck.COLLECTION_SIZE = 8
+    with cudasim.installed():
+        found = faults()
+else:
+    cupy.cuda.set_allocator(None)  # the memory pool would hide reads past an array's end
+    found = faults()
+print(found or "every job agrees with the CPU")
+sys.exit(bool(found))

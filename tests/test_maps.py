@@ -98,6 +98,30 @@ def test_images_of_many_patches(hardware, shape, window, step):
         assert_array_equal(found, expected)
 
 
+@pytest.mark.parametrize(
+    ("shape", "window", "step"),
+    [
+        ((70, 480), 10, 1),
+        ((50, 464), (4, 33), (3, 1)),
+        ((150, 250), (65, 34), (2, 5)),
+        ((5, 2100), (9, 90), (1, 3)),
+    ],
+)
+def test_batches_of_several_tiles(device, shape, window, step):
+    a, b = np.random.default_rng(1).random((2, 2, *shape)) < 0.002
+    found = device.call(gh.dissimilarity_map, a, b, window, step=step, axes=(1, 2))
+    assert_array_equal(found, reference.chebyshev_maps(a, b, window, step))
+
+
+@pytest.mark.parametrize("offset", [1, 7, 15])
+def test_masks_that_start_off_alignment(device, offset):
+    flat = np.random.default_rng(offset).random(2 * 6 * 48 + offset) < 0.05
+    expected = reference.chebyshev_maps(*flat[offset:].reshape(2, 6, 48), 6)
+    pair = device.put(flat)[offset:].reshape(2, 6, 48)
+    assert_array_equal(device.get(gh.dissimilarity_map(*pair, 6)), expected)
+    assert float(gh.pairwise_distances(pair, window=6)[0, 1]) == expected.mean()
+
+
 @pytest.mark.parametrize("window", [1, 15, 16, 33, (40, 3), 300])
 def test_difference_map_counts_without_overflow(device, window):
     a, b = np.random.default_rng(2).random((2, 3, 45, 70)) < [[[[0.98]]], [[[0.02]]]]

@@ -119,6 +119,17 @@ def test_work_goes_on_the_current_stream():
         assert_array_equal(gh.pairwise_distances(masks).get(), expected)
 
 
+@pytest.mark.gpu
+def test_the_driver_says_which_gpus_are_started():
+    processes.python("""
+        import cupy
+        from gpuhaus._backend.cuda import runtime
+        assert cupy.cuda.runtime.getDevice() == 0 and not runtime._is_started(0)
+        runtime.usable_device(0)
+        assert runtime._is_started(0)
+    """)
+
+
 def test_after_a_fork_the_gpu_is_left_alone(cuda, monkeypatch):
     gallery, runtime = gh.Gallery(cuda.put(MASKS)), cuda.module("runtime")
     monkeypatch.setattr(runtime, "_forked_after_start", False)

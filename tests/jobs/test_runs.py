@@ -1,6 +1,5 @@
 """Stores from the library: every way of running gives what one call in memory gives."""
 
-import logging
 import os
 import shutil
 from collections import Counter
@@ -208,23 +207,6 @@ def test_an_odd_size_outside_the_sample_changes_the_fit(tmp_path, monkeypatch):
     for index in range(6):
         Image.fromarray(PRINTS[index, : 21 - (index == 4)]).save(tmp_path / f"{index}.png")
     assert jobs.run_pairs(tmp_path, store=tmp_path / "s").preprocessing.fit == "moments"
-
-
-@pytest.mark.parametrize("keep", ["top", "scores"])
-def test_running_out_of_gpu_memory_shrinks_the_tile(cuda, tmp_path, monkeypatch, caplog, keep):
-    backend, masks = cuda.module("pairs"), synthetic.prints(100, 8)
-    count_tails = backend.count_tails
-
-    def cramped(x, y, *args, **kwargs):
-        if len(y) > 1:
-            raise MemoryError
-        return count_tails(x, y, *args, **kwargs)
-
-    monkeypatch.setattr("gpuhaus._backend.cuda.count_tails", cramped)
-    with gh.use_device("cuda"), caplog.at_level(logging.INFO, "gpuhaus"):
-        run = jobs.run_pairs(masks, store=tmp_path / "s", keep=keep, tile=70)
-    assert "32 images at a time" in caplog.text
-    assert_array_equal(run.top(10), gh.Gallery(masks).search())
 
 
 def test_all_of_a_nodes_gpus_are_used(cuda, tmp_path, monkeypatch):

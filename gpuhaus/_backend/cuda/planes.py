@@ -51,7 +51,9 @@ class Level(NamedTuple):
             launch_each("strips.cu", "grow_strips", rows, self.near, near, *sizes)
         else:
             words = near.size
-            launch_each("planes.cu", "grow", words, self.near, near, np.int64(words), *near.shape[1:3])
+            launch_each(
+                "planes.cu", "grow", words, self.near, near, np.int64(words), *near.shape[1:3]
+            )
         return Level(self.ink, near, self.is_cut)
 
     def cut(self, strips: Strips) -> "Level":
