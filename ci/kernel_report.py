@@ -78,9 +78,10 @@ def instances() -> dict[str, list[str]]:
         "strips.cu": levels,
         "top_k.cu": [],
         "transform.cu": [
-            f"best_sites<{types}, {norm.name}>"
+            f"best_sites<{types}, {norm.name}, {parts}>"
             for types in ("u8, f32", "f32, f32", "u8, f64", "f64, f64")
             for norm in Norm
+            for parts in (1, 8)
         ],
         "value_sets.cu": [],
         "warp.cu": [],

@@ -44,7 +44,10 @@ def _jobs() -> dict[str, Callable[[], Sequence[np.ndarray]]]:
         "all pairs, 64x64": lambda: [pairwise_histograms(prints)],
         "all pairs, any shape": lambda: [pairwise_distances(odd, odd[:3], window=(7, 40), step=2)],
         "top-k search": lambda: Gallery(prints).search(k=5),
-        "distance transform": lambda: [distance_to_foreground(odd[:5], spacing=(2, 1, 0.5))],
+        "distance transform": lambda: [
+            distance_to_foreground(odd[:5], spacing=(2, 1, 0.5)),
+            distance_to_foreground(odd[0].reshape(9, -1)),
+        ],
         "Hausdorff distances": lambda: [
             hausdorff_distance(odd[0], odd[2], over="region", variant="censored"),
             point_set_distance(scores[1][:30, :5], scores[1][30:, :5], metric="cityblock"),

@@ -13,11 +13,12 @@ template <typename T> __device__ __forceinline__ T height(T so_far) { return so_
 // the two positions round it that the launch with BRANCHES times the stride found. `widest` is the
 // first launch's stride. Sites are kept in `anchors`, (outer, ceil((length - 1) / BRANCHES) + 1,
 // inner), whose last entry is for the line's end. Stride 1 writes the costs to `out`.
-// One thread per position, `inner` fastest, so that a warp reads adjacent values.
-template <typename In, typename T, Norm NORM>
+// PARTS threads per position, `inner` fastest, so that a warp reads adjacent values. Several share
+// a search where the positions are too few to fill the card, and their searches long.
+template <typename In, typename T, Norm NORM, int PARTS>
 __global__ void best_sites(const In* __restrict__ values, u16* anchors, T* __restrict__ out, i64 threads,
                            int length, i64 inner, int stride, int widest, T unit, int is_final) {
-  const i64 index = thread_index();
+  const i64 index = thread_index() / PARTS;
   if (index >= threads) return;
   const int positions = (length + stride - 2) / stride + 1, slots = (length + BRANCHES - 2) / BRANCHES + 1;
   i64 outer, x;
@@ -47,14 +48,22 @@ __global__ void best_sites(const In* __restrict__ values, u16* anchors, T* __res
     low = max(low, at - reach), high = min(high, at + reach);
   }
 
-  T best = T(INFINITE), offset = low - at;
+  const int part = threadIdx.x % PARTS;
+  T best = T(INFINITE), offset = low + part - at;
   int where = low;
-  const In* site = line + low * inner;
-#pragma unroll 4
-  for (int i = low; i <= high; i++, site += inner, offset += 1) {
+  const In* site = line + (low + part) * inner;
+#pragma unroll(PARTS > 1 ? 8 : 4)
+  for (int i = low + part; i <= high; i += PARTS, site += PARTS * inner, offset += PARTS) {
     const T total = join<NORM>(height<T>(*site), cost<NORM>(offset, unit));
     if (total < best) best = total, where = i;
   }
+  for (int flip = PARTS / 2; flip; flip /= 2) {
+    const u32 sharers = ((1u << PARTS) - 1) << (threadIdx.x % 32 - part);
+    const T other = __shfl_xor_sync(sharers, best, flip);
+    const int elsewhere = __shfl_xor_sync(sharers, where, flip);
+    if (other < best || (other == best && elsewhere < where)) best = other, where = elsewhere;
+  }
+  if (part) return;
   if (stride > 1) known[(at == length - 1 ? slots - 1 : at / BRANCHES) * inner] = where;
   else out[index] = NORM == EUCLIDEAN && is_final ? sqrt(min(best, own)) : min(best, own);
 }

@@ -9,6 +9,8 @@ from gpuhaus._backend.cuda.launch import c_type, launch_each, template
 from gpuhaus._backend.interface import Array, Norm
 
 _BRANCHES = 8  # as in transform.cu
+_PARTS = 8  # threads that share a long search
+_BUSY_THREADS = 2**18  # enough to fill a card
 
 
 def distance_transform(
@@ -22,11 +24,13 @@ def distance_transform(
             widest *= _BRANCHES
         anchors = cupy.empty(lines * (-(-(length - 1) // _BRANCHES) + 1), np.uint16)
         out, stride = cupy.empty(masks.shape, dtype), widest
-        name = template("best_sites", c_type(values.dtype), c_type(dtype), norm.name)
+        types = c_type(values.dtype), c_type(dtype), norm.name
         while stride:
             threads = lines * (-(-(length - 1) // stride) + 1)
+            parts = _PARTS if stride > _BRANCHES and threads < _BUSY_THREADS else 1
             launch_each(
-                *("transform.cu", name, threads, values, anchors, out, np.int64(threads)),
+                *("transform.cu", template("best_sites", *types, parts), threads * parts),
+                *(values, anchors, out, np.int64(threads)),
                 *(length, np.int64(inner), stride, widest, dtype.type(unit), axis == len(units)),
             )
             stride //= _BRANCHES
