@@ -21,6 +21,7 @@ PerAxis: TypeAlias = int | Sequence[int]
 Spacing: TypeAlias = float | Sequence[float] | None
 Metric: TypeAlias = Literal["chebyshev", "cityblock", "euclidean"]
 
+_NORMS = {name: Norm[name.upper()] for name in get_args(Metric)}
 _VALUES_PER_CHECK = 2**22
 _VALUES_PER_GPU_CHECK = 2**27
 
@@ -122,7 +123,7 @@ def one_of(value: Any, name: str, choices: Collection[str]) -> str:
 
 def norm(metric: Any) -> Norm:
     """A metric's name as the primitives know it."""
-    return Norm[one_of(metric, "metric", get_args(Metric)).upper()]
+    return _NORMS[one_of(metric, "metric", _NORMS)]
 
 
 def fraction(value: Any, name: str) -> float:
@@ -145,9 +146,6 @@ def per_axis(value: Any, name: str, axes: int) -> Sequence[Any]:
     return value
 
 
-_known_geometry = functools.lru_cache(maxsize=256)(Geometry)
-
-
 def whole_per_axis(value: Any, name: str, axes: int, most: int | None) -> tuple[int, ...]:
     """A positive integer for each axis."""
     if type(value) is int:
@@ -157,11 +155,22 @@ def whole_per_axis(value: Any, name: str, axes: int, most: int | None) -> tuple[
 
 def geometry(shape: tuple[int, ...], window: Any, step: Any) -> Geometry:
     """A window and a step over images of one shape."""
+    if type(window) is type(step) is int:
+        return _known_geometry(shape, window, step)
+    return _checked_geometry(shape, window, step)
+
+
+def _checked_geometry(shape: tuple[int, ...], window: Any, step: Any) -> Geometry:
     windows = whole_per_axis(window, "window", len(shape), LARGEST_WINDOW)
     steps = whole_per_axis(step, "step", len(shape), None)
     if max(steps) > LONGEST_SIDE:  # all such steps give the same samples, and some would overflow
         steps = tuple(min(each, LONGEST_SIDE) for each in steps)
-    return _known_geometry(shape, windows, steps)
+    return _shared_geometry(shape, windows, steps)
+
+
+# For a small image, checking these and deriving the rest takes longer than computing on it.
+_shared_geometry = functools.lru_cache(maxsize=256)(Geometry)
+_known_geometry = functools.lru_cache(maxsize=256)(_checked_geometry)
 
 
 def spacings(spacing: Any, axes: int, name: str = "spacing") -> tuple[float, ...]:

@@ -31,7 +31,7 @@ def _is_foreign(value: Any) -> bool:
 
 def _first_foreign(values: Any) -> Any:
     for value in values:
-        if type(value) in _PLAIN:
+        if type(value) in _PLAIN or namespace(value) is not np:
             continue
         if isinstance(value, list | tuple):  # a long one is known by its first entry
             if (found := _first_foreign(value[:2])) is not None:

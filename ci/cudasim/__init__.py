@@ -35,6 +35,7 @@ def _put_cuda_modules(modules: dict[str, ModuleType]) -> None:
     from gpuhaus._backend import dispatch
 
     dispatch._loaded.cache_clear()
+    dispatch.cuda_module.cache_clear()
     sys.modules.update(modules)
     if backend := modules.get("gpuhaus._backend.cuda"):
         sys.modules["gpuhaus._backend"].__dict__["cuda"] = backend

@@ -54,11 +54,12 @@ def _loaded(name: str) -> Any:
     return importlib.import_module(name)
 
 
+@functools.cache
 def cuda_module(name: str) -> Any:
     """One of the modules that talk to CUDA; raises `DeviceError` if CuPy is missing."""
     find_cupy_a_cache()
     try:
-        return _loaded(f"{_CUDA}.{name}")
+        return importlib.import_module(f"{_CUDA}.{name}")
     except (ImportError, OSError) as error:
         if getattr(error, "name", "") == "cupy":
             raise DeviceError(
@@ -113,10 +114,21 @@ def use_device(device: str) -> Iterator[None]:
         _requested.reset(token)
 
 
+class _Namespaces(dict[type, Any]):
+    """By an array's type. A small call asks a dozen times, so the answers are kept."""
+
+    def __missing__(self, kind: type) -> Any:
+        cupy = sys.modules.get("cupy")
+        self[kind] = cupy if issubclass(kind, getattr(cupy, "ndarray", ())) else np
+        return self[kind]
+
+
+_namespaces = _Namespaces()
+
+
 def namespace(array: object) -> Any:
     """The module that an array belongs to. Anything but a CuPy array belongs to NumPy."""
-    cupy = sys.modules.get("cupy")
-    return cupy if isinstance(array, getattr(cupy, "ndarray", ())) else np
+    return _namespaces[type(array)]
 
 
 def to_host(array: Array) -> Array:
@@ -128,12 +140,13 @@ def gpu_of(*arrays: Array) -> int | None:
     """The GPU that holds all the arrays, or None for the host."""
     if "cupy" not in sys.modules:
         return None
-    return common_gpu(*[None if namespace(array) is np else array.device.id for array in arrays])
+    gpus = [None if namespace(array) is np else array.device.id for array in arrays]
+    return common_gpu(*gpus)
 
 
 def common_gpu(*gpus: int | None) -> int | None:
     """The one device that the arguments name."""
-    if len(set(gpus)) > 1:
+    if gpus.count(gpus[0]) < len(gpus):
         places = " and ".join("the host" if gpu is None else f"cuda:{gpu}" for gpu in gpus)
         raise InputError(
             f"the arrays are on different devices ({places}); "
@@ -202,7 +215,7 @@ class Placement(NamedTuple):
     def send(self, array: Array) -> Array:
         """A caller's array as the primitives need it."""
         if self.home is not None:
-            return self.backend.xp.ascontiguousarray(array)
+            return namespace(array).ascontiguousarray(array)
         flags = array.flags
         if not (flags.c_contiguous and flags.aligned and array.dtype.isnative):
             array = array.astype(array.dtype.newbyteorder("="), order="C")

@@ -64,9 +64,10 @@ def launch(
     """Run a kernel on the current GPU and stream. Python ints go as `int`, np.int64 as `i64`."""
     values = list(args)
     for place, arg in enumerate(args):
-        if isinstance(arg, int):
+        kind = type(arg)
+        if kind is int or kind is bool:
             values[place] = np.int32(arg)
-        elif isinstance(arg, cupy.ndarray) and not arg.flags.c_contiguous:
+        elif kind is cupy.ndarray and not arg.flags.c_contiguous:
             raise AssertionError(f"{name} was given a strided array, whose strides it cannot see")
     device = cupy.cuda.runtime.getDevice()
     try:
