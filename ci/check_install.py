@@ -23,9 +23,9 @@ missing = [name for name in sys.argv[2:] if not (package / name).is_file()]
 assert not missing, missing
 np.save("prints.npy", gh.synthetic.prints(20))
 if __import__("importlib.util").util.find_spec("cupy"):
-    gh._backend.dispatch.cuda_runtime()
+    gh._backend.dispatch.cuda_module("runtime")
     from gpuhaus._backend.cuda import launch
-    assert launch.KERNELS.is_relative_to(package) and "count_level" in launch.source("pairs.cu")
+    assert launch.KERNELS.is_relative_to(package) and "count_planes" in launch.source("pairs.cu")
 """
 
 
