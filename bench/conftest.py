@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import gpuhaus as gh
-from gpuhaus._backend.dispatch import usable_gpus
+from gpuhaus._backend.device import usable_gpus
 from gpuhaus._backend.threads import thread_count
 
 

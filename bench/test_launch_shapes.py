@@ -24,7 +24,7 @@ images = functools.lru_cache(1)(contours)
 @pytest.mark.parametrize("change", CHANGES, ids=str)
 @pytest.mark.parametrize(("n", "side"), [(12288, 64), (2048, 256), (64, 1024)])
 def test_launch_shape(measure, cupy, rehearsing, monkeypatch, n, side, change):
-    pairs = importlib.import_module("gpuhaus._backend.cuda.pairs")
+    pairs = importlib.import_module("gpuhaus._backend.cuda.all_pairs")
     gallery = gh.Gallery(
         cupy.asarray(images(12, (5, 5)) if rehearsing else images(n, (side, side)))
     )

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 import gpuhaus as gh
 from bench.conftest import contours
 from gpuhaus import detection, retrieval, synthetic, thresholding
-from gpuhaus._backend.dispatch import to_host
+from gpuhaus._backend.device import to_host
 
 SIDES = 62, 610, 1930  # the last has ten times the pixels of the one before
 

@@ -23,7 +23,7 @@ missing = [name for name in sys.argv[2:] if not (package / name).is_file()]
 assert not missing, missing
 np.save("prints.npy", gh.synthetic.prints(20))
 if __import__("importlib.util").util.find_spec("cupy"):
-    gh._backend.dispatch.cuda_module("runtime")
+    gh._backend.device.cuda_module("runtime")
     from gpuhaus._backend.cuda import launch
     assert launch.KERNELS.is_relative_to(package) and "count_planes" in launch.source("pairs.cu")
 """

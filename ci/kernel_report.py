@@ -18,7 +18,7 @@ from pathlib import Path
 import numpy as np
 
 from cudasim import nvrtc
-from gpuhaus._backend.cuda import launch, pairs
+from gpuhaus._backend.cuda import all_pairs, launch
 from gpuhaus._backend.interface import Fold, Geometry, Norm, Outline, detail_dtype
 
 _MANY = 2**20
@@ -33,7 +33,7 @@ def kernels_in_source() -> set[str]:
 
 def _levels(side: int, window: int, rows: int = _MANY) -> list[str]:
     geometry = Geometry((side, side), (window, window), (1, 1))
-    return [pairs.strips_kernel(geometry, k, rows)[0] for k in range(geometry.depth)]
+    return [all_pairs.strips_kernel(geometry, k, rows)[0] for k in range(geometry.depth)]
 
 
 def instances() -> dict[str, list[str]]:

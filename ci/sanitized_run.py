@@ -4,17 +4,17 @@ import sys
 
 import cupy
 
-from gpuhaus import _selfcheck
+from gpuhaus import selfcheck
 
 
 def faults() -> dict[str, str]:
-    return {name: fault for name, fault in _selfcheck.check_against_cpu("cuda") if fault}
+    return {name: fault for name, fault in selfcheck.check_against_cpu("cuda") if fault}
 
 
 if "--rehearse" in sys.argv:
     import cudasim
 
-    _selfcheck.COLLECTION_SIZE = 8
+    selfcheck.COLLECTION_SIZE = 8
     with cudasim.installed():
         found = faults()
 else:

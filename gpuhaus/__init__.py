@@ -4,8 +4,9 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from gpuhaus import detection, graph, thresholding
-from gpuhaus._backend.dispatch import use_device
+from gpuhaus._backend.device import use_device
 from gpuhaus._backend.threads import use_threads
+from gpuhaus.allpairs.gallery import Gallery
 from gpuhaus.distances import (
     MaskMetrics,
     Witnessed,
@@ -17,10 +18,9 @@ from gpuhaus.distances import (
     pairwise_point_set_distances,
     point_set_distance,
 )
+from gpuhaus.distances.pairwise import pairwise_distances, pairwise_histograms
 from gpuhaus.errors import DeviceError, InputError, TooLargeError, UnfinishedError
-from gpuhaus.gallery import Gallery
 from gpuhaus.maps import adaptive_dissimilarity_map, difference_map, dissimilarity_map
-from gpuhaus.pairwise import pairwise_distances, pairwise_histograms
 from gpuhaus.pyramid import median_details, median_pyramid
 from gpuhaus.thresholding import (
     mutual_information_surface,

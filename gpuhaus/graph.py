@@ -10,8 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuhaus import _checks
-from gpuhaus._backend.dispatch import (
+from gpuhaus._backend.device import (
     common_gpu,
     gpu_of,
     namespace,
@@ -21,8 +20,9 @@ from gpuhaus._backend.dispatch import (
     to_host,
 )
 from gpuhaus._backend.interface import Array, ValueSets
-from gpuhaus._foreign import exchanging
-from gpuhaus.distances.sets import starts_of
+from gpuhaus._core import checks
+from gpuhaus._core.dlpack import accepts_dlpack
+from gpuhaus.distances._nearest.sets import starts_of
 from gpuhaus.errors import InputError
 
 __all__ = ["Signatures", "node_distances", "signatures"]
@@ -31,7 +31,7 @@ _CPU_SECONDS_PER_MEETING = 2e-10  # of two values
 _MOST_NODES = 2**31
 
 
-@exchanging
+@accepts_dlpack
 class Signatures:
     """For each node and relation, the values over the node's neighbours. See `signatures`."""
 
@@ -51,7 +51,7 @@ class Signatures:
 
     def values(self, node: int) -> Array:
         """float64 (relations, neighbours), each row in rising order."""
-        node = _checks.whole_number(node, "node", 0, len(self) - 1)
+        node = checks.whole_number(node, "node", 0, len(self) - 1)
         return self._at_home(
             self._sets.values[:, slice(*self._sets.starts[node : node + 2])].copy()
         )
@@ -73,7 +73,7 @@ class Signatures:
 
 
 def _on_host(values: Any, name: str) -> np.ndarray:
-    return to_host(_checks.numeric_array(values, name))
+    return to_host(checks.numeric_array(values, name))
 
 
 def _is_sparse(value: Any) -> bool:
@@ -93,13 +93,13 @@ def _from_sparse(matrices: Sequence[Any]) -> tuple[np.ndarray, np.ndarray, int]:
     union = np.unique(np.concatenate(keys + reverses))
     relations = np.zeros((len(union), len(listed)))
     for column, each, own, reverse in zip(relations.T, listed, keys, reverses, strict=True):
-        values = _checks.numeric_array(each.data, "a matrix").astype(np.float64)
+        values = checks.numeric_array(each.data, "a matrix").astype(np.float64)
         column[union.searchsorted(reverse)] = -values
         column[union.searchsorted(own)] = values
     return np.stack(np.divmod(union, nodes), axis=1), relations, nodes
 
 
-@exchanging
+@accepts_dlpack
 def signatures(
     edges: Any, relations: Array | None = None, *, nodes: int | None = None
 ) -> Signatures:
@@ -147,7 +147,7 @@ def signatures(
         raise InputError("the relations hold NaN or infinity")
     pairs = pairs.astype(np.int64)
     least = max(least, int(pairs.max(initial=-1)) + 1)
-    count = least if nodes is None else _checks.whole_number(nodes, "nodes", least, _MOST_NODES)
+    count = least if nodes is None else checks.whole_number(nodes, "nodes", least, _MOST_NODES)
     require_memory(16 * count, f"{count:,} nodes", "number the nodes from 0 without gaps")
 
     # The first of equal keys is kept, so a listed edge wins over an implied one.
@@ -165,7 +165,7 @@ def signatures(
     return Signatures(ValueSets(rising, starts_of(np.bincount(owners, minlength=count))), xp, home)
 
 
-@exchanging
+@accepts_dlpack
 def node_distances(
     a: Signatures, b: Signatures | None = None, *, weights: Sequence[float] | None = None
 ) -> Array:

@@ -5,19 +5,19 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gpuhaus import _checks
-from gpuhaus._axes import Layout, layout_of
-from gpuhaus._backend.dispatch import Placement, gpu_of, place, require_memory
+from gpuhaus._backend.device import Placement, gpu_of, place, require_memory
 from gpuhaus._backend.interface import Array, Fold, Geometry
-from gpuhaus._checks import Metric, PerAxis, Spacing
-from gpuhaus._foreign import exchanging
-from gpuhaus._passes import axis_costs, capped_distances, fold_axis
+from gpuhaus._core import checks
+from gpuhaus._core.axes import Layout, layout_of
+from gpuhaus._core.checks import Metric, PerAxis, Spacing
+from gpuhaus._core.dlpack import accepts_dlpack
 from gpuhaus.distances.transform import place_transforms
+from gpuhaus.distances.windowed import axis_costs, capped_distances, fold_axis
 
 _CPU_SECONDS_PER_BYTE = 2e-11  # of a working array, for each pixel of the window's side
 
 
-@exchanging
+@accepts_dlpack
 def dissimilarity_map(
     a: Array,
     b: Array,
@@ -62,9 +62,9 @@ def dissimilarity_map(
     array([[2, 2, 2, 2, 1]], dtype=uint8)
     """
     a, b, layout, geometry = _binary_pair(a, b, window, step, axes)
-    _checks.norm(metric)
+    checks.norm(metric)
     costs = axis_costs(
-        geometry, metric, None if spacing is None else _checks.spacings(spacing, len(layout.shape))
+        geometry, metric, None if spacing is None else checks.spacings(spacing, len(layout.shape))
     )
     is_bitwise = metric == "chebyshev" and len(layout.shape) == 2 and costs.is_even
     working = 0.25 if is_bitwise else 4 * costs.dtype.itemsize + 2
@@ -88,7 +88,7 @@ def dissimilarity_map(
         return layout.unstack(placement.bring(costs.distances(apart)))
 
 
-@exchanging
+@accepts_dlpack
 def adaptive_dissimilarity_map(
     a: Array,
     b: Array,
@@ -112,12 +112,12 @@ def adaptive_dissimilarity_map(
     >>> adaptive_dissimilarity_map([[1, 1, 0, 0, 0]], [[0, 1, 0, 0, 1]])
     array([[1., 0., 0., 0., 3.]])
     """
-    a, b = _checks.numeric_array(a, "a"), _checks.numeric_array(b, "b")
-    layout, norm = layout_of((a.shape, b.shape), axes, (2, 3)), _checks.norm(metric)
-    units = _checks.spacings(1 if spacing is None else spacing, len(layout.shape))
+    a, b = checks.numeric_array(a, "a"), checks.numeric_array(b, "b")
+    layout, norm = layout_of((a.shape, b.shape), axes, (2, 3)), checks.norm(metric)
+    units = checks.spacings(1 if spacing is None else spacing, len(layout.shape))
     placement = place_transforms(layout, gpu_of(a, b), bytes_per_voxel=22)
-    _checks.check_binary(a, "a")
-    _checks.check_binary(b, "b")
+    checks.check_binary(a, "a")
+    checks.check_binary(b, "b")
     with placement.active():
         if not layout.size:
             return placement.home_xp.empty(layout.full, np.float64)
@@ -130,7 +130,7 @@ def adaptive_dissimilarity_map(
         return layout.unstack(placement.bring(apart))
 
 
-@exchanging
+@accepts_dlpack
 def difference_map(
     a: Array,
     b: Array,
@@ -162,7 +162,7 @@ def difference_map(
         a, b = _send(a, placement, layout), _send(b, placement, layout)
         backend, plane = (
             placement.backend,
-            _checks.geometry(layout.shape[-2:], geometry.window[-2:], 1),
+            checks.geometry(layout.shape[-2:], geometry.window[-2:], 1),
         )
         a, b = (each.reshape(-1, *plane.shape) for each in (a, b))
         counts = backend.difference_counts(a, b, plane, dtype).reshape(-1, *layout.shape)
@@ -179,9 +179,9 @@ def difference_map(
 def _binary_pair(
     a: Array, b: Array, window: PerAxis, step: PerAxis, axes: Sequence[int] | None
 ) -> tuple[Array, Array, Layout, Geometry]:
-    a, b = _checks.numeric_array(a, "a"), _checks.numeric_array(b, "b")
+    a, b = checks.numeric_array(a, "a"), checks.numeric_array(b, "b")
     layout = layout_of((a.shape, b.shape), axes, (2, 3))
-    return a, b, layout, _checks.geometry(layout.shape, window, step)
+    return a, b, layout, checks.geometry(layout.shape, window, step)
 
 
 def _place(
@@ -201,13 +201,13 @@ def _place(
     remedy = "work in smaller batches, or compare collections with gpuhaus.Gallery"
     require_memory(result + working + copies, "the maps", remedy, placement.gpu)
     require_memory(result, "the maps", remedy, placement.home)
-    _checks.check_binary(a, "a")
-    _checks.check_binary(b, "b")
+    checks.check_binary(a, "a")
+    checks.check_binary(b, "b")
     return placement
 
 
 def _send(image: Array, placement: Placement, layout: Layout) -> Array:
-    return placement.send(layout.stack(_checks.as_mask(image)))
+    return placement.send(layout.stack(checks.as_mask(image)))
 
 
 def _no_pixels(placement: Placement, layout: Layout, geometry: Geometry, dtype: np.dtype) -> Array:

@@ -10,8 +10,8 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
-from gpuhaus._backend.dispatch import to_host
-from gpuhaus._foreign import exchanging
+from gpuhaus._backend.device import to_host
+from gpuhaus._core.dlpack import accepts_dlpack
 
 _PANEL_INCHES = 4
 _ERROR_COLOURS = {"predicted only": "#e66100", "reference only": "#1f6fc4", "both": "#cccccc"}
@@ -21,7 +21,7 @@ def _shortened(title: str) -> str:
     return title if len(title) <= 40 else f"…{title[-39:]}"
 
 
-@exchanging
+@accepts_dlpack
 def comparison(
     a: np.ndarray,
     b: np.ndarray,
@@ -50,7 +50,7 @@ def comparison(
     return figure
 
 
-@exchanging
+@accepts_dlpack
 def pyramid(levels: Sequence[np.ndarray]) -> Figure:
     """The levels of a `median_pyramid` side by side, drawn at one size."""
     levels = list(map(to_host, levels))
@@ -64,7 +64,7 @@ def pyramid(levels: Sequence[np.ndarray]) -> Figure:
     return figure
 
 
-@exchanging
+@accepts_dlpack
 def class_histograms(references: np.ndarray) -> Figure:
     """A model's `references`: the mean histograms of the similar and the dissimilar pairs."""
     figure, values = Figure((6.4, 4), layout="constrained"), np.arange(references.shape[1])
@@ -76,7 +76,7 @@ def class_histograms(references: np.ndarray) -> Figure:
     return figure
 
 
-@exchanging
+@accepts_dlpack
 def surface(
     information: np.ndarray,
     grid_x: np.ndarray,

@@ -4,16 +4,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gpuhaus import _checks
-from gpuhaus._axes import Layout, layout_of
-from gpuhaus._backend.dispatch import Placement, gpu_of, place, require_memory
+from gpuhaus._backend.device import Placement, gpu_of, place, require_memory
 from gpuhaus._backend.interface import Array, detail_dtype
-from gpuhaus._foreign import exchanging
+from gpuhaus._core import checks
+from gpuhaus._core.axes import Layout, layout_of
+from gpuhaus._core.dlpack import accepts_dlpack
 
 _CPU_SECONDS_PER_BYTE = 1e-10
 
 
-@exchanging
+@accepts_dlpack
 def median_pyramid(image: Array, levels: int, *, axes: Sequence[int] | None = None) -> list[Array]:
     """An image at successively halved resolutions.
 
@@ -39,7 +39,7 @@ def median_pyramid(image: Array, levels: int, *, axes: Sequence[int] | None = No
     >>> median_pyramid([[9, 2], [5, 1]], 1)[1]
     array([[5]])
     """
-    levels = _checks.whole_number(levels, "levels", 0, _checks.MOST_LEVELS)
+    levels = checks.whole_number(levels, "levels", 0, checks.MOST_LEVELS)
     image, layout, placement = _place(image, axes, result_share=1 / 3)
     pyramid = [image]
     with placement.active():
@@ -50,7 +50,7 @@ def median_pyramid(image: Array, levels: int, *, axes: Sequence[int] | None = No
     return pyramid
 
 
-@exchanging
+@accepts_dlpack
 def median_details(
     image: Array, *, axes: Sequence[int] | None = None
 ) -> tuple[Array, Array, Array]:
@@ -81,7 +81,7 @@ def median_details(
 def _place(
     image: Array, axes: Sequence[int] | None, result_share: float
 ) -> tuple[Array, Layout, Placement]:
-    image = _checks.numeric_array(image, "image")
+    image = checks.numeric_array(image, "image")
     layout = layout_of((image.shape,), axes, (2,))
     size = image.nbytes
     placement = place(

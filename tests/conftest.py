@@ -12,7 +12,7 @@ import pytest
 
 import cudasim
 import gpuhaus as gh
-from gpuhaus._backend.dispatch import usable_gpus
+from gpuhaus._backend.device import usable_gpus
 
 BACKENDS = ("cpu", "simulator", "gpu")
 

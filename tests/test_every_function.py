@@ -15,7 +15,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import gpuhaus as gh
-from gpuhaus._backend.dispatch import to_host
+from gpuhaus._backend.device import to_host
 from tests.calls import CALLS, With, leaves, name_of
 
 each_call = pytest.mark.parametrize("call", CALLS, ids=name_of)

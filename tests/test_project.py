@@ -14,9 +14,8 @@ from tests.processes import ROOT
 
 # Each may import only from itself and those before it.
 LAYERS = """
-    errors _backend _foreign _checks _bits _costs _axes _passes pyramid _collection _results
-    distances maps pairwise gallery graph thresholding detection synthetic io colour retrieval
-    _selfcheck plot evaluation report jobs __init__ cli __main__
+    errors _backend _core pyramid io allpairs distances maps graph thresholding detection synthetic
+    colour retrieval selfcheck plot evaluation jobs __init__ cli __main__
 """.split()  # noqa: SIM905
 CONFINED = {
     "cupy": "_backend/cuda",

@@ -32,10 +32,10 @@ def _take_cuda_modules() -> dict[str, ModuleType]:
 
 
 def _put_cuda_modules(modules: dict[str, ModuleType]) -> None:
-    from gpuhaus._backend import dispatch
+    from gpuhaus._backend import device
 
-    dispatch._loaded.cache_clear()
-    dispatch.cuda_module.cache_clear()
+    device._loaded.cache_clear()
+    device.cuda_module.cache_clear()
     sys.modules.update(modules)
     if backend := modules.get("gpuhaus._backend.cuda"):
         sys.modules["gpuhaus._backend"].__dict__["cuda"] = backend

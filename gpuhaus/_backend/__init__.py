@@ -1,1 +1,1 @@
-"""Where work runs: dispatch, and the primitives that exist once per device."""
+"""Where work runs: the device, and the primitives that exist once per device."""

@@ -7,7 +7,7 @@ from typing import Annotated
 import numpy as np
 import typer
 
-from gpuhaus._checks import Metric
+from gpuhaus._core.checks import Metric
 from gpuhaus.cli import collections, messages, options
 from gpuhaus.errors import InputError
 from gpuhaus.io.sources import Pictures

@@ -7,9 +7,9 @@ import numpy as np
 import typer
 
 from gpuhaus import synthetic
-from gpuhaus._backend.dispatch import require_memory, use_device
+from gpuhaus._backend.device import require_memory, use_device
+from gpuhaus.allpairs.gallery import Gallery
 from gpuhaus.cli import messages, options
-from gpuhaus.gallery import Gallery
 
 _SIDE = 64
 _WARM_UP = 512

@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from gpuhaus import __version__, _selfcheck
-from gpuhaus._backend.dispatch import requested_device, usable_gpus
+from gpuhaus import __version__, selfcheck
+from gpuhaus._backend.device import requested_device, usable_gpus
 from gpuhaus._backend.threads import thread_count, thread_limits
 from gpuhaus.errors import DeviceError
 
@@ -46,12 +46,12 @@ def info(
 
 
 def _passes_checks(gpus: list[int]) -> bool:
-    passed = _selfcheck.cpu_paths_agree()
+    passed = selfcheck.cpu_paths_agree()
     _row("check", f"cpu: the three ways to a map {'agree' if passed else 'DIFFER'}")
     if not gpus:
         _row("check", "no GPU kernel was run")
     for index in gpus:
-        for name, fault in _selfcheck.check_against_cpu(f"cuda:{index}"):
+        for name, fault in selfcheck.check_against_cpu(f"cuda:{index}"):
             _row("check", f"cuda:{index}: {name}: {f'FAILED, {fault}' if fault else 'ok'}")
             passed &= not fault
     return passed

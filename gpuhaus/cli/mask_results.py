@@ -10,7 +10,7 @@ import typer
 from gpuhaus.cli import messages, options
 from gpuhaus.distances.scoring import SCORES
 from gpuhaus.evaluation import tables
-from gpuhaus.evaluation.case import Outcome, Settings
+from gpuhaus.evaluation.scoring import Outcome, Settings
 from gpuhaus.io import output
 
 Summary = Annotated[Path | None, typer.Option(help="Also write the metrics' summary, as CSV.")]

@@ -13,9 +13,9 @@ from gpuhaus._backend.threads import for_each
 from gpuhaus.cli import mask_results, messages, options, stores
 from gpuhaus.distances.scoring import Convention, Empty
 from gpuhaus.errors import InputError
-from gpuhaus.evaluation.case import Inspector, Outcome, Settings, score_case
+from gpuhaus.evaluation.cases import ANY_NAME, Case, find_cases
+from gpuhaus.evaluation.scoring import Inspector, Outcome, Settings, score_case
 from gpuhaus.io import output
-from gpuhaus.io.cases import ANY_NAME, Case, find_cases
 from gpuhaus.jobs.cases import CaseRun
 
 _Pattern = Annotated[
@@ -124,7 +124,7 @@ def _drawing_into(folder: Path | None) -> Iterator[Inspector | None]:
     if folder is None:
         yield None
         return
-    from gpuhaus.evaluation.pictures import error_figure
+    from gpuhaus.evaluation.figures import error_figure
 
     drawing = threading.Lock()  # Matplotlib's threads would share its fonts
 

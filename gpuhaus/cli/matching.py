@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuhaus._backend.dispatch import is_one_off
+from gpuhaus._backend.device import is_one_off
 from gpuhaus.cli import messages, options
 from gpuhaus.cli.collections import Inputs, Reading
 from gpuhaus.errors import InputError

@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from gpuhaus._collection import Progress
+from gpuhaus._core.progress import Progress
 
 _SECONDS_BETWEEN_LINES = 30
 _MOST_NAMED = 8

@@ -9,9 +9,9 @@ from typing import Annotated, Any, TextIO
 
 import typer
 
-from gpuhaus._backend.dispatch import requested_device, use_device
+from gpuhaus._backend.device import requested_device, use_device
 from gpuhaus._backend.threads import thread_count, use_threads
-from gpuhaus._checks import LARGEST_WINDOW, MOST_LEVELS
+from gpuhaus._core.checks import LARGEST_WINDOW, MOST_LEVELS
 from gpuhaus.cli import messages
 from gpuhaus.errors import InputError
 from gpuhaus.io import choosing, output, preparing

@@ -131,7 +131,7 @@ def report(
     threads: options.Threads = None,
 ) -> None:
     """Search as `gpuhaus search` does, and write one HTML page of the matches and their maps."""
-    from gpuhaus.report import write_report
+    from gpuhaus.retrieval.report import write_report
 
     settings = {
         "rerank": rerank,

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from gpuhaus._backend.dispatch import describe_bytes
+from gpuhaus._backend.device import describe_bytes
 from gpuhaus.cli import mask_results, messages, options
 from gpuhaus.errors import InputError
 from gpuhaus.io import output

@@ -18,8 +18,8 @@ from gpuhaus.errors import InputError
 from gpuhaus.io import output
 from gpuhaus.io.frames import FrameSource
 from gpuhaus.thresholding import Tracked
+from gpuhaus.thresholding.counts import MOST_THRESHOLDS
 from gpuhaus.thresholding.fusion import Fusion
-from gpuhaus.thresholding.tables import MOST_THRESHOLDS
 
 _COLUMNS = [
     "frame",

@@ -4,10 +4,10 @@ import functools
 
 import numpy as np
 
-from gpuhaus import _checks
-from gpuhaus._backend.dispatch import gpu_of, place, require_memory
+from gpuhaus._backend.device import gpu_of, place, require_memory
 from gpuhaus._backend.interface import COLOUR_CODES, Array
-from gpuhaus._foreign import exchanging
+from gpuhaus._core import checks
+from gpuhaus._core.dlpack import accepts_dlpack
 from gpuhaus.errors import InputError
 
 SIDE = 256
@@ -28,7 +28,7 @@ def _nearest(length: int) -> np.ndarray:
     return (2 * np.arange(SIDE) + 1) * length // (2 * SIDE)
 
 
-@exchanging
+@accepts_dlpack
 def ring_histograms(images: Array, rings: int = 3) -> Array:
     """The share of each colour code in each ring of the inscribed disc, and in the corners.
 
@@ -53,13 +53,13 @@ def ring_histograms(images: Array, rings: int = 3) -> Array:
     >>> ring_histograms(np.full((4, 6, 3), (255, 0, 0), np.uint8)).argmax(axis=1)
     array([8, 8, 8, 8])
     """
-    images = _checks.numeric_array(images, "images")
+    images = checks.numeric_array(images, "images")
     if images.dtype != np.uint8:
         raise InputError(f"images must be uint8, from 0 to 255, not {images.dtype}")
     if images.ndim not in (3, 4) or images.shape[-1] != 3 or 0 in images.shape[-3:]:
         raise InputError(f"images must be RGB, ([n,] height, width, 3), not {images.shape}")
-    _checks.check_sides(images.shape[-3:-1])
-    rings = _checks.whole_number(rings, "rings", 0, MOST_RINGS)
+    checks.check_sides(images.shape[-3:-1])
+    rings = checks.whole_number(rings, "rings", 0, MOST_RINGS)
     stack, shape = images if images.ndim == 4 else images[None], (rings + 1, COLOUR_CODES)
     seconds, size = len(stack) * _CPU_SECONDS_PER_IMAGE, len(stack) * 12 * shape[0] * shape[1]
     placement = place(
@@ -77,7 +77,7 @@ def ring_histograms(images: Array, rings: int = 3) -> Array:
         return placement.bring(counts.reshape(*images.shape[:-3], *shape) / send(sizes))
 
 
-@exchanging
+@accepts_dlpack
 def global_histograms(images: Array) -> Array:
     """The histogram of the whole picture, as (1, 72) for each: `ring_histograms` with no rings."""
     return ring_histograms(images, 0)

@@ -7,25 +7,25 @@ from typing import Any
 
 import numpy as np
 
-from gpuhaus import _checks
-from gpuhaus._backend.dispatch import namespace, require_memory, to_host, use_device
+from gpuhaus._backend.device import namespace, require_memory, to_host, use_device
 from gpuhaus._backend.interface import COLOUR_CODES, Array
 from gpuhaus._backend.threads import for_each
-from gpuhaus._collection import Progress
-from gpuhaus._foreign import exchanging
+from gpuhaus._core import checks
+from gpuhaus._core.dlpack import accepts_dlpack
+from gpuhaus._core.names import unseen
+from gpuhaus._core.progress import Progress
 from gpuhaus.colour.histograms import MOST_RINGS, ring_histograms
 from gpuhaus.colour.matching import ColourMetric, Matcher, checked_histograms
 from gpuhaus.distances.variants import distance_option
 from gpuhaus.errors import InputError
 from gpuhaus.io import archive
-from gpuhaus.io.naming import unseen
 from gpuhaus.io.pictures import colours_of
 from gpuhaus.io.sources import Numbers, Pictures, open_source
 
 _KIND, _VERSION = "colour index", 1
 
 
-@exchanging
+@accepts_dlpack
 class ColourIndex:
     """The `ring_histograms` of a collection, (n, blocks, 72), with a name for each.
 
@@ -62,7 +62,7 @@ class ColourIndex:
         progress: Progress | None = None,
     ) -> "ColourIndex":
         """Read picture files, a folder or a list file, in parallel."""
-        rings = _checks.whole_number(rings, "rings", 0, MOST_RINGS)
+        rings = checks.whole_number(rings, "rings", 0, MOST_RINGS)
         if not isinstance(pictures := open_source(source), Pictures):
             raise InputError("a stack holds no colours; pass RGB arrays to ring_histograms")
         shape = len(pictures), rings + 1, COLOUR_CODES
@@ -115,7 +115,7 @@ class ColourIndex:
         """
         x = self.histograms if queries is None else checked_histograms(queries, "queries")
         possible = len(self) - (queries is None)
-        if (k := _checks.whole_number(k, "k", 1)) > possible:
+        if (k := checks.whole_number(k, "k", 1)) > possible:
             raise InputError(
                 f"k is {k}, but each query has only {max(possible, 0)} possible matches"
             )

@@ -5,8 +5,7 @@ from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 
-from gpuhaus import _checks
-from gpuhaus._backend.dispatch import (
+from gpuhaus._backend.device import (
     Placement,
     gpu_of,
     namespace,
@@ -16,7 +15,8 @@ from gpuhaus._backend.dispatch import (
     to_host,
 )
 from gpuhaus._backend.interface import COLOUR_CODES, FEATURE_LANES, Array
-from gpuhaus._foreign import exchanging
+from gpuhaus._core import checks
+from gpuhaus._core.dlpack import accepts_dlpack
 from gpuhaus.errors import InputError
 
 ColourMetric: TypeAlias = Literal["hellinger", "euclidean"]
@@ -29,7 +29,7 @@ _LEAST_QUERIES = 48  # for each reading of the gallery
 
 def checked_histograms(values: Any, name: str) -> Array:
     """(n, blocks, 72), none of them negative."""
-    array = _checks.numeric_array(values, name)
+    array = checks.numeric_array(values, name)
     if array.ndim != 3 or array.shape[2] != COLOUR_CODES or not array.shape[1]:
         hint = f"; for one picture pass {name}[None]" * (array.ndim == 2)
         raise InputError(
@@ -45,7 +45,7 @@ def _shares(weights: Any, blocks: int) -> np.ndarray:
     values = (
         np.r_[2, np.ones(blocks - 1)]
         if weights is None
-        else to_host(_checks.numeric_array(weights, "weights"))
+        else to_host(checks.numeric_array(weights, "weights"))
     )
     if (
         values.shape != (blocks,)
@@ -69,7 +69,7 @@ class Matcher:
     ) -> None:
         if x.shape[1] != y.shape[1]:
             raise InputError(f"the histograms have {x.shape[1]} and {y.shape[1]} blocks")
-        self._is_rooted = _checks.one_of(metric, "metric", get_args(ColourMetric)) == "hellinger"
+        self._is_rooted = checks.one_of(metric, "metric", get_args(ColourMetric)) == "hellinger"
         self._scales = np.sqrt(_shares(weights, x.shape[1]) / (1 + self._is_rooted))[:, None]
         size = 8 * (x.size + y.size)
         seconds = x.size * len(y) * _CPU_SECONDS_PER_TERM
@@ -164,7 +164,7 @@ class Matcher:
             return self.placement.home_xp.asarray(scores), self.placement.home_xp.asarray(indices)
 
 
-@exchanging
+@accepts_dlpack
 def distances(
     x: Array,
     y: Array | None = None,

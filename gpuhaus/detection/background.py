@@ -6,10 +6,10 @@ from typing import NamedTuple, get_args
 
 import numpy as np
 
-from gpuhaus import _checks
-from gpuhaus._backend.dispatch import common_gpu, gpu_of, namespace, on_gpu, place, require_memory
+from gpuhaus._backend.device import common_gpu, gpu_of, namespace, on_gpu, place, require_memory
 from gpuhaus._backend.interface import Array
-from gpuhaus._foreign import exchanging
+from gpuhaus._core import checks
+from gpuhaus._core.dlpack import accepts_dlpack
 from gpuhaus.errors import InputError
 from gpuhaus.thresholding import Tracker, detect, fuse
 from gpuhaus.thresholding.fusion import Fusion
@@ -23,7 +23,7 @@ _FRAMES_SCORED = 100  # a guess, for choosing the device
 
 def finite_frames(frames: Array, name: str, dimensions: tuple[int, ...], layout: str) -> Array:
     """An array of pictures with no NaN or infinity."""
-    frames = _checks.numeric_array(frames, name)
+    frames = checks.numeric_array(frames, name)
     if frames.ndim not in dimensions or not frames.size:
         raise InputError(f"{name} must have shape {layout}, not {frames.shape}")
     with on_gpu(gpu_of(frames)):
@@ -32,7 +32,7 @@ def finite_frames(frames: Array, name: str, dimensions: tuple[int, ...], layout:
     return frames
 
 
-@exchanging
+@accepts_dlpack
 class BackgroundModel:
     """For each pixel, a Gaussian kernel density over some stored frames.
 
@@ -52,7 +52,7 @@ class BackgroundModel:
         if len(frames) < 2:
             raise InputError("a background model needs at least two frames")
         if least_width is not None:
-            (least_width,) = _checks.spacings(least_width, 1, "least_width")
+            (least_width,) = checks.spacings(least_width, 1, "least_width")
         self._shape, size = frames.shape[1:], 8 * frames.size
         cpu_seconds = _FRAMES_SCORED * frames.size * _CPU_SECONDS_PER_VALUE
         self._placement = placement = place(
@@ -90,7 +90,7 @@ class BackgroundModel:
             )
         placement, (_, count, pixels) = self._placement, self._stored.shape
         common_gpu(placement.home, gpu_of(frame))
-        ignored = {_checks.whole_number(index, "leave_out", 0, count - 1) for index in leave_out}
+        ignored = {checks.whole_number(index, "leave_out", 0, count - 1) for index in leave_out}
         if len(ignored) == count:
             raise InputError("leave_out leaves no stored frame")
         with placement.active():
@@ -117,7 +117,7 @@ class BackgroundModel:
             return placement.bring(xp.minimum(scores, HIGHEST_SCORE).reshape(self._shape[:2]))
 
 
-@exchanging
+@accepts_dlpack
 def background_scores(
     video: Array | Sequence[Array], *, samples: int = 32, gap: int = 2
 ) -> Iterator[Array]:
@@ -126,13 +126,13 @@ def background_scores(
     The model stores up to `samples` frames, spread evenly. Those within `gap` frames of the one
     being scored are left out, so that a moving object is not its own background.
     """
-    samples, gap = _checks.whole_number(samples, "samples", 2), _checks.whole_number(gap, "gap", 0)
-    if _checks.length(video, "video") < 2 * gap + 2:
+    samples, gap = checks.whole_number(samples, "samples", 2), checks.whole_number(gap, "gap", 0)
+    if checks.length(video, "video") < 2 * gap + 2:
         raise InputError(
             f"a background with gap {gap} needs at least {2 * gap + 2} frames, not {len(video)}"
         )
     times = np.linspace(0, len(video) - 1, min(samples, len(video))).round().astype(int)
-    stored = [_checks.numeric_array(video[time], "video") for time in times.tolist()]
+    stored = [checks.numeric_array(video[time], "video") for time in times.tolist()]
     if len(shapes := {frame.shape for frame in stored}) > 1:
         raise InputError(f"the video's frames differ in shape: {sorted(shapes)}")
     with on_gpu(gpu_of(*stored)):
@@ -152,7 +152,7 @@ class Foreground(NamedTuple):
     quality: Array
 
 
-@exchanging
+@accepts_dlpack
 def detect_foreground(
     first: Array | Sequence[Array],
     second: Array | Sequence[Array],
@@ -167,9 +167,9 @@ def detect_foreground(
     Each video's `background_scores` are thresholded by a `Tracker`, and the two maps are fused. The
     videos may differ in their channels.
     """
-    if _checks.length(first, "first") != _checks.length(second, "second"):
+    if checks.length(first, "first") != checks.length(second, "second"):
         raise InputError(f"the videos must have as many frames, not {len(first)} and {len(second)}")
-    _checks.one_of(fusion, "fusion", get_args(Fusion))
+    checks.one_of(fusion, "fusion", get_args(Fusion))
     if not isinstance(tracker, Tracker | None):
         raise InputError(f"tracker must be a Tracker, not {tracker!r}")
     tracker, masks, results = tracker or Tracker(), [], []

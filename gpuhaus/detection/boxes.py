@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuhaus import _checks
-from gpuhaus._backend.dispatch import to_host
+from gpuhaus._backend.device import to_host
 from gpuhaus._backend.interface import Array
-from gpuhaus._foreign import exchanging
+from gpuhaus._core import checks
+from gpuhaus._core.dlpack import accepts_dlpack
 from gpuhaus.errors import InputError
 
 
@@ -32,13 +32,13 @@ class Matches(NamedTuple):
 
 def checked_boxes(boxes: Sequence[Array], frames: int) -> list[np.ndarray]:
     """One float (n, 4) host array for each frame."""
-    if _checks.length(boxes, "boxes") != frames:
+    if checks.length(boxes, "boxes") != frames:
         raise InputError(
             f"there must be a list of boxes for each of {frames} frames, not {len(boxes)}"
         )
     checked = []
     for index, frame in enumerate(boxes):
-        rows = to_host(_checks.numeric_array(frame, "boxes")).astype(float)
+        rows = to_host(checks.numeric_array(frame, "boxes")).astype(float)
         rows = rows if rows.size else rows.reshape(0, 4)
         if rows.shape[1:] != (4,) or not (
             np.isfinite(rows).all() and (rows[:, :2] < rows[:, 2:]).all()
@@ -51,7 +51,7 @@ def checked_boxes(boxes: Sequence[Array], frames: int) -> list[np.ndarray]:
     return checked
 
 
-@exchanging
+@accepts_dlpack
 def match_boxes(
     detected: Sequence[Array], labelled: Sequence[Array], least_overlap: float = 0.5
 ) -> Matches:
@@ -66,9 +66,9 @@ def match_boxes(
     """
     from scipy.optimize import linear_sum_assignment
 
-    least_overlap, found = _checks.fraction(least_overlap, "least_overlap"), 0
+    least_overlap, found = checks.fraction(least_overlap, "least_overlap"), 0
     ours, theirs = (
-        checked_boxes(boxes, _checks.length(labelled, "labelled")) for boxes in (detected, labelled)
+        checked_boxes(boxes, checks.length(labelled, "labelled")) for boxes in (detected, labelled)
     )
     for a, b in zip(ours, theirs, strict=True):
         sides = np.minimum(a[:, None, 2:], b[:, 2:]) - np.maximum(a[:, None, :2], b[:, :2])

@@ -6,10 +6,10 @@ from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
-from gpuhaus import _checks
-from gpuhaus._backend.dispatch import gpu_of, place, require_memory, to_host
+from gpuhaus._backend.device import gpu_of, place, require_memory, to_host
 from gpuhaus._backend.interface import Array
-from gpuhaus._foreign import exchanging
+from gpuhaus._core import checks
+from gpuhaus._core.dlpack import accepts_dlpack
 from gpuhaus.detection.background import finite_frames
 from gpuhaus.detection.boxes import checked_boxes, match_boxes
 from gpuhaus.errors import InputError
@@ -87,7 +87,7 @@ class _Maps(NamedTuple):
     peaks: tuple[np.ndarray, np.ndarray]
 
 
-@exchanging
+@accepts_dlpack
 class PersonDetector:
     """Finds people of one size by where a contour and a silhouette detector agree.
 
@@ -107,7 +107,7 @@ class PersonDetector:
     def __init__(
         self, thresholds: Literal["mutual_information", "kapur"] = "mutual_information"
     ) -> None:
-        self.thresholds = _checks.one_of(thresholds, "thresholds", ("mutual_information", "kapur"))
+        self.thresholds = checks.one_of(thresholds, "thresholds", ("mutual_information", "kapur"))
 
     def fit(
         self, frames: Array, boxes: Sequence[Array], *, background: Array | None = None

@@ -1,10 +1,10 @@
 """Hausdorff distances between masks and between point sets, and segmentation metrics."""
 
+from gpuhaus.distances._nearest.search import Witnessed
 from gpuhaus.distances.hausdorff import hausdorff_distance
 from gpuhaus.distances.metrics import label_metrics, mask_metrics
 from gpuhaus.distances.points import pairwise_point_set_distances, point_set_distance
 from gpuhaus.distances.scoring import MaskMetrics
-from gpuhaus.distances.search import Witnessed
 from gpuhaus.distances.transform import boundary, distance_to_foreground
 
 __all__ = [

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from gpuhaus import _checks
-from gpuhaus._backend.dispatch import Placement, gpu_of, namespace, place, require_memory
+from gpuhaus._backend.device import Placement, gpu_of, namespace, place, require_memory
 from gpuhaus._backend.interface import Array
-from gpuhaus.distances.finders import SEARCH_SECONDS
-from gpuhaus.distances.sets import PointSets, starts_of
+from gpuhaus._core import checks
+from gpuhaus.distances._nearest.finders import SEARCH_SECONDS
+from gpuhaus.distances._nearest.sets import PointSets, starts_of
 from gpuhaus.errors import InputError
 
 _LARGEST_COORDINATE = 1e150  # so that squares are finite
@@ -17,7 +17,7 @@ _LARGEST_COORDINATE = 1e150  # so that squares are finite
 
 def checked_points(values: Any, name: str) -> Array:
     """An (n, d) array. An empty list is a set with no points."""
-    points = _checks.numeric_array(values, name)
+    points = checks.numeric_array(values, name)
     if points.shape != (0,) and (points.ndim != 2 or not points.shape[1]):
         raise InputError(f"{name} must have shape (points, coordinates), not {points.shape}")
     if points.dtype.kind == "b":
@@ -89,7 +89,7 @@ def point_sets(placement: Placement, arrays: list[Array], weights: list[Any] | N
     checked = []
     for given, each in zip(weights, arrays, strict=True):
         own = placement.home_xp.ones(len(each)) if given is None else given
-        checked.append(_checks.numeric_array(own, "weights"))
+        checked.append(checks.numeric_array(own, "weights"))
         gpu_of(checked[-1], each)
         if checked[-1].shape != (len(each),):
             raise InputError(

@@ -5,18 +5,19 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from gpuhaus import _checks
-from gpuhaus._axes import Layout, layout_of
-from gpuhaus._backend.dispatch import Placement, gpu_of
+from gpuhaus._backend.device import Placement, gpu_of
 from gpuhaus._backend.interface import Array, Outline
-from gpuhaus._checks import Metric, Spacing
-from gpuhaus._collection import Progress
-from gpuhaus._foreign import exchanging
-from gpuhaus.distances import coordinates, search
-from gpuhaus.distances.search import Witnessed
-from gpuhaus.distances.sets import PointSets
+from gpuhaus._core import checks
+from gpuhaus._core.axes import Layout, layout_of
+from gpuhaus._core.checks import Metric, Spacing
+from gpuhaus._core.dlpack import accepts_dlpack
+from gpuhaus._core.progress import Progress
+from gpuhaus.distances import coordinates
+from gpuhaus.distances._nearest import search
+from gpuhaus.distances._nearest.search import Witnessed
+from gpuhaus.distances._nearest.sets import PointSets
 from gpuhaus.distances.variants import Variant, VariantName
-from gpuhaus.distances.voxels import Grid
+from gpuhaus.distances.voxels import VoxelFrame
 from gpuhaus.errors import InputError
 from gpuhaus.pyramid import median_pyramid
 
@@ -35,7 +36,7 @@ def _outline(over: Any) -> Outline:
 
 
 def _mask_sets(
-    grid: Grid,
+    grid: VoxelFrame,
     placement: Placement,
     images: Array,
     layout: Layout,
@@ -49,7 +50,7 @@ def _mask_sets(
     sets, _ = grid.points(placement, masks, None, None, kind)
     if weights is None:
         return sets
-    weights = _checks.numeric_array(weights, "weights")
+    weights = checks.numeric_array(weights, "weights")
     gpu_of(weights, images)
     if weights.shape not in (layout.full, layout.shape):
         raise InputError(f"weights must have the shape of {name}, not {weights.shape}")
@@ -68,7 +69,7 @@ def _mask_weights(weights: Any) -> tuple[Any, Any]:
     return weights
 
 
-@exchanging
+@accepts_dlpack
 def hausdorff_distance(
     a: Array,
     b: Array,
@@ -127,10 +128,10 @@ def hausdorff_distance(
     >>> hausdorff_distance(a, b, over="region", witness=True)
     Witnessed(distance=np.float64(5.0), a=array([4, 4]), b=array([0, 1]))
     """
-    a, b = _checks.numeric_array(a, "a"), _checks.numeric_array(b, "b")
+    a, b = checks.numeric_array(a, "a"), checks.numeric_array(b, "b")
     layout, norm, kind = (
         layout_of((a.shape, b.shape), axes, (2, 3)),
-        _checks.norm(metric),
+        checks.norm(metric),
         _outline(over),
     )
     rule = Variant(
@@ -142,7 +143,7 @@ def hausdorff_distance(
         penalty=penalty,
     )
     rule.check_witness(witness)
-    grid = Grid(layout, None if witness else a, spacing)  # ties go by the order of reading
+    grid = VoxelFrame(layout, None if witness else a, spacing)  # ties go by the order of reading
     placement = grid.place(a, b)
     values, ends = np.zeros(layout.count), np.full((2, layout.count, len(grid.shape)), np.nan)
     with placement.active():
@@ -181,12 +182,12 @@ def pairwise_mask_distances(
     **options: Any,
 ) -> Array:
     """`pairwise_distances` for the Hausdorff variants, on checked stacks of one shape."""
-    norm, kind, rule = _checks.norm(metric), _outline(over), Variant(variant, **options)
+    norm, kind, rule = checks.norm(metric), _outline(over), Variant(variant, **options)
     if y is None and isinstance(options.get("weights"), tuple):
         raise InputError("without y, weights must be one array, not a tuple")
     stacks = [x] if y is None else [x, y]
     n, m, shape = len(x), len(stacks[-1]), tuple(-(-side >> level) for side in x.shape[1:])
-    grid = Grid(layout_of((shape,), None, (2,)), None, spacing)
+    grid = VoxelFrame(layout_of((shape,), None, (2,)), None, spacing)
     seconds = n * m * shape[0] * shape[1] * _CPU_SECONDS_PER_PIXEL_PAIR
     placement = grid.place(*stacks, extra_seconds=seconds)
     search.require_matrix(n, m, placement.home)
@@ -198,7 +199,7 @@ def pairwise_mask_distances(
             stacks, "xy", _mask_weights(options.get("weights")), strict=False
         ):
             if level:
-                _checks.check_binary(stack, name)
+                checks.check_binary(stack, name)
                 stack = median_pyramid(stack != 0, level, axes=(1, 2))[-1]
             layout = layout_of((stack.shape,), (1, 2), (2,))
             parts.append(_mask_sets(grid, placement, stack, layout, name, kind, own))

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from gpuhaus import _checks
-from gpuhaus._backend.dispatch import Placement, namespace, to_host
+from gpuhaus._backend.device import Placement, namespace, to_host
 from gpuhaus._backend.interface import Array, Norm, Outline
-from gpuhaus.distances.finders import TreeFinder
-from gpuhaus.distances.voxels import Grid
+from gpuhaus._core import checks
+from gpuhaus.distances._nearest.finders import TreeFinder
+from gpuhaus.distances.voxels import VoxelFrame
 from gpuhaus.errors import InputError
 
 _MOST_DIRECT_OWNERS = 2**16  # up to this many images times labels, a label is its own number
@@ -36,7 +36,7 @@ def checked_labels(labels: Any) -> list[int] | None:
 def _whole(image: Array, name: str) -> tuple[Array, int, int]:
     """An image of integers, with its least and greatest."""
     if image.dtype.kind == "b" or not image.size:
-        return (_checks.as_mask(image) != 0).view(np.uint8), 0, 1
+        return (checks.as_mask(image) != 0).view(np.uint8), 0, 1
     low, high = 0 if image.dtype.kind == "u" else image.min().item(), image.max().item()
     if not -_LARGEST_LABEL <= low <= high <= _LARGEST_LABEL:
         raise InputError(f"{name} holds NaN, infinity or a label past 2^53")
@@ -96,7 +96,7 @@ def _occupied_box(mask: Array) -> tuple[slice, ...]:
 
 
 def by_component(
-    grid: Grid, placement: Placement, prediction: Array, reference: Array
+    grid: VoxelFrame, placement: Placement, prediction: Array, reference: Array
 ) -> tuple[list[Array], int]:
     """Two masks of a stack of one, numbered by the reference's nearest component; and how many.
 

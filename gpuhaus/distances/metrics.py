@@ -4,14 +4,14 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from gpuhaus import _checks
-from gpuhaus._axes import layout_of
 from gpuhaus._backend.interface import Array
-from gpuhaus._checks import Spacing
-from gpuhaus._foreign import exchanging
+from gpuhaus._core import checks
+from gpuhaus._core.axes import layout_of
+from gpuhaus._core.checks import Spacing
+from gpuhaus._core.dlpack import accepts_dlpack
 from gpuhaus.distances.labels import by_component, checked_labels, numbered
 from gpuhaus.distances.scoring import NUMBERS, Convention, Empty, MaskMetrics, Scorer
-from gpuhaus.distances.voxels import Grid
+from gpuhaus.distances.voxels import VoxelFrame
 from gpuhaus.errors import InputError
 
 _SIDES = "prediction", "reference"
@@ -29,13 +29,13 @@ class _Pair:
         scorer: Scorer,
         per_component: bool,
     ) -> None:
-        self._images = list(map(_checks.numeric_array, (prediction, reference), _SIDES))
+        self._images = list(map(checks.numeric_array, (prediction, reference), _SIDES))
         self._layout = layout_of(tuple(image.shape for image in self._images), axes, (2, 3))
         if 0 in self._layout.shape:
             raise InputError(f"the images have no pixels: shape {self._layout.full}")
         if per_component and self._layout.batch:
             raise InputError("per_component takes one pair at a time, not a batch")
-        self.grid, self._scorer = Grid(self._layout, self._images[0], spacing), scorer
+        self.grid, self._scorer = VoxelFrame(self._layout, self._images[0], spacing), scorer
         self.placement, self._per_component = self.grid.place(*self._images), per_component
 
     def stacks(self) -> dict[str, Array]:
@@ -66,7 +66,7 @@ class _Pair:
         )
 
 
-@exchanging
+@accepts_dlpack
 def mask_metrics(
     prediction: Array,
     reference: Array,
@@ -128,7 +128,7 @@ def mask_metrics(
         return pair.result(pair.table(masks, None)[0], masks)
 
 
-@exchanging
+@accepts_dlpack
 def label_metrics(
     prediction: Array,
     reference: Array,

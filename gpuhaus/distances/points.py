@@ -3,17 +3,18 @@
 from collections.abc import Sequence
 from typing import Any
 
-from gpuhaus import _checks
 from gpuhaus._backend.interface import Array
-from gpuhaus._checks import Metric
-from gpuhaus._collection import Progress
-from gpuhaus._foreign import exchanging
-from gpuhaus.distances import coordinates, search
-from gpuhaus.distances.search import Witnessed
+from gpuhaus._core import checks
+from gpuhaus._core.checks import Metric
+from gpuhaus._core.dlpack import accepts_dlpack
+from gpuhaus._core.progress import Progress
+from gpuhaus.distances import coordinates
+from gpuhaus.distances._nearest import search
+from gpuhaus.distances._nearest.search import Witnessed
 from gpuhaus.distances.variants import Variant, VariantName
 
 
-@exchanging
+@accepts_dlpack
 def point_set_distance(
     p: Array,
     q: Array,
@@ -39,7 +40,7 @@ def point_set_distance(
     2.5
     """
     arrays = [coordinates.checked_points(p, "p"), coordinates.checked_points(q, "q")]
-    norm = _checks.norm(metric)
+    norm = checks.norm(metric)
     rule = Variant(
         variant,
         fraction=fraction,
@@ -61,7 +62,7 @@ def point_set_distance(
         return Witnessed(to_home(values)[0], *to_home(ends)[:, 0])
 
 
-@exchanging
+@accepts_dlpack
 def pairwise_point_set_distances(
     x: Sequence[Array],
     y: Sequence[Array] | None = None,
@@ -95,7 +96,7 @@ def pairwise_point_set_distances(
     """
     first = coordinates.checked_collection(x, "x")
     second = [] if y is None else coordinates.checked_collection(y, "y")
-    norm, arrays = _checks.norm(metric), first + second
+    norm, arrays = checks.norm(metric), first + second
     rule = Variant(
         variant,
         fraction=fraction,

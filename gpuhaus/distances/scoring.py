@@ -5,13 +5,13 @@ from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 
-from gpuhaus import _checks
-from gpuhaus._backend.dispatch import Placement, namespace
+from gpuhaus._backend.device import Placement, namespace
 from gpuhaus._backend.interface import Array, Backend, Norm, Outline
-from gpuhaus.distances import finders
-from gpuhaus.distances.sets import PointSets, measured_in_batches
+from gpuhaus._core import checks
+from gpuhaus.distances._nearest import finders
+from gpuhaus.distances._nearest.sets import PointSets, measured_in_batches
 from gpuhaus.distances.variants import distance_option
-from gpuhaus.distances.voxels import Grid
+from gpuhaus.distances.voxels import VoxelFrame
 from gpuhaus.errors import InputError
 
 Convention: TypeAlias = Literal["metrics-reloaded", "medpy", "deepmind"]
@@ -51,11 +51,11 @@ class Scorer:
             float(percentile) / 100,
             distance_option(tolerance, "tolerance"),
         )
-        self._convention = _checks.one_of(convention, "convention", get_args(Convention))
-        self.empty = _checks.one_of(empty, "empty", get_args(Empty))
+        self._convention = checks.one_of(convention, "convention", get_args(Convention))
+        self.empty = checks.one_of(empty, "empty", get_args(Empty))
 
     def table(
-        self, grid: Grid, placement: Placement, images: list[Array], labels: int | None
+        self, grid: VoxelFrame, placement: Placement, images: list[Array], labels: int | None
     ) -> np.ndarray:
         """On the host, the `NUMBERS` of each image and label of a prediction and a reference."""
         kind = Outline.CORNERS if self._convention == "deepmind" else Outline.BOUNDARY

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from gpuhaus import _checks
-from gpuhaus._axes import Layout, layout_of
-from gpuhaus._backend.dispatch import Placement, gpu_of, namespace, on_gpu, place, require_memory
+from gpuhaus._backend.device import Placement, gpu_of, namespace, on_gpu, place, require_memory
 from gpuhaus._backend.interface import Array, Norm
-from gpuhaus._checks import Metric, Spacing
-from gpuhaus._foreign import exchanging
+from gpuhaus._core import checks
+from gpuhaus._core.axes import Layout, layout_of
+from gpuhaus._core.checks import Metric, Spacing
+from gpuhaus._core.dlpack import accepts_dlpack
 from gpuhaus.errors import InputError
 
 TRANSFORM_SECONDS = 2e-9  # on one CPU thread, for each voxel and axis
@@ -33,7 +33,7 @@ def place_transforms(layout: Layout, home: int | None, bytes_per_voxel: int) -> 
     return placement
 
 
-@exchanging
+@accepts_dlpack
 def distance_to_foreground(
     mask: Array,
     *,
@@ -60,9 +60,9 @@ def distance_to_foreground(
     array([[0.        , 2.        , 4.        ],
            [3.        , 3.60555128, 5.        ]])
     """
-    mask = _checks.numeric_array(mask, "mask")
-    layout, norm = layout_of((mask.shape,), axes, (2, 3)), _checks.norm(metric)
-    units = _checks.spacings(1 if spacing is None else spacing, len(layout.shape))
+    mask = checks.numeric_array(mask, "mask")
+    layout, norm = layout_of((mask.shape,), axes, (2, 3)), checks.norm(metric)
+    units = checks.spacings(1 if spacing is None else spacing, len(layout.shape))
     if dtype not in (np.float32, np.float64, "float32", "float64", "f4", "f8", float):
         raise InputError(f"dtype must be float32 or float64, not {dtype!r}")
     working = dtype = np.dtype(dtype)
@@ -71,11 +71,11 @@ def distance_to_foreground(
     if spacing is not None and (norm == Norm.CITYBLOCK or min(units) < least or max(units) > most):
         working = np.dtype(np.float64)
     placement = place_transforms(layout, gpu_of(mask), working.itemsize + 3)
-    _checks.check_binary(mask, "mask")
+    checks.check_binary(mask, "mask")
     with placement.active():
         if not layout.size:
             return placement.home_xp.empty(layout.full, dtype)
-        masks = placement.send(layout.stack(_checks.as_mask(mask)))
+        masks = placement.send(layout.stack(checks.as_mask(mask)))
         distances = placement.backend.distance_transform(masks, units, norm, working)
         return layout.unstack(placement.bring(distances.astype(dtype, copy=False)))
 
@@ -86,7 +86,7 @@ def measured_axes(shape: tuple[int, ...]) -> list[int]:
     return [axis for axis in range(len(shape)) if axis != flat]
 
 
-@exchanging
+@accepts_dlpack
 def boundary(mask: Array, *, axes: Sequence[int] | None = None) -> Array:
     """The foreground pixels that have a background pixel, or the array's edge, on a face.
 
@@ -99,13 +99,13 @@ def boundary(mask: Array, *, axes: Sequence[int] | None = None) -> Array:
            [1, 0, 0, 1],
            [1, 1, 1, 1]])
     """
-    mask = _checks.numeric_array(mask, "mask")
+    mask = checks.numeric_array(mask, "mask")
     layout = layout_of((mask.shape,), axes, (2, 3))
     require_memory(2 * layout.size, "the boundary", "work in smaller batches", gpu_of(mask))
-    _checks.check_binary(mask, "mask")
+    checks.check_binary(mask, "mask")
     with on_gpu(gpu_of(mask)):
         xp, kept = namespace(mask), measured_axes(layout.shape)
-        edge = xp.ascontiguousarray(layout.stack(_checks.as_mask(mask))) != 0
+        edge = xp.ascontiguousarray(layout.stack(checks.as_mask(mask))) != 0
         # Neighbours are taken in the flat array, and then the array's own faces are put right.
         flat, inner = edge.ravel(), xp.ones(edge.size, bool)
         for step in (math.prod(layout.shape[axis + 1 :]) or 1 for axis in kept):

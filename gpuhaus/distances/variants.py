@@ -6,11 +6,11 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from gpuhaus import _checks
-from gpuhaus._backend.dispatch import namespace
+from gpuhaus._backend.device import namespace
 from gpuhaus._backend.interface import Array
-from gpuhaus.distances.finders import Wanted
-from gpuhaus.distances.sets import PointSets
+from gpuhaus._core import checks
+from gpuhaus.distances._nearest.finders import Wanted
+from gpuhaus.distances._nearest.sets import PointSets
 from gpuhaus.errors import InputError
 
 VariantName: TypeAlias = Literal[
@@ -48,18 +48,18 @@ class Variant:
     """A variant with its options. One that belongs to another variant is refused."""
 
     def __init__(self, name: Any, **options: Any) -> None:
-        self.name = _checks.one_of(name, "variant", OPTIONS)
+        self.name = checks.one_of(name, "variant", OPTIONS)
         given = {option: value for option, value in options.items() if value is not None}
         for option in sorted(given.keys() - OPTIONS[name]):
             users = " or ".join(each for each, taken in OPTIONS.items() if option in taken)
             raise InputError(f"{option} has no use with {name}; it belongs to {users}")
         for option in {"weights", "radius"} & set(OPTIONS[name]) - given.keys():
             raise InputError(f"{name} needs {option}")
-        self._fraction = _checks.fraction(given.get("fraction", _DEFAULT_FRACTION), "fraction")
+        self._fraction = checks.fraction(given.get("fraction", _DEFAULT_FRACTION), "fraction")
         if not self._fraction:
             raise InputError("fraction must be above 0")
         neighbour = given.get("neighbour", _DEFAULT_NEIGHBOUR if name == "censored" else 1)
-        self.rank = _checks.whole_number(neighbour, "neighbour", 1, _FURTHEST_NEIGHBOUR)
+        self.rank = checks.whole_number(neighbour, "neighbour", 1, _FURTHEST_NEIGHBOUR)
         self._radius = distance_option(given.get("radius", 0), "radius")
         self._penalty = distance_option(given.get("penalty", self._radius), "penalty")
 

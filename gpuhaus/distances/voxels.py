@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
-from gpuhaus import _checks
-from gpuhaus._axes import Layout
-from gpuhaus._backend.dispatch import Placement, gpu_of, place, require_memory, to_host
+from gpuhaus._backend.device import Placement, gpu_of, place, require_memory, to_host
 from gpuhaus._backend.interface import PATTERN_BITS, Array, Outline
-from gpuhaus._checks import Spacing
+from gpuhaus._core import checks
+from gpuhaus._core.axes import Layout
+from gpuhaus._core.checks import Spacing
+from gpuhaus.distances._nearest.sets import PointSets
 from gpuhaus.distances.areas import cell_areas
-from gpuhaus.distances.sets import PointSets
 from gpuhaus.distances.transform import measured_axes
 from gpuhaus.errors import InputError
 
@@ -18,7 +18,7 @@ _CPU_SECONDS_PER_VOXEL = 5e-10
 _BYTES_PER_POINT = 80  # from finding it to ranking its distance
 
 
-class Grid:
+class VoxelFrame:
     """The voxels of some images, which are read in the order that `like` has in memory.
 
     NIfTI volumes come in Fortran order, and turning one would take longer than measuring it.
@@ -26,7 +26,7 @@ class Grid:
 
     def __init__(self, layout: Layout, like: Array | None, spacing: Spacing) -> None:
         self.layout, self._kept = layout, measured_axes(layout.shape)
-        units = _checks.spacings(1 if spacing is None else spacing, len(layout.shape))
+        units = checks.spacings(1 if spacing is None else spacing, len(layout.shape))
         self.shape = tuple(layout.shape[axis] for axis in self._kept)
         self.units = tuple(units[axis] for axis in self._kept)
         self._order = list(range(len(self._kept)))
@@ -102,5 +102,5 @@ class Grid:
 
     def masks(self, placement: Placement, stack: Array, name: str) -> Array:
         """A `stack` checked, and made ready for the primitives."""
-        _checks.check_binary(stack.reshape(-1) if stack.flags.c_contiguous else stack, name)
-        return placement.send(_checks.as_mask(stack))
+        checks.check_binary(stack.reshape(-1) if stack.flags.c_contiguous else stack, name)
+        return placement.send(checks.as_mask(stack))

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from gpuhaus.distances.scoring import NUMBERS, SCORES
-from gpuhaus.evaluation.case import Outcome, Settings
+from gpuhaus.evaluation.scoring import Outcome, Settings
 from gpuhaus.io.output import as_text
 
 Row: TypeAlias = dict[str, Any]

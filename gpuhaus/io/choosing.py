@@ -6,9 +6,9 @@ from typing import Any, get_args
 
 import numpy as np
 
-from gpuhaus import _checks
 from gpuhaus._backend.threads import for_each
-from gpuhaus._bits import Bits
+from gpuhaus._core import checks
+from gpuhaus._core.bits import Bits
 from gpuhaus.errors import InputError
 from gpuhaus.io.binarise import dark_border_share
 from gpuhaus.io.preparing import (
@@ -57,7 +57,7 @@ class Sample:
         """The preprocessing, and what was chosen and why. `sizes_differ` outside the sample."""
         shapes, decisions = {key: self.dark[key].shape[1:] for key in sorted(self.dark)}, []
         first, own = next(iter(shapes.items()))
-        shape = _checks.whole_per_axis(size or DEFAULT_SIZE, "size", 2, _checks.LONGEST_SIDE)
+        shape = checks.whole_per_axis(size or DEFAULT_SIZE, "size", 2, checks.LONGEST_SIDE)
         shares = [self._shares[key] for key in shapes if not holds_masks(self._sources[key[0]])]
         inverts_masks = foreground == "dark" and not shares
         if foreground == "auto" and not shares:
@@ -112,9 +112,9 @@ def choose_by_headers(
 
 def check_request(foreground: Any, fit: Any, size: Any) -> None:
     """Refuse options that no images could make right."""
-    _checks.one_of(foreground, "foreground", get_args(Foreground))
-    _checks.one_of(fit, "fit", get_args(Fit))
+    checks.one_of(foreground, "foreground", get_args(Foreground))
+    checks.one_of(fit, "fit", get_args(Fit))
     if size is not None:
-        _checks.whole_per_axis(size, "size", 2, _checks.LONGEST_SIDE)
+        checks.whole_per_axis(size, "size", 2, checks.LONGEST_SIDE)
         if fit == "none":
             raise InputError("a size has no use with fit none; choose stretch or moments")

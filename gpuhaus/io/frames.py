@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from gpuhaus import _checks
+from gpuhaus._core import checks
 from gpuhaus.errors import InputError
 from gpuhaus.io.pictures import by_number, find_pictures, naming_faults
 from gpuhaus.io.sources import Pictures, refuse_colour_shape
@@ -15,7 +15,7 @@ from gpuhaus.io.sources import Pictures, refuse_colour_shape
 def _read_array(path: Path) -> np.ndarray:
     with naming_faults(path):
         array = np.lib.format.open_memmap(path, mode="r")
-    array = _checks.numeric_array(array, str(path))
+    array = checks.numeric_array(array, str(path))
     if array.ndim not in (2, 3) or not array.size:
         raise InputError(
             f"{path} must be (height, width) or (frames, height, width), not {array.shape}"

@@ -8,9 +8,9 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from gpuhaus.errors import InputError
-from gpuhaus.io import tables
+from gpuhaus.io import typed_tables
 
-_GROUP_COLUMNS = tables.FILE_HEADINGS, ("group", "class", "label", "design", "category")
+_GROUP_COLUMNS = typed_tables.FILE_HEADINGS, ("group", "class", "label", "design", "category")
 _PAIR_COLUMNS = (
     ("a", "first", "query", "file a", "file1", "file 1", "image1", "image 1"),
     ("b", "second", "match", "file b", "file2", "file 2", "image2", "image 2"),
@@ -30,7 +30,7 @@ Labels: TypeAlias = Pairs | np.ndarray  # or a group for each picture, -1 if it 
 
 
 def _value(cell: str) -> str:
-    return re.sub(r"^(\d+)[.,]0{1,2}$", r"\1", tables.folded(cell))
+    return re.sub(r"^(\d+)[.,]0{1,2}$", r"\1", typed_tables.folded(cell))
 
 
 def _numbered(groups: Sequence[str | None]) -> Labels:
@@ -51,8 +51,8 @@ def from_subfolders(names: Sequence[str], folder: Path) -> Labels:
 
 def from_table(path: Path, names: Sequence[str], folder: Path) -> Labels:
     """Columns file and group, or a, b and similar."""
-    text, find = tables.read_text(path), tables.NameFinder(names, folder)
-    if (rows := tables.named_columns(path, text, _PAIR_COLUMNS)) is not None:
+    text, find = typed_tables.read_text(path), typed_tables.NameFinder(names, folder)
+    if (rows := typed_tables.named_columns(path, text, _PAIR_COLUMNS)) is not None:
         answers: dict[tuple[int, ...], bool] = {}
         for place, (first, second, answer) in rows:
             if (similar := _ANSWERS.get(_value(answer))) is None:
@@ -65,7 +65,7 @@ def from_table(path: Path, names: Sequence[str], folder: Path) -> Labels:
         return Pairs(
             np.array(list(answers), int).reshape(-1, 2), np.array(list(answers.values()), bool)
         )
-    if (rows := tables.named_columns(path, text, _GROUP_COLUMNS)) is None:
+    if (rows := typed_tables.named_columns(path, text, _GROUP_COLUMNS)) is None:
         raise InputError(f"{path} needs a row of headings: file and group, or a, b and similar")
     groups: list[str | None] = [None] * len(names)
     for place, (name, cell) in rows:

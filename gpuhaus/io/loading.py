@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from gpuhaus._backend.dispatch import require_memory
-from gpuhaus._bits import Bits
-from gpuhaus._collection import Progress
+from gpuhaus._backend.device import require_memory
+from gpuhaus._core.bits import Bits
+from gpuhaus._core.progress import Progress
 from gpuhaus.io import choosing, preparing
 from gpuhaus.io.preparing import Fit, Foreground, Preprocessing
 from gpuhaus.io.sources import Source, open_source

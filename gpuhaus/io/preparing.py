@@ -6,9 +6,9 @@ from typing import Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 
-from gpuhaus import _checks
 from gpuhaus._backend.threads import for_each
-from gpuhaus._bits import Bits
+from gpuhaus._core import checks
+from gpuhaus._core.bits import Bits
 from gpuhaus.errors import InputError
 from gpuhaus.io import fit as fitting
 from gpuhaus.io.binarise import dark_pixels
@@ -31,10 +31,10 @@ class Preprocessing:
     inverts_masks: bool = False  # a binary stack's foreground is otherwise its non-zero values
 
     def __post_init__(self) -> None:
-        _checks.one_of(self.foreground, "foreground", get_args(Foreground)[1:])
-        _checks.one_of(self.fit, "fit", get_args(Fit)[1:])
+        checks.one_of(self.foreground, "foreground", get_args(Foreground)[1:])
+        checks.one_of(self.fit, "fit", get_args(Fit)[1:])
         object.__setattr__(
-            self, "shape", _checks.whole_per_axis(self.shape, "size", 2, _checks.LONGEST_SIDE)
+            self, "shape", checks.whole_per_axis(self.shape, "size", 2, checks.LONGEST_SIDE)
         )
 
     def __str__(self) -> str:
@@ -64,7 +64,7 @@ def dark_images(source: Source, indices: range) -> Iterator[np.ndarray | InputEr
             if isinstance(source, Pictures):
                 yield dark_pixels(source.grey(index))
             elif source.is_binary:
-                _checks.check_binary(part[place], source.describe(index))
+                checks.check_binary(part[place], source.describe(index))
                 yield part[place] == 0
             elif not np.isfinite(part[place]).all():
                 raise InputError(f"{source.describe(index)} holds NaN or infinite values")
@@ -77,7 +77,7 @@ def dark_images(source: Source, indices: range) -> Iterator[np.ndarray | InputEr
 def _as_masks(part: np.ndarray) -> np.ndarray | None:
     """A stack's part as it is, if it is binary."""
     try:
-        _checks.check_binary(part, "it")
+        checks.check_binary(part, "it")
     except InputError:
         return None
     return part

@@ -12,11 +12,11 @@ from typing import Any, NamedTuple, overload
 import numpy as np
 from PIL import Image
 
-from gpuhaus import _checks
-from gpuhaus._backend.dispatch import find_cupy_a_cache, gpu_of
-from gpuhaus._foreign import taken
+from gpuhaus._backend.device import find_cupy_a_cache, gpu_of
+from gpuhaus._core import checks
+from gpuhaus._core.dlpack import from_caller
 from gpuhaus.errors import InputError
-from gpuhaus.io import pictures, tables
+from gpuhaus.io import pictures, typed_tables
 
 _SAMPLED_MASKS = 16
 _LIST_SUFFIXES = (".txt", ".csv", ".tsv", ".lst", ".list")
@@ -129,13 +129,13 @@ class Stack:
         self.files = [source] if isinstance(source, Path) else []
         self._source, self.title = source, str(source) if self.files else "the array"
         array = self._array()
-        _checks.numeric_array(np.empty(0, array.dtype), self.title)
+        checks.numeric_array(np.empty(0, array.dtype), self.title)
         if array.ndim != 3 or 0 in array.shape:
             raise InputError(
                 f"{self.title} must have shape (images, height, width), not {array.shape}"
             )
         refuse_colour_shape(array.shape, self.title)
-        _checks.check_sides(array.shape[1:])
+        checks.check_sides(array.shape[1:])
         self.shape, self.dtype, self.names = array.shape, array.dtype, Numbers(array.shape[0])
 
     def _array(self) -> Any:
@@ -160,7 +160,7 @@ class Stack:
             for index in (
                 range(0, len(self), -(-len(self) // _SAMPLED_MASKS)) if self.dtype != bool else ()
             ):
-                _checks.check_binary(self.part(range(index, index + 1)), self.title)
+                checks.check_binary(self.part(range(index, index + 1)), self.title)
         except InputError:
             return False
         return True
@@ -180,10 +180,10 @@ Source = Pictures | Stack
 
 def _listed(path: Path) -> Pictures:
     """A list file's pictures, which are relative to its own folder."""
-    text = tables.read_text(path)
-    rows = tables.named_columns(path, text, [tables.FILE_HEADINGS])
+    text = typed_tables.read_text(path)
+    rows = typed_tables.named_columns(path, text, [typed_tables.FILE_HEADINGS])
     if rows is None:
-        rows = tables.rows_of(path, text, "," if path.suffix.lower() == ".csv" else "\t")
+        rows = typed_tables.rows_of(path, text, "," if path.suffix.lower() == ".csv" else "\t")
     seen: dict[str, None] = {}
     for place, (typed, *_) in rows:
         name = typed if (path.parent / typed).exists() else typed.replace("\\", "/").rstrip(";")
@@ -206,7 +206,7 @@ def open_source(source: Any) -> Source:
     if isinstance(source, Pictures | Stack):
         return source
     if hasattr(source, "shape"):
-        if gpu_of(source := taken(source)) is not None:
+        if gpu_of(source := from_caller(source)) is not None:
             raise InputError("pictures are prepared on the host; pass a host array, or files")
         return Stack(source)
     if not isinstance(source, str | os.PathLike):

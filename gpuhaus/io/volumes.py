@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image, ImageOps, ImageSequence
 
-from gpuhaus import _checks
-from gpuhaus._backend.dispatch import require_memory
+from gpuhaus._backend.device import require_memory
+from gpuhaus._core import checks
 from gpuhaus.errors import InputError
 from gpuhaus.io.pictures import is_min_is_white, naming_faults, opened
 
@@ -41,7 +41,7 @@ def _unit(*names: str) -> str:
 
 
 def _require_room(shape: Any) -> None:
-    _checks.check_sides([int(side) for side in shape])
+    checks.check_sides([int(side) for side in shape])
     require_memory(12 * math.prod(map(int, shape)), "reading it", "crop it")
 
 
@@ -229,7 +229,7 @@ def read_volume(path: str | os.PathLike[str]) -> Volume:
         if path.exists() and not path.is_file():
             raise ValueError("it is not a plain file")
         volume = _READERS[suffix](path)
-        labels = _checks.numeric_array(volume.labels, "it")
+        labels = checks.numeric_array(volume.labels, "it")
         while labels.ndim > 3 and (
             labels.shape[-1] == 1 or (len(labels) == 1 and not volume.x_first)
         ):

@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 
 from gpuhaus._backend.threads import for_each
-from gpuhaus._collection import Progress
+from gpuhaus._core.progress import Progress
 from gpuhaus.errors import InputError, UnfinishedError
-from gpuhaus.evaluation.case import Outcome, Settings, score_case
+from gpuhaus.evaluation.cases import Case
+from gpuhaus.evaluation.scoring import Outcome, Settings, score_case
 from gpuhaus.io import output
-from gpuhaus.io.cases import Case
 from gpuhaus.jobs import images, workers
 from gpuhaus.jobs.status import Journal, Status, status_of
-from gpuhaus.jobs.store import Grid, Store, require_disk
+from gpuhaus.jobs.store import ArraySpec, Store, require_disk
 
 _BYTES_PER_CASE = 8192
 
@@ -67,7 +67,7 @@ class CaseRun:
         else:
             output.check_parent(path)
             require_disk(path, len(cases) * _BYTES_PER_CASE, len(cases), "free some")
-            grids = {"outcomes": Grid((len(cases),), (1,), str, "")}
+            grids = {"outcomes": ArraySpec((len(cases),), (1,), str, "")}
             store = Store.create(path, {"options": options}, grids, {"cases": names})
         store.check_options(options)
         images.check_names(store.note("cases"), names, store.path)

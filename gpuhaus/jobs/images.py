@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from gpuhaus._backend.threads import for_each
-from gpuhaus._bits import Bits
+from gpuhaus._core.bits import Bits
 from gpuhaus.errors import InputError
 from gpuhaus.io.preparing import Preprocessing, SizesDiffer, prepare
 from gpuhaus.io.sources import Numbers, Pictures, Source

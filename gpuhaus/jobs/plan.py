@@ -6,8 +6,8 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from gpuhaus._collection import Comparison
-from gpuhaus.jobs.store import Grid
+from gpuhaus.allpairs.comparison import Comparison
+from gpuhaus.jobs.store import ArraySpec
 
 Keep: TypeAlias = Literal["top", "scores", "histograms"]
 Tile: TypeAlias = tuple[int, int]
@@ -121,23 +121,23 @@ class Plan:
             + 3 * _MOST_TILE_BYTES * (self.keep != "top")
         )
 
-    def grids(self) -> dict[str, Grid]:
+    def grids(self) -> dict[str, ArraySpec]:
         x, y, values = self.x, self.y, self.comparison.geometry.depth + 1
         grids = {
-            s.name: Grid((s.count, self.row_bytes), (s.chunk, self.row_bytes), np.uint8, 0)
+            s.name: ArraySpec((s.count, self.row_bytes), (s.chunk, self.row_bytes), np.uint8, 0)
             for s in self.sides
         }
         grids |= {
-            f"{s.name}_digests": Grid((s.chunks, 16), (1, 16), np.uint8, 0) for s in self.sides
+            f"{s.name}_digests": ArraySpec((s.chunks, 16), (1, 16), np.uint8, 0) for s in self.sides
         }
         if self.keep == "scores":
-            return grids | {"sums": Grid((x.count, y.count), (x.block, y.block), np.int64, -1)}
+            return grids | {"sums": ArraySpec((x.count, y.count), (x.block, y.block), np.int64, -1)}
         if self.keep == "histograms":
             shapes = (x.count, y.count, values), (x.block, y.block, values)
-            return grids | {"histograms": Grid(*shapes, np.uint32, 2**32 - 1)}
+            return grids | {"histograms": ArraySpec(*shapes, np.uint32, 2**32 - 1)}
         return grids | {
-            "top": Grid((x.count, self.k), (x.block, self.k), np.int64, -1),
-            "parts": Grid((x.count, y.blocks, self.k), (x.block, 1, self.k), np.int64, -1),
+            "top": ArraySpec((x.count, self.k), (x.block, self.k), np.int64, -1),
+            "parts": ArraySpec((x.count, y.blocks, self.k), (x.block, 1, self.k), np.int64, -1),
         }
 
     def storage(self) -> tuple[int, int]:

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from gpuhaus import _checks
-from gpuhaus._backend.dispatch import require_memory
+from gpuhaus._backend.device import require_memory
+from gpuhaus._core import checks
 from gpuhaus.errors import InputError, UnfinishedError
 from gpuhaus.jobs import images
 from gpuhaus.jobs.plan import LEFT_OUT, NO_MATCH, Side
+from gpuhaus.jobs.results import Tiles, merged
 from gpuhaus.jobs.status import Status, status_of
 from gpuhaus.jobs.store import Store
-from gpuhaus.jobs.tiles import Tiles, merged
 
 _STRIP_BYTES = 2**28
 _ALL = slice(None)
@@ -96,7 +96,7 @@ class Run:
             )
         self._is_whole = True
 
-    def _sound(self, values: np.ndarray | None) -> np.ndarray:
+    def _require_tile(self, values: np.ndarray | None) -> np.ndarray:
         if values is None:
             raise UnfinishedError(
                 f"{self._store.path} has a damaged tile; run the command that started it again"
@@ -115,7 +115,9 @@ class Run:
         for i, from_rows, to_rows in _overlaps(down, plan.x):
             for j, from_columns, to_columns in _overlaps(across, plan.y):
                 is_mirrored = plan.within and j < i
-                tile = self._sound(self._store.read(name, *((j, i) if is_mirrored else (i, j))))
+                tile = self._require_tile(
+                    self._store.read(name, *((j, i) if is_mirrored else (i, j)))
+                )
                 matrix[to_rows, to_columns] = (tile.swapaxes(0, 1) if is_mirrored else tile)[
                     from_rows, from_columns
                 ]
@@ -155,7 +157,7 @@ class Run:
     def _keys(self, rows: slice, k: int) -> np.ndarray:
         if self.keep == "top":
             ((block, part, _),) = _overlaps(_span(rows, self._plan.x), self._plan.x)
-            return self._sound(self._tiles.top_of(block))[part, :k]
+            return self._require_tile(self._tiles.top_of(block))[part, :k]
         parts, own = list[np.ndarray](), np.arange(rows.start, rows.stop)[:, None]
         for columns in self.column_blocks():
             sums, others = self._sums(rows, columns), np.arange(columns.start, columns.stop)
@@ -169,7 +171,7 @@ class Run:
         """The matches that `top` gives for each query."""
         possible = self.shape[1] - self._plan.within
         most = self._plan.k if self.keep == "top" else possible
-        if k is not None and min(_checks.whole_number(k, "k", 1), possible) > most:
+        if k is not None and min(checks.whole_number(k, "k", 1), possible) > most:
             raise InputError(
                 f"{self._store.path} keeps only {most} matches for each query, not {k}"
             )

@@ -6,7 +6,7 @@ import threading
 import time
 from typing import NamedTuple
 
-from gpuhaus._collection import Progress
+from gpuhaus._core.progress import Progress
 from gpuhaus.io import output
 from gpuhaus.jobs.store import Store
 

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuhaus._backend.dispatch import describe_bytes
+from gpuhaus._backend.device import describe_bytes
 from gpuhaus.errors import InputError, TooLargeError
 from gpuhaus.io import archive, output
 from gpuhaus.io.pictures import naming_faults
@@ -27,7 +27,7 @@ _METADATA = "zarr.json"
 _LITTER_SECONDS = 3600  # after which a half-written chunk has no writer
 
 
-class Grid(NamedTuple):
+class ArraySpec(NamedTuple):
     """An array of the store."""
 
     shape: tuple[int, ...]
@@ -77,7 +77,7 @@ class Store:
 
     @classmethod
     def create(
-        cls, path: Path, record: dict[str, Any], grids: dict[str, Grid], notes: dict[str, Any]
+        cls, path: Path, record: dict[str, Any], grids: dict[str, ArraySpec], notes: dict[str, Any]
     ) -> "Store":
         """Make it aside and rename it. Of several that try at once, one wins, and all open that.
 
@@ -89,7 +89,7 @@ class Store:
             name: np.frombuffer(json.dumps(note).encode(), np.uint8) for name, note in notes.items()
         }
         grids = grids | {
-            name: Grid(text.shape, text.shape, np.uint8, 0) for name, text in texts.items()
+            name: ArraySpec(text.shape, text.shape, np.uint8, 0) for name, text in texts.items()
         }
         try:
             with output.naming_write_faults(path):

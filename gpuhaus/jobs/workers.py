@@ -9,8 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
 from typing import Any, Generic, TypeAlias, TypeVar
 
-from gpuhaus import _checks
-from gpuhaus._backend.dispatch import (
+from gpuhaus._backend.device import (
     Placement,
     own_stream,
     requested_device,
@@ -18,6 +17,7 @@ from gpuhaus._backend.dispatch import (
     use_device,
 )
 from gpuhaus._backend.threads import for_each, requested_threads, use_threads
+from gpuhaus._core import checks
 from gpuhaus.errors import DeviceError, InputError
 
 Unit = TypeVar("Unit")
@@ -35,8 +35,8 @@ def share_of(units: Sequence[Unit], shard: Any) -> Sequence[Unit]:
         return units
     if not isinstance(shard, Sequence) or len(shard) != 2:
         raise InputError(f"shard must be (index, count), not {shard!r}")
-    count = _checks.whole_number(shard[1], "the number of shards", 1)
-    return units[_checks.whole_number(shard[0], "a shard's index", 0, count - 1) :: count]
+    count = checks.whole_number(shard[1], "the number of shards", 1)
+    return units[checks.whole_number(shard[0], "a shard's index", 0, count - 1) :: count]
 
 
 class _Stopped(Exception):

@@ -2,10 +2,10 @@
 
 from typing import Any
 
+from gpuhaus.allpairs.saved import SavedGallery
 from gpuhaus.retrieval.alignment import Aligned
 from gpuhaus.retrieval.groups import duplicate_groups
 from gpuhaus.retrieval.model import Model
-from gpuhaus.retrieval.saved import SavedGallery
 from gpuhaus.retrieval.searching import Searcher, explain, score_pairs
 from gpuhaus.retrieval.training import pairs_of_groups, train
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuhaus._backend.dispatch import namespace
+from gpuhaus._backend.device import namespace
 from gpuhaus._backend.interface import Array, Backend
 
 WORKING_SIDE = 128

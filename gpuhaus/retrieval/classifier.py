@@ -7,10 +7,10 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from gpuhaus import _checks
-from gpuhaus._backend.dispatch import gpu_of, namespace, on_gpu, to_host
+from gpuhaus._backend.device import gpu_of, namespace, on_gpu, to_host
 from gpuhaus._backend.interface import Array
-from gpuhaus._foreign import exchanging
+from gpuhaus._core import checks
+from gpuhaus._core.dlpack import accepts_dlpack
 from gpuhaus.errors import InputError
 from gpuhaus.retrieval.model import BOUNDARY
 from gpuhaus.retrieval.searching import score_pairs
@@ -18,7 +18,7 @@ from gpuhaus.retrieval.training import train
 
 
 def _as_pairs(X: Any) -> tuple[Array, np.ndarray]:
-    X = _checks.numeric_array(X, "X")
+    X = checks.numeric_array(X, "X")
     if X.ndim != 4 or X.shape[1] != 2:
         raise InputError(f"X must have shape (pairs, 2, height, width), not {X.shape}")
     with on_gpu(gpu_of(X)):
@@ -55,14 +55,14 @@ class PairClassifier(ClassifierMixin, BaseEstimator):
         self.window, self.step, self.levels = window, step, levels
         self.proportional, self.align, self.cumulative = proportional, align, cumulative
 
-    @exchanging
+    @accepts_dlpack
     def fit(self, X: Array, y: Array) -> "PairClassifier":
         self.model_ = model = train(*_as_pairs(X), y, **self.get_params())
         self.level_, self.references_, self.rates_ = model.level, model.references, model.rates
-        self.classes_ = np.unique(to_host(_checks.numeric_array(y, "y")))
+        self.classes_ = np.unique(to_host(checks.numeric_array(y, "y")))
         return self
 
-    @exchanging
+    @accepts_dlpack
     def decision_function(self, X: Array) -> Array:
         """Above 0 for a similar pair: one half less the model's score."""
         check_is_fitted(self)
@@ -70,13 +70,13 @@ class PairClassifier(ClassifierMixin, BaseEstimator):
         with on_gpu(gpu_of(images)):
             return BOUNDARY - score_pairs(images, pairs, model=self.model_)
 
-    @exchanging
+    @accepts_dlpack
     def predict(self, X: Array) -> Array:
         decisions = self.decision_function(X)
         with on_gpu(gpu_of(decisions)):
             return namespace(decisions).asarray(self.classes_).take((decisions > 0).astype(np.intp))
 
-    @exchanging
+    @accepts_dlpack
     def score(self, X: Array, y: Array, sample_weight: Any = None) -> float:
         """The mean of the two classes' rates, since similar pairs are rare."""
         from sklearn.metrics import balanced_accuracy_score

@@ -4,10 +4,10 @@ import numbers
 
 import numpy as np
 
-from gpuhaus import _checks
-from gpuhaus._backend.dispatch import gpu_of, namespace, on_gpu, to_host
+from gpuhaus._backend.device import gpu_of, namespace, on_gpu, to_host
 from gpuhaus._backend.interface import Array
-from gpuhaus._foreign import exchanging
+from gpuhaus._core import checks
+from gpuhaus._core.dlpack import accepts_dlpack
 from gpuhaus.errors import InputError
 from gpuhaus.retrieval.searching import score_pairs
 from gpuhaus.retrieval.training import pairs_of_groups
@@ -26,7 +26,7 @@ def usual_limit(images: Array) -> float:
     return max(limit, 1e-12)  # so that exact copies always join
 
 
-@exchanging
+@accepts_dlpack
 def duplicate_groups(scores: Array, indices: Array, below: float) -> Array:
     """A group number for each image, joining every match whose score is under `below`.
 
@@ -39,7 +39,7 @@ def duplicate_groups(scores: Array, indices: Array, below: float) -> Array:
     """
     from scipy.sparse import coo_array, csgraph
 
-    given = _checks.numeric_array(scores, "scores"), _checks.numeric_array(indices, "indices")
+    given = checks.numeric_array(scores, "scores"), checks.numeric_array(indices, "indices")
     home, (scores, indices) = gpu_of(*given), map(to_host, given)
     count = len(scores) if scores.ndim else 0
     if scores.ndim != 2 or indices.shape != scores.shape or indices.dtype.kind not in "iu":

@@ -7,14 +7,14 @@ from typing import Protocol
 
 import numpy as np
 
-from gpuhaus._backend.dispatch import namespace, to_host
+from gpuhaus._backend.device import namespace, to_host
 from gpuhaus._backend.interface import Array
-from gpuhaus._costs import Costs
+from gpuhaus.allpairs.costs import Costs
 from gpuhaus.distances import boundary
 from gpuhaus.maps import dissimilarity_map
 from gpuhaus.pyramid import median_pyramid
 from gpuhaus.retrieval.alignment import WORKING_SIDE
-from gpuhaus.retrieval.pairs import Batch
+from gpuhaus.retrieval.batches import Batch
 
 _INK_WINDOW, _OUTLINE_WINDOW = 10, 40  # at the working side
 

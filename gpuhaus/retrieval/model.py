@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuhaus import _checks
+from gpuhaus._core import checks
 from gpuhaus.errors import InputError
 from gpuhaus.io import archive
 from gpuhaus.io.preparing import Preprocessing
@@ -67,7 +67,7 @@ class Model:
     def load(cls, path: str | os.PathLike[str]) -> "Model":
         """Open what `save` or ``gpuhaus train`` wrote."""
         with archive.opened(path, _KIND, _VERSION) as saved:
-            window = _checks.whole_number(saved["window"], "its window", 1, _checks.LARGEST_WINDOW)
+            window = checks.whole_number(saved["window"], "its window", 1, checks.LARGEST_WINDOW)
             if saved["references"].shape != (2, (window + 1) // 2 + 1):
                 raise ValueError("its references do not fit its window")
             return cls(

@@ -4,17 +4,18 @@ from typing import Any
 
 import numpy as np
 
-from gpuhaus import _checks
-from gpuhaus._backend.dispatch import gpu_of, namespace, on_gpu, require_memory, to_host
+from gpuhaus._backend.device import gpu_of, namespace, on_gpu, require_memory, to_host
 from gpuhaus._backend.interface import Array
-from gpuhaus._collection import Comparison, Progress, checked_stack
-from gpuhaus._foreign import exchanging
+from gpuhaus._core import checks
+from gpuhaus._core.dlpack import accepts_dlpack
+from gpuhaus._core.progress import Progress
+from gpuhaus.allpairs.comparison import Comparison, checked_stack
+from gpuhaus.allpairs.gallery import Gallery
 from gpuhaus.errors import InputError
-from gpuhaus.gallery import Gallery
 from gpuhaus.retrieval.alignment import Aligned
+from gpuhaus.retrieval.batches import Batch, for_pairs
 from gpuhaus.retrieval.measures import MapCost, Measure, Refined
 from gpuhaus.retrieval.model import Model
-from gpuhaus.retrieval.pairs import Batch, for_pairs
 from gpuhaus.retrieval.training import checked_pairs
 
 LEAST_SHORTLIST = 30
@@ -30,9 +31,9 @@ def _both(images: Array, others: Array | None, model: Any) -> tuple[Array, Array
                 "model must be a Model, from train, Model.load or a classifier's model_"
             )
         model.check_shape(x)
-    _checks.check_binary(x, "images")
+    checks.check_binary(x, "images")
     if y is not x:
-        _checks.check_binary(y, "the second collection")
+        checks.check_binary(y, "the second collection")
     return x, y
 
 
@@ -58,7 +59,7 @@ def _measured(
     return scores[order]
 
 
-@exchanging
+@accepts_dlpack
 def score_pairs(
     images: Array,
     pairs: Array,
@@ -76,14 +77,14 @@ def score_pairs(
     return _at_home(_measured(x, y, checked_pairs(pairs, len(x), len(y)), measure, progress), x)
 
 
-@exchanging
+@accepts_dlpack
 def explain(a: Array, b: Array, *, model: Model | None = None) -> tuple[Aligned, Array]:
     """Two binary images as they were scored, and the float64 map whose mean is their score.
 
     The images are aligned, at about 128 pixels a side, unless the model does not align. A move
     takes (row, column) from the middle, in units of half the mean side.
     """
-    a, b = _checks.numeric_array(a, "a"), _checks.numeric_array(b, "b")
+    a, b = checks.numeric_array(a, "a"), checks.numeric_array(b, "b")
     if a.ndim != 2 or b.ndim != 2:
         raise InputError(f"a and b must be 2-D images, not of shapes {a.shape} and {b.shape}")
     (x, y), found = _both(a[None], b[None], model), list[Array]()
@@ -96,7 +97,7 @@ def explain(a: Array, b: Array, *, model: Model | None = None) -> tuple[Aligned,
     return Aligned(*found[:3]), found[3]
 
 
-@exchanging
+@accepts_dlpack
 class Searcher:
     """A collection prepared for two-stage searches.
 
@@ -140,7 +141,7 @@ class Searcher:
             raise InputError(
                 f"{' and '.join(given)} cannot be given with a model, which has its own"
             )
-        whole = {name: _checks.whole_number(value, name, 0) for name, value in given.items()}
+        whole = {name: checks.whole_number(value, name, 0) for name, value in given.items()}
         self._first = first = (
             model.measure
             if model
@@ -152,7 +153,7 @@ class Searcher:
         if shortlist is not None and not self.measure.align:
             raise InputError("a short list has no use without re-ranking")
         self._shortlist = (
-            shortlist if shortlist is None else _checks.whole_number(shortlist, "shortlist", 1)
+            shortlist if shortlist is None else checks.whole_number(shortlist, "shortlist", 1)
         )
         self.gallery = Gallery(self.images, window=first.window, step=first.step, level=first.level)
 
@@ -167,7 +168,7 @@ class Searcher:
         """As `Gallery.search`, with a progress callback for each stage."""
         if not self.measure.align:
             return self.gallery.search(queries, k, weights=self._first.weights, progress=progress)
-        k, possible = _checks.whole_number(k, "k", 1), len(self.gallery) - (queries is None)
+        k, possible = checks.whole_number(k, "k", 1), len(self.gallery) - (queries is None)
         if k > (length := self._shortlist or max(LEAST_SHORTLIST, 2 * k)):
             raise InputError(f"a short list of {length} cannot give {k} matches")
         length = max(k, min(length, possible))

@@ -5,28 +5,29 @@ from typing import Any
 
 import numpy as np
 
-from gpuhaus import _checks
-from gpuhaus._backend.dispatch import to_host
+from gpuhaus._backend.device import to_host
 from gpuhaus._backend.interface import Array
-from gpuhaus._collection import Progress, checked_stack
-from gpuhaus._foreign import exchanging
+from gpuhaus._core import checks
+from gpuhaus._core.dlpack import accepts_dlpack
+from gpuhaus._core.progress import Progress
+from gpuhaus.allpairs.comparison import checked_stack
 from gpuhaus.errors import InputError
 from gpuhaus.retrieval import alignment
+from gpuhaus.retrieval.batches import Batch, for_pairs
 from gpuhaus.retrieval.measures import MapCost, histograms
 from gpuhaus.retrieval.model import Model, features_of
-from gpuhaus.retrieval.pairs import Batch, for_pairs
 
 _DEFAULT_LEVELS = 6
 _SMALLEST_SIDE = 4
 
 
-@exchanging
+@accepts_dlpack
 def pairs_of_groups(groups: Any, most: int = 10_000) -> tuple[np.ndarray, np.ndarray]:
     """Pairs (n, 2) of indices, and whether each is in one group.
 
     A class with over `most` pairs is sampled, the same way every time.
     """
-    groups, most = to_host(groups), _checks.whole_number(most, "most", 1)
+    groups, most = to_host(groups), checks.whole_number(most, "most", 1)
     if groups.ndim != 1:
         raise InputError(f"groups must have one value for each image, not shape {groups.shape}")
     order, places = np.argsort(groups, kind="stable"), np.arange(len(groups))
@@ -45,7 +46,7 @@ def pairs_of_groups(groups: Any, most: int = 10_000) -> tuple[np.ndarray, np.nda
 
 def checked_pairs(pairs: Any, first: int, second: int) -> np.ndarray:
     """On the host, rows of an index into each of two collections."""
-    pairs = to_host(_checks.numeric_array(pairs, "pairs"))
+    pairs = to_host(checks.numeric_array(pairs, "pairs"))
     if pairs.ndim != 2 or pairs.shape[1] != 2 or pairs.dtype.kind not in "iu":
         raise InputError(f"pairs must be integers of shape (n, 2), not {pairs.dtype} {pairs.shape}")
     if ((pairs < 0) | (pairs >= [first, second])).any():
@@ -54,7 +55,7 @@ def checked_pairs(pairs: Any, first: int, second: int) -> np.ndarray:
 
 
 def _classes(similar: Any, count: int) -> np.ndarray:
-    labels = to_host(_checks.numeric_array(similar, "similar"))
+    labels = to_host(checks.numeric_array(similar, "similar"))
     if labels.shape != (count,) or not np.isin(labels, (0, 1)).all():
         raise InputError(f"each of the {count} pairs needs a label: true or 1 if similar, else 0")
     for name, missing in (("similar", not labels.any()), ("dissimilar", labels.all())):
@@ -75,7 +76,7 @@ def _learn(
     return references, (float(right[similar].mean()), float(right[~similar].mean()))
 
 
-@exchanging
+@accepts_dlpack
 def train(
     images: Array,
     pairs: Array,
@@ -119,8 +120,8 @@ def train(
     images = checked_stack(images, "images")
     pairs = checked_pairs(pairs, len(images), len(images))
     labels, shape = _classes(similar, len(pairs)), images.shape[1:]
-    window = _checks.whole_number(window, "window", 1, _checks.LARGEST_WINDOW)
-    step, lowest = _checks.whole_number(step, "step", 1), alignment.halvings(shape) if align else 0
+    window = checks.whole_number(window, "window", 1, checks.LARGEST_WINDOW)
+    step, lowest = checks.whole_number(step, "step", 1), alignment.halvings(shape) if align else 0
     if levels is None:
         every = range(lowest, lowest + _DEFAULT_LEVELS)
         levels = [each for each in every if min(shape) >> each >= _SMALLEST_SIDE] or [lowest]
@@ -130,10 +131,10 @@ def train(
     measures = [
         MapCost(max(1, round(window / 2**level)) if proportional else window, step, level)
         for level in sorted(
-            {_checks.whole_number(each, name, lowest, _checks.MOST_LEVELS) for each in levels}
+            {checks.whole_number(each, name, lowest, checks.MOST_LEVELS) for each in levels}
         )
     ]
-    _checks.check_binary(images, "images")
+    checks.check_binary(images, "images")
     features = [np.empty((len(pairs), each.depth + 1)) for each in measures]
 
     def describe(part: slice, batch: Batch) -> None:

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple, TypeAlias, get_args
 
-from gpuhaus import _checks
-from gpuhaus._axes import layout_of
-from gpuhaus._backend.dispatch import gpu_of, namespace, on_gpu
+from gpuhaus._backend.device import gpu_of, namespace, on_gpu
 from gpuhaus._backend.interface import Array
-from gpuhaus._foreign import exchanging
+from gpuhaus._core import checks
+from gpuhaus._core.axes import layout_of
+from gpuhaus._core.dlpack import accepts_dlpack
 from gpuhaus.maps import difference_map
 
 Fusion: TypeAlias = Literal["support", "and", "or"]
@@ -20,7 +20,7 @@ class Fused(NamedTuple):
     ties: Array  # not in `mask`; perhaps an object that only one signal can see
 
 
-@exchanging
+@accepts_dlpack
 def fuse(
     a: Array, b: Array, method: Fusion = "support", *, axes: Sequence[int] | None = None
 ) -> Fused:
@@ -34,13 +34,13 @@ def fuse(
     >>> fuse([[1, 1, 1, 0, 0, 0]], [[1, 0, 1, 0, 1, 0]]).mask.astype(int)
     array([[1, 1, 1, 0, 0, 0]])
     """
-    a, b = _checks.numeric_array(a, "a"), _checks.numeric_array(b, "b")
-    _checks.one_of(method, "method", get_args(Fusion))
+    a, b = checks.numeric_array(a, "a"), checks.numeric_array(b, "b")
+    checks.one_of(method, "method", get_args(Fusion))
     layout_of((a.shape, b.shape), axes, (2, 3) if method == "support" else None)
     with on_gpu(gpu_of(a, b)):
-        _checks.check_binary(a, "a")
-        _checks.check_binary(b, "b")
-        xp, a, b = namespace(a), _checks.as_mask(a) != 0, _checks.as_mask(b) != 0
+        checks.check_binary(a, "a")
+        checks.check_binary(b, "b")
+        xp, a, b = namespace(a), checks.as_mask(a) != 0, checks.as_mask(b) != 0
         both, either = a & b, a | b
         nothing = xp.zeros(both.shape, bool)
         if method != "support":

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from gpuhaus._backend.dispatch import to_host
+from gpuhaus._backend.device import to_host
 from gpuhaus._backend.interface import Array
-from gpuhaus._foreign import exchanging
+from gpuhaus._core.dlpack import accepts_dlpack
+from gpuhaus.thresholding.counts import TIE, Tables, checked_grid, for_each_table
 from gpuhaus.thresholding.signals import Frames
-from gpuhaus.thresholding.tables import TIE, Tables, checked_grid, for_each_table
 
 _ANY_VALUE = np.array([-np.inf])  # the signal is paired with itself, on this one threshold
 
@@ -32,7 +32,7 @@ def kapur_thresholds(reached: np.ndarray, grids: np.ndarray) -> np.ndarray:
     return np.where(best > -np.inf, grids[np.arange(len(grids)), first], np.inf)
 
 
-@exchanging
+@accepts_dlpack
 def threshold_kapur(
     x: Array, thresholds: Any = 256, *, mask: Array | None = None, axes: Sequence[int] | None = None
 ) -> Array:

@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from gpuhaus import _checks
-from gpuhaus._backend.dispatch import gpu_of, namespace, on_gpu, to_host
+from gpuhaus._backend.device import gpu_of, namespace, on_gpu, to_host
 from gpuhaus._backend.interface import Array
-from gpuhaus._foreign import exchanging
+from gpuhaus._core import checks
+from gpuhaus._core.dlpack import accepts_dlpack
 from gpuhaus.errors import InputError
+from gpuhaus.thresholding.counts import TIE, checked_grids
 from gpuhaus.thresholding.signals import (
     Frames,
     Thresholds,
@@ -17,7 +18,6 @@ from gpuhaus.thresholding.signals import (
     quality,
 )
 from gpuhaus.thresholding.simplex import Frame
-from gpuhaus.thresholding.tables import TIE, checked_grids
 
 
 def _local_maxima(surface: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -44,7 +44,7 @@ def _peaks(frames: Frames, thresholds: Any) -> tuple[np.ndarray, np.ndarray]:
     return rows, np.maximum(tails[i + 1, 0], tails[0, j + 1]) / max(tails[0, 0], 1)
 
 
-@exchanging
+@accepts_dlpack
 def surface_peaks(
     x: Array, y: Array, thresholds: Any = 256, *, mask: Array | None = None
 ) -> list[Thresholds]:
@@ -58,7 +58,7 @@ def surface_peaks(
         return [frames.result(row[None]) for row in _peaks(frames, thresholds)[0]]
 
 
-@exchanging
+@accepts_dlpack
 def euler_number(mask: Array) -> int:
     """A 2-D mask's regions (8-connected) less its holes.
 
@@ -67,14 +67,14 @@ def euler_number(mask: Array) -> int:
     >>> euler_number([[1, 1, 1, 0, 1], [1, 0, 1, 0, 0], [1, 1, 1, 0, 1]])
     2
     """
-    mask = _checks.numeric_array(mask, "mask")
+    mask = checks.numeric_array(mask, "mask")
     if mask.ndim != 2:
         raise InputError(f"the Euler number needs a 2-D mask, not shape {mask.shape}")
-    _checks.check_binary(mask, "mask")
+    checks.check_binary(mask, "mask")
     with on_gpu(gpu_of(mask)):
         xp = namespace(mask)
         padded = xp.zeros((mask.shape[0] + 2, mask.shape[1] + 2), bool)
-        padded[1:-1, 1:-1] = _checks.as_mask(mask) != 0
+        padded[1:-1, 1:-1] = checks.as_mask(mask) != 0
         # Pixels as closed squares: corners, less edges, plus faces.
         across, down = padded[:, 1:] | padded[:, :-1], padded[1:] | padded[:-1]
         corners, *edges, faces = (
@@ -83,7 +83,7 @@ def euler_number(mask: Array) -> int:
     return corners - sum(edges) + faces
 
 
-@exchanging
+@accepts_dlpack
 def first_clean_peak(
     x: Array,
     y: Array,
@@ -100,8 +100,8 @@ def first_clean_peak(
     `most_share` of the points, since near one half, specks and holes cancel. The result is None if
     every peak is noise.
     """
-    most_euler = _checks.whole_number(most_euler, "most_euler", 0)
-    most_share = _checks.fraction(most_share, "most_share")
+    most_euler = checks.whole_number(most_euler, "most_euler", 0)
+    most_share = checks.fraction(most_share, "most_share")
     frames = Frames({"x": x, "y": y}, mask, None)
     if len(frames.layout.shape) != 2:
         raise InputError(f"the Euler number needs 2-D signals, not shape {frames.layout.shape}")

@@ -6,15 +6,15 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from gpuhaus import _checks
-from gpuhaus._backend.dispatch import require_memory
+from gpuhaus._backend.device import require_memory
 from gpuhaus._backend.interface import Array
-from gpuhaus._foreign import exchanging
+from gpuhaus._core import checks
+from gpuhaus._core.dlpack import accepts_dlpack
 from gpuhaus.errors import InputError
-from gpuhaus.thresholding import tables as tabling
+from gpuhaus.thresholding import counts as tabling
+from gpuhaus.thresholding.counts import Candidates, Tables, for_each_table
 from gpuhaus.thresholding.signals import Frames, Thresholds
 from gpuhaus.thresholding.simplex import MOST_SIGNALS, Frame
-from gpuhaus.thresholding.tables import Grid, Tables, for_each_table
 
 
 class Surface(NamedTuple):
@@ -33,7 +33,7 @@ def _room_for(frames: Frames, shape: tuple[int, ...], dtype: type, what: str) ->
     return frames.placement.home_xp.empty((frames.count, *shape), dtype)
 
 
-@exchanging
+@accepts_dlpack
 def threshold_counts(
     x: Array,
     y: Array,
@@ -90,7 +90,7 @@ def threshold_counts(
         return counts.reshape(frames.layout.batch + counts.shape[1:])
 
 
-@exchanging
+@accepts_dlpack
 def mutual_information_surface(
     x: Array,
     y: Array,
@@ -125,7 +125,7 @@ def mutual_information_surface(
         return Surface(surfaces, frames.unbatched(grid_x), frames.unbatched(grid_y))
 
 
-@exchanging
+@accepts_dlpack
 def threshold_mutual_information(
     x: Array,
     y: Array,
@@ -173,7 +173,7 @@ def threshold_mutual_information(
     [4.0, 31.0, 1.0]
     """
     grids = tabling.checked_grids(thresholds)
-    _checks.one_of(method, "method", ("full", "simplex"))
+    checks.one_of(method, "method", ("full", "simplex"))
     frames = Frames({"x": x, "y": y}, mask, axes)
     if method == "simplex":
         return _climb_each(frames, grids)
@@ -187,7 +187,7 @@ def threshold_mutual_information(
         return frames.result(rows)
 
 
-@exchanging
+@accepts_dlpack
 def threshold_total_correlation(
     signals: Sequence[Array],
     thresholds: int = 256,
@@ -202,7 +202,7 @@ def threshold_total_correlation(
     all. `quality` is scaled so that identical detections give 1. The rest is as in
     `threshold_mutual_information`.
     """
-    count = _checks.whole_number(thresholds, "thresholds", 2, tabling.MOST_THRESHOLDS)
+    count = checks.whole_number(thresholds, "thresholds", 2, tabling.MOST_THRESHOLDS)
     if not 2 <= len(signals) <= MOST_SIGNALS:
         raise InputError(f"there must be 2 to {MOST_SIGNALS} signals, not {len(signals)}")
     named = {f"signals[{index}]": signal for index, signal in enumerate(signals)}
@@ -216,7 +216,7 @@ def _spacing_at(grid: np.ndarray, threshold: float) -> float:
     return np.abs(others - threshold).min() if len(others) and np.isfinite(threshold) else 0
 
 
-def _climb_each(frames: Frames, grids: tuple[Grid, Grid]) -> Thresholds:
+def _climb_each(frames: Frames, grids: tuple[Candidates, Candidates]) -> Thresholds:
     backend, count = frames.placement.backend, len(frames.names)
     rows = np.empty((frames.count, count + 2))
 

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuhaus import _checks
-from gpuhaus._axes import Layout, layout_of
-from gpuhaus._backend.dispatch import gpu_of, namespace, on_gpu, place
+from gpuhaus._backend.device import gpu_of, namespace, on_gpu, place
 from gpuhaus._backend.interface import Array, Signals
-from gpuhaus._foreign import exchanging
+from gpuhaus._core import checks
+from gpuhaus._core.axes import Layout, layout_of
+from gpuhaus._core.dlpack import accepts_dlpack
 from gpuhaus.errors import InputError
 
 _CPU_SECONDS_PER_POINT = 1.5e-9
@@ -47,15 +47,15 @@ def in_type_of(thresholds: Array, dtype: np.dtype) -> Array:
         return np.where(nearest < thresholds, np.nextafter(nearest, dtype.type(np.inf)), nearest)
 
 
-@exchanging
+@accepts_dlpack
 def detect(signal: Array, threshold: Any) -> Array:
     """``signal >= threshold``, compared as the searches do: without rounding the threshold.
 
     A Python float would otherwise be rounded to a float32 signal's type. `threshold` is a number,
     or an array with as many axes as the signal.
     """
-    signal = _checks.numeric_array(signal, "signal")
-    threshold = _checks.numeric_array(threshold, "threshold")
+    signal = checks.numeric_array(signal, "signal")
+    threshold = checks.numeric_array(threshold, "threshold")
     if (axes := threshold.ndim) not in (0, signal.ndim):
         raise InputError(
             f"the threshold has {axes} axes and the signal {signal.ndim}; "
@@ -93,11 +93,11 @@ def checked_mask(mask: Array | None, layout: Layout) -> Array | None:
     """A binary array that broadcasts to the signals, or None."""
     if mask is None:
         return None
-    mask = _checks.numeric_array(mask, "mask")
+    mask = checks.numeric_array(mask, "mask")
     sides = zip(mask.shape[::-1], layout.full[::-1], strict=False)
     if mask.ndim > len(layout.full) or any(own not in (1, whole) for own, whole in sides):
         raise InputError(f"the mask's shape {mask.shape} does not fit the signals' {layout.full}")
-    _checks.check_binary(mask.reshape(1) if not mask.ndim else mask, "mask")
+    checks.check_binary(mask.reshape(1) if not mask.ndim else mask, "mask")
     return mask
 
 
@@ -108,7 +108,7 @@ class Frames:
         self, signals: dict[str, Array], mask: Array | None, axes: Sequence[int] | None
     ) -> None:
         self.names = list(signals)
-        arrays = [_checks.numeric_array(signal, name) for name, signal in signals.items()]
+        arrays = [checks.numeric_array(signal, name) for name, signal in signals.items()]
         self.layout = layout = layout_of(tuple(array.shape for array in arrays), axes, None)
         self.count, self.points = layout.count, math.prod(layout.shape)
         if not layout.size:
@@ -125,7 +125,7 @@ class Frames:
         with self.placement.active():
             flat = self.count, self.points
             self._stacks = [layout.stack(array).reshape(flat) for array in arrays]
-            self._mask = None if mask is None else layout.stack(_checks.as_mask(mask)).reshape(flat)
+            self._mask = None if mask is None else layout.stack(checks.as_mask(mask)).reshape(flat)
 
     def signal(self, index: int, part: slice) -> Array:
         """Some frames of one signal, on the computing device."""

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuhaus._backend.dispatch import to_host
+from gpuhaus._backend.device import to_host
 from gpuhaus._backend.interface import Array, Backend, Signals, compared_dtype
+from gpuhaus.thresholding.counts import TIE, Candidates, Tables, tables_of
 from gpuhaus.thresholding.signals import (
     Frames,
     entropy,
@@ -15,7 +16,6 @@ from gpuhaus.thresholding.signals import (
     points_that_count,
     quality,
 )
-from gpuhaus.thresholding.tables import TIE, Grid, Tables, tables_of
 
 MOST_SIGNALS = 8
 
@@ -54,7 +54,9 @@ class Frame:
         self._recent: list[np.ndarray] = []
         self.points_counted = 0  # known after the first `tables` or `score`
 
-    def tables(self, grids: tuple[Grid, Grid], first: int = 0, second: int = 1) -> Tables:
+    def tables(
+        self, grids: tuple[Candidates, Candidates], first: int = 0, second: int = 1
+    ) -> Tables:
         """The counts of two of the signals over grids."""
         pair = Signals(self._signals[first], self._signals[second], self._kept)
         tables = tables_of(self._backend, pair, grids, [self._dtypes[first], self._dtypes[second]])

@@ -6,11 +6,11 @@ from typing import Any, Literal
 
 import numpy as np
 
-from gpuhaus import _checks
-from gpuhaus._axes import layout_of
-from gpuhaus._backend.dispatch import gpu_of, namespace, on_gpu
+from gpuhaus._backend.device import gpu_of, namespace, on_gpu
 from gpuhaus._backend.interface import Array
-from gpuhaus._foreign import exchanging
+from gpuhaus._core import checks
+from gpuhaus._core.axes import layout_of
+from gpuhaus._core.dlpack import accepts_dlpack
 from gpuhaus.errors import InputError
 from gpuhaus.thresholding.search import threshold_mutual_information
 from gpuhaus.thresholding.signals import Thresholds, checked_mask
@@ -19,14 +19,14 @@ Tile = int | Sequence[int | None]
 
 
 def _tile_shape(tile: Tile, shape: Sequence[int]) -> list[int]:
-    sides = zip(_checks.per_axis(tile, "tile", len(shape)), shape, strict=True)
+    sides = zip(checks.per_axis(tile, "tile", len(shape)), shape, strict=True)
     return [
-        max(whole, 1) if side is None else min(_checks.whole_number(side, "tile", 1), max(whole, 1))
+        max(whole, 1) if side is None else min(checks.whole_number(side, "tile", 1), max(whole, 1))
         for side, whole in sides
     ]
 
 
-@exchanging
+@accepts_dlpack
 def threshold_tiles(
     x: Array,
     y: Array,
@@ -48,7 +48,7 @@ def threshold_tiles(
     >>> per_point(threshold_tiles(x, x, 4).thresholds[0], 4, x.shape)
     array([ 1.,  1.,  1.,  1., 51., 51., 51.])
     """
-    x, y = _checks.numeric_array(x, "x"), _checks.numeric_array(y, "y")
+    x, y = checks.numeric_array(x, "x"), checks.numeric_array(y, "y")
     layout, xp = layout_of((x.shape, y.shape), None, None), namespace(x)
     sides = _tile_shape(tile, x.shape)
     counts = [math.ceil(whole / side) for whole, side in zip(x.shape, sides, strict=True)]
@@ -68,10 +68,10 @@ def threshold_tiles(
         )
 
 
-@exchanging
+@accepts_dlpack
 def per_point(values: Array, tile: Tile, shape: Sequence[int]) -> Array:
     """One value for each tile, repeated over the points of signals of this shape."""
-    values, sides = _checks.numeric_array(values, "values"), _tile_shape(tile, shape)
+    values, sides = checks.numeric_array(values, "values"), _tile_shape(tile, shape)
     expected = tuple(math.ceil(whole / side) for whole, side in zip(shape, sides, strict=True))
     if values.shape != expected:
         raise InputError(f"there are {expected} tiles, but the values have shape {values.shape}")

@@ -4,14 +4,14 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from gpuhaus import _checks
-from gpuhaus._backend.dispatch import to_host
+from gpuhaus._backend.device import to_host
 from gpuhaus._backend.interface import Array
-from gpuhaus._foreign import exchanging
+from gpuhaus._core import checks
+from gpuhaus._core.dlpack import accepts_dlpack
+from gpuhaus.thresholding.counts import checked_grids
 from gpuhaus.thresholding.kapur import kapur_thresholds
 from gpuhaus.thresholding.signals import Frames
 from gpuhaus.thresholding.simplex import Frame
-from gpuhaus.thresholding.tables import checked_grids
 
 _SIZE_PER_CHANGE = 0.1
 # Independent signals reach about a fifth of this, in nats times points, somewhere on a large grid.
@@ -28,7 +28,7 @@ class Tracked(NamedTuple):
     iterations: int  # of the simplex, even if its result was not kept
 
 
-@exchanging
+@accepts_dlpack
 class Tracker:
     """Mutual-information thresholds for the frames of two aligned videos, in order.
 
@@ -51,8 +51,8 @@ class Tracker:
         self, thresholds: Any = 256, *, collapse: float = 0.5, least_quality: float = 0.05
     ) -> None:
         self._grids = checked_grids(thresholds)
-        self._collapse = _checks.fraction(collapse, "collapse")
-        self._least_quality = _checks.fraction(least_quality, "least_quality")
+        self._collapse = checks.fraction(collapse, "collapse")
+        self._least_quality = checks.fraction(least_quality, "least_quality")
         self._last: np.ndarray | None = None
         self._size: np.ndarray | None = None
         self._best_quality = 0.0

@@ -126,7 +126,7 @@ def squares(count, dtype):
     ],
 )
 def test_waits_do_not_grow_with_the_batch(cupy, monkeypatch, function, keywords, dtype):
-    monkeypatch.setattr("gpuhaus._checks._VALUES_PER_GPU_CHECK", 20_000)
+    monkeypatch.setattr("gpuhaus._core.checks._VALUES_PER_GPU_CHECK", 20_000)
     few, many = (
         cost_of(cupy, function, *squares(count, dtype), axes=(1, 2), **keywords)
         for count in (2, 32)

@@ -60,7 +60,7 @@ def test_the_avx512_layout_on_plain_sse2():
         from tests import reference
         from gpuhaus._backend import cpu
         assert cpu.LANES == 64
-        cpu.pairs._LEAST_UNROLLED_WORK = 0
+        cpu.all_pairs._LEAST_UNROLLED_WORK = 0
         x = reference.random_masks(0, 70, (30, 21))
         assert (gh.pairwise_histograms(x, window=3) == reference.histograms(x, x, 3)).all()
         assert (gh.dissimilarity_map(*x[:2]) == reference.chebyshev_maps(*x[:2], 10)).all()

@@ -25,9 +25,9 @@ def test_no_spills(arch):
 
 def test_the_order_of_threads_does_not_matter(monkeypatch):
     from cudasim.kernels import settings
-    from gpuhaus import _selfcheck
+    from gpuhaus import selfcheck
 
     monkeypatch.setattr(settings, "reverse", True)
-    monkeypatch.setattr(_selfcheck, "COLLECTION_SIZE", 8)
+    monkeypatch.setattr(selfcheck, "COLLECTION_SIZE", 8)
     with cudasim.installed():
-        assert {fault for _, fault in _selfcheck.check_against_cpu("cuda")} == {""}
+        assert {fault for _, fault in selfcheck.check_against_cpu("cuda")} == {""}

@@ -1,6 +1,6 @@
 import pytest
 
-from gpuhaus.distances import finders
+from gpuhaus.distances._nearest import finders
 
 
 @pytest.fixture(params=["trees", "transforms"])

@@ -11,7 +11,7 @@ from PIL import Image
 
 import gpuhaus as gh
 from gpuhaus import jobs, synthetic
-from gpuhaus.jobs import tiles
+from gpuhaus.jobs import results
 
 zarr = pytest.importorskip("zarr")
 
@@ -212,13 +212,13 @@ def test_an_odd_size_outside_the_sample_changes_the_fit(tmp_path, monkeypatch):
 def test_all_of_a_nodes_gpus_are_used(cuda, tmp_path, monkeypatch):
     if (count := cuda.xp.cuda.runtime.getDeviceCount()) < 2:
         pytest.skip("needs two GPUs")
-    used, compute = Counter(), tiles.Tiles.compute
+    used, compute = Counter(), results.Tiles.compute
 
     def counting(self, tile, placement, check_stop):
         used[placement.gpu] += 1
         compute(self, tile, placement, check_stop)
 
-    monkeypatch.setattr(tiles.Tiles, "compute", counting)
+    monkeypatch.setattr(results.Tiles, "compute", counting)
     with gh.use_device("cuda"):
         run = jobs.run_pairs(PRINTS, store=tmp_path / "s", tile=8)
     assert len(used) == count and used.total() == 28

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as xp
 
+from gpuhaus._backend.cpu.all_pairs import count_tails, tile_shape
 from gpuhaus._backend.cpu.chebyshev import chebyshev_maps
 from gpuhaus._backend.cpu.colour import colour_counts, squared_distances
 from gpuhaus._backend.cpu.forest import curve_keys, enclose, nearest
@@ -14,7 +15,6 @@ from gpuhaus._backend.cpu.lanes import LANES
 from gpuhaus._backend.cpu.lines import difference_counts, fold_lines
 from gpuhaus._backend.cpu.outline import outline_keys
 from gpuhaus._backend.cpu.packing import pack
-from gpuhaus._backend.cpu.pairs import count_tails, tile_shape
 from gpuhaus._backend.cpu.pyramid import median_details, median_step
 from gpuhaus._backend.cpu.top_k import keep_smallest
 from gpuhaus._backend.cpu.transform import distance_transform, fold_rows

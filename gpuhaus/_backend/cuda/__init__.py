@@ -6,6 +6,7 @@ from typing import Any
 
 import cupy as xp
 
+from gpuhaus._backend.cuda.all_pairs import count_tails, tile_shape
 from gpuhaus._backend.cuda.chebyshev import chebyshev_maps
 from gpuhaus._backend.cuda.colour import colour_counts, squared_distances
 from gpuhaus._backend.cuda.forest import curve_keys, enclose, nearest
@@ -13,7 +14,6 @@ from gpuhaus._backend.cuda.information import count_patterns, information_surfac
 from gpuhaus._backend.cuda.joint_counts import CELLS_PER_TASK, finite_ranges, joint_tails
 from gpuhaus._backend.cuda.lines import difference_counts, fold_lines
 from gpuhaus._backend.cuda.outline import outline_keys
-from gpuhaus._backend.cuda.pairs import count_tails, tile_shape
 from gpuhaus._backend.cuda.planes import LANES, pack
 from gpuhaus._backend.cuda.pyramid import median_details, median_step
 from gpuhaus._backend.cuda.top_k import keep_smallest

@@ -1,0 +1,1 @@
+"""What every function shares: checks, axes, foreign arrays, progress and the choice of device."""

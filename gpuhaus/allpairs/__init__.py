@@ -1,0 +1,1 @@
+"""The main job: the Chebyshev map of every pair in a collection."""

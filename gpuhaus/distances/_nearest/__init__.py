@@ -1,0 +1,1 @@
+"""The nearest-point search behind every Hausdorff distance."""

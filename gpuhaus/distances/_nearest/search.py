@@ -1,0 +1,153 @@
+"""Hausdorff distances between prepared point sets: in pairs, or all against all."""
+
+import threading
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuhaus._backend.device import Placement, require_memory
+from gpuhaus._backend.interface import Array, Backend, Norm
+from gpuhaus._core.progress import Progress
+from gpuhaus.distances._nearest import finders
+from gpuhaus.distances._nearest.sets import PointSets, batches, measured_in_batches
+from gpuhaus.distances.variants import Variant
+
+_VALUES_PER_TARGET = 2**13  # of a task's; on the CPU that gives 32 targets at a time
+
+
+class Witnessed(NamedTuple):
+    """A classic Hausdorff distance, and the point of each side that attains it."""
+
+    distance: Array
+    a: Array  # indices into a mask, -1 if there is no pair; or coordinates, NaN if there is none
+    b: Array
+
+
+def require_matrix(rows: int, columns: int, home: int | None) -> None:
+    """Refuse, before any work, an `all_distances` that cannot fit."""
+    what = f"the result for {rows:,} x {columns:,} pairs"
+    require_memory(
+        8 * rows * columns, what, "compare a part of the first collection at a time", home
+    )
+
+
+def _directions(sets: PointSets, directed: bool) -> tuple[np.ndarray, np.ndarray]:
+    """For each source, the set that it is measured against, and its distance if either is empty."""
+    count, sizes = len(sets.sizes) // 2, sets.sizes
+    sources = np.arange(count if directed else 2 * count)
+    targets = (sources + count) % (2 * count)
+    return targets, np.where(sizes[sources] + sizes[targets] > 0, np.inf, 0)
+
+
+def paired_distances(
+    backend: Backend, sets: PointSets, norm: Norm, variant: Variant, directed: bool
+) -> np.ndarray:
+    """On the host, the distance from each set of the first half to its like in the second."""
+    targets, values = _directions(sets, directed)
+    searched = sets.sizes[: len(targets)] * (sets.sizes[targets] >= variant.rank)
+    if searched.any():
+        finder = finders.choose(backend, sets, norm, variant.rank, 1, variant.wanted)
+
+        def measure(chosen: np.ndarray, width: int) -> Array:
+            rows = finder.paired(chosen, targets[chosen], width)
+            return variant.directed(rows, finder.sets, chosen)
+
+        chosen, found = measured_in_batches(backend, searched, backend.VALUES_PER_TASK, measure)
+        values[chosen] = found
+    return values.reshape(-1, len(sets.sizes) // 2).max(axis=0)
+
+
+def witnessed_distances(
+    backend: Backend, sets: PointSets, norm: Norm, directed: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """The classic `paired_distances`, and the points (2, pairs, axes) that attain them, or NaN."""
+    xp, count = backend.xp, len(sets.sizes) // 2
+    targets, values = _directions(sets, directed)
+    ends = np.full((len(targets), 2, len(sets.units)), np.nan)
+    searched = sets.sizes[: len(targets)] * (sets.sizes[targets] > 0)
+    if searched.any():
+        finder = finders.TreeFinder(backend, sets, norm)
+        tags = finder.order.astype(np.float64)
+        earliness = len(tags) - finder.order  # above the 0 that rows end in
+
+        def measure(chosen: np.ndarray, width: int) -> Array:
+            """Each set's distance, its first farthest point, and that one's first nearest."""
+            distances = finder.paired(chosen, targets[chosen], width)
+            partners = finder.paired(chosen, targets[chosen], width, tags)
+            largest = distances.max(axis=1, keepdims=True)
+            farthest = sets.rows(earliness, chosen, width) * (distances == largest)
+            places = farthest.argmax(axis=1) + xp.arange(len(chosen)) * width
+            columns = len(tags) - farthest.take(places), partners.take(places).astype(np.int64)
+            points = [sets.points.take(each, axis=1).T for each in columns]
+            return xp.concatenate([largest, *points], axis=1)
+
+        chosen, found = measured_in_batches(backend, searched, backend.VALUES_PER_TASK, measure)
+        values[chosen] = found[:, 0]
+        ends[chosen] = found[:, 1:].reshape(len(chosen), 2, -1)
+    ends[count:] = ends[count:, ::-1]
+    winners = values.reshape(-1, count).argmax(axis=0) * count + np.arange(count)
+    return values[winners], ends[winners].swapaxes(0, 1)
+
+
+def all_distances(
+    placement: Placement,
+    sets: PointSets,
+    first_count: int | None,
+    norm: Norm,
+    variant: Variant,
+    directed: bool,
+    progress: Progress | None,
+) -> Array:
+    """Where the caller's arrays live, the first sets against the rest, or all against all."""
+    backend, sizes, home_xp = placement.backend, sets.sizes, placement.home_xp
+    everything = np.arange(len(sizes))
+    x, y = (everything,) * 2 if first_count is None else np.split(everything, [first_count])
+    matrix = home_xp.zeros((len(x), len(y)))
+    for rows, columns in ((sizes[x] == 0, sizes[y] > 0), (sizes[x] > 0, sizes[y] == 0)):
+        matrix[
+            home_xp.asarray(np.flatnonzero(rows))[:, None], home_xp.asarray(np.flatnonzero(columns))
+        ] = np.inf
+    if not sizes[x].any() or not sizes[y].any():
+        return matrix
+
+    ways = [(x, y, matrix)] + [(y, x, matrix.T)] * (not directed and first_count is not None)
+    searches = sum(int(sizes[sources].sum()) * len(targets) for sources, targets, _ in ways)
+    finder = finders.choose(
+        backend, sets, norm, variant.rank, searches / int(sizes.sum()), variant.wanted
+    )
+    budget = backend.VALUES_PER_TASK
+    # Transforms are large, but each lookup should serve several.
+    most = max(1, min(budget // _VALUES_PER_TARGET, 32 * budget // max(finder.held, 1)))
+    done, writing = 0, threading.Lock()
+    steps = sum(np.count_nonzero(sizes[a]) * np.count_nonzero(sizes[b]) for a, b, _ in ways)
+    pairs = len(x) * len(y) if first_count is not None or directed else len(x) * (len(x) - 1) // 2
+
+    def measure(task: tuple[np.ndarray, np.ndarray, int, Array]) -> None:
+        sources, targets, first_target, into = task
+        lookup, columns = finder.towards(targets), home_xp.asarray(targets - first_target)[:, None]
+
+        def against(batch: tuple[np.ndarray, int]) -> None:
+            nonlocal done
+            chosen, rows = sources[batch[0]], home_xp.asarray(batch[0])
+            tile = placement.bring(variant.directed(lookup(chosen, batch[1]), finder.sets, chosen))
+            with writing:
+                into[rows, columns] = home_xp.maximum(into[rows, columns], tile)
+                if first_count is None and not directed:
+                    into[columns, rows] = home_xp.maximum(into[columns, rows], tile)
+                done += tile.size
+                if progress is not None:
+                    progress(int(pairs * done // steps), pairs)
+
+        is_folded = finder.held and variant.wanted != "all"
+        backend.for_each(
+            against, batches(sizes[sources], budget if is_folded else budget // len(targets))
+        )
+
+    tasks = (
+        (sources, present[first : first + most], int(targets[0]), into)
+        for sources, targets, into in ways
+        for present in [targets[sizes[targets] > 0]]
+        for first in range(0, len(present), most)
+    )
+    backend.for_each(measure, tasks)
+    return matrix

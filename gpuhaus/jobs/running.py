@@ -1,0 +1,262 @@
+"""Start or resume an all-pairs run."""
+
+import dataclasses
+import logging
+import os
+import threading
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, get_args
+
+from gpuhaus._backend.device import Placement, describe_bytes, place
+from gpuhaus._backend.limits import free_host_bytes
+from gpuhaus._backend.threads import thread_count
+from gpuhaus._core import checks
+from gpuhaus._core.progress import Progress
+from gpuhaus.allpairs.comparison import Comparison
+from gpuhaus.errors import InputError
+from gpuhaus.io import choosing, output
+from gpuhaus.io.preparing import Fit, Foreground
+from gpuhaus.io.sources import Source, open_source
+from gpuhaus.jobs import claims, images, workers
+from gpuhaus.jobs.plan import Keep, Plan, Side, Tile
+from gpuhaus.jobs.reader import Run
+from gpuhaus.jobs.results import Tiles
+from gpuhaus.jobs.status import Journal
+from gpuhaus.jobs.store import Store, require_disk
+
+_log = logging.getLogger("gpuhaus")
+
+_MOST_TILES = 5_000_000
+_REMEDY = "keep only the top matches, or fewer of them"
+
+
+def _check_room(path: Path, plan: Plan, share_left: float) -> None:
+    size, files = plan.storage()
+    _log.info(
+        f"{plan.pairs:,} pairs in {plan.tile_count:,} tiles; the store takes at most about "
+        f"{describe_bytes(size)} in {files:,} files"
+    )
+    require_disk(path, int(size * share_left), int(files * share_left), _REMEDY)
+    if plan.tile_count > _MOST_TILES:
+        raise InputError(
+            f"{plan.tile_count:,} tiles are past the limit of {_MOST_TILES:,}; {_REMEDY}"
+        )
+
+
+def _create(path: Path, sources: list[Source], options: dict[str, Any], skip_bad: bool) -> None:
+    if Store.is_at(path):  # another shard has just made it
+        return
+    notes = {
+        f"{name}_inputs": images.fingerprint(each)
+        for name, each in zip("xy", sources, strict=False)
+    }
+    request = options["foreground"], options["fit"], options["size"]
+    preprocessing, decisions = choosing.choose_by_headers(sources, *request, skip_bad)
+    comparison = Comparison(
+        preprocessing.shape, options["window"], options["step"], options["level"]
+    )
+    plan = Plan.make(
+        comparison, options["keep"], options["top"] or 1, list(map(len, sources)), options["tile"]
+    )
+    _check_room(path, plan, 1)
+    record = {
+        "options": options,
+        "preprocessing": dataclasses.asdict(preprocessing),
+        "decisions": decisions,
+        "sides": list(map(dataclasses.asdict, plan.sides)),
+    }
+    Store.create(path, record, plan.grids(), notes)
+
+
+def _prepare_chunk(
+    tiles: Tiles,
+    side: Side,
+    chunk: int,
+    source: Source,
+    indices: range,
+    skip_bad: bool,
+    advance: Callable[[int], object] = lambda _: None,
+) -> tuple[int, list[str]]:
+    rows, faults = images.rows_of(source, indices, tiles.preprocessing, skip_bad, advance)
+    images.write_chunk(tiles.store, side, chunk, rows)
+    blanks = [
+        index
+        for index, state in zip(indices, rows[:, 0], strict=True)
+        if state == images.State.BLANK
+    ]
+    said = [f"skipped: {fault}" for fault in faults]
+    return len(indices), said + [
+        f"left out, being blank: {source.describe(index)}" for index in blanks
+    ]
+
+
+def _prepare(
+    tiles: Tiles, sources: list[Source], skip_bad: bool, client: Any, progress: Progress | None
+) -> None:
+    """Put every mask in the store, with the help of any other process that is doing the same."""
+    store, done, reporting = tiles.store, 0, threading.Lock()
+    missing = {
+        f"{side.name}.{chunk}": (side, chunk, source)
+        for side, source in zip(tiles.plan.sides, sources, strict=True)
+        for chunk in range(side.chunks)
+        if not store.has(side.name, chunk, verify=True)
+    }
+    total = sum(len(side.in_chunk(chunk)) for side, chunk, _ in missing.values())
+
+    def advance(count: int) -> None:
+        nonlocal done
+        with reporting:
+            done += count
+            if progress is not None:
+                progress(done, total)
+
+    def prepare_here(name: str) -> None:
+        side, chunk, source = missing[name]
+        if store.has(side.name, chunk, verify=True):
+            advance(len(side.in_chunk(chunk)))
+            return
+        for line in _prepare_chunk(
+            tiles, side, chunk, source, side.in_chunk(chunk), skip_bad, advance
+        )[1]:
+            _log.info(line)
+
+    if not missing:
+        return
+    if client is None or not all(source.files for source in sources):
+        claims.share_out(store.scratch, missing, prepare_here)
+        return
+    jobs = (
+        (tiles, side, chunk, *source.portable(side.in_chunk(chunk)), skip_bad)
+        for side, chunk, source in missing.values()
+    )
+    for count, lines in workers.on_cluster(client, _prepare_chunk, jobs):
+        advance(count)
+        for line in lines:
+            _log.info(line)
+
+
+def _place(plan: Plan, pairs: int) -> Placement:
+    return place(None, cpu_seconds=plan.comparison.cpu_seconds(pairs), moved_bytes=0, gpu_bytes=0)
+
+
+def _remote_tile(tiles: Tiles, tile: Tile) -> int:
+    tiles.compute(tile, _place(tiles.plan, tiles.plan.pairs), lambda: None)
+    return tiles.plan.pairs_in(tile)
+
+
+def _compute(tiles: Tiles, pending: list[Tile], client: Any, journal: Journal) -> None:
+    plan = tiles.plan
+    if client is not None:
+        for pairs in workers.on_cluster(client, _remote_tile, ((tiles, tile) for tile in pending)):
+            journal.add(pairs)
+        return
+
+    def work(tile: Tile, placement: Placement, check_stop: Callable[[], None]) -> None:
+        tiles.compute(tile, placement, check_stop)
+        journal.add(plan.pairs_in(tile))
+
+    placement = _place(plan, sum(map(plan.pairs_in, pending)))
+    _log.info(
+        f"computing {len(pending):,} tiles on {'the CPU' if placement.gpu is None else 'CUDA'}"
+    )
+    at_once = min(thread_count(), free_host_bytes() // 4 // plan.tile_bytes)
+    workers.on_this_node(work, pending, placement, max(at_once, 1))
+
+
+def run_pairs(
+    x: Any,
+    y: Any = None,
+    *,
+    store: str | os.PathLike[str],
+    keep: Keep = "top",
+    top: int | None = None,
+    window: int = 10,
+    step: int = 1,
+    level: int = 0,
+    foreground: Foreground = "auto",
+    fit: Fit = "auto",
+    size: int | Sequence[int] | None = None,
+    skip_bad: bool = False,
+    tile: int | None = None,
+    shard: tuple[int, int] | None = None,
+    client: Any = None,
+    progress: Progress | None = None,
+    reading_progress: Progress | None = None,
+) -> Run:
+    """Compare all pairs into a store on disk. Calling it again resumes, and repairs any damage.
+
+    Parameters
+    ----------
+    x, y : path, list of paths, or array
+        A folder, list file, multi-page TIFF, or .npy or Zarr stack; or a NumPy or Zarr array.
+        Without `y`, `x` is compared with itself. Blank images are matched to nothing.
+    store : path
+        A folder to make, or the one that the same inputs and options made.
+    keep : {"top", "scores", "histograms"}
+        Each query's `top` best matches (10 by default), or every pair's map mean or histogram.
+    window, step, level
+        As in `pairwise_histograms`.
+    foreground, fit, size, skip_bad
+        As in `gpuhaus.io.load_pictures`.
+    tile : int
+        Images on a side of the unit of work. By default there are 8 to 64 such blocks.
+    shard : (index, count)
+        Do only this share of the tiles, counting from 0.
+    client : distributed.Client
+        Do the work on its cluster, whose workers must see the same files.
+    progress, reading_progress : callable
+        Called with (done, in all), of pairs and of images.
+
+    Returns
+    -------
+    Run
+        A reader. After one shard it may be unfinished, and then it refuses to give results.
+    """
+    if checks.one_of(keep, "keep", get_args(Keep)) != "top" and top is not None:
+        raise InputError(f"top has no use with keep {keep}; give it when exporting")
+    choosing.check_request(foreground, fit, size)
+    workers.share_of([], shard)
+    options = {
+        "command": "pairs",
+        "collections": 1 + (y is not None),
+        "keep": keep,
+        "top": checks.whole_number(10 if top is None else top, "top", 1) if keep == "top" else None,
+        "window": checks.whole_number(window, "window", 1, checks.LARGEST_WINDOW),
+        "step": checks.whole_number(step, "step", 1),
+        "level": checks.whole_number(level, "level", 0, checks.MOST_LEVELS),
+        "foreground": foreground,
+        "fit": fit,
+        "size": None if size is None else checks.whole_per_axis(size, "size", 2, None),
+        "tile": None if tile is None else checks.whole_number(tile, "tile", 1),
+    }
+    path, sources = Path(store), [open_source(each) for each in (x, y) if each is not None]
+    if sum(map(len, sources)) < 2:
+        raise InputError("there is only one image, so there is nothing to match it to")
+    is_new = not Store.is_at(path)
+    if is_new:
+        output.check_parent(path)
+        claims.share_out(
+            path.absolute().parent,
+            [path.absolute().name],
+            lambda _: _create(path, sources, options, skip_bad),
+        )
+    opened = Store(path)
+    opened.check_options(options)
+    tiles = Tiles(opened)
+    plan, every = tiles.plan, tiles.plan.tiles()
+    for decision in opened.record["decisions"]:
+        _log.info(decision)
+    for side, source in zip(plan.sides, sources, strict=True):
+        images.check_inputs(opened, side, source, tiles.preprocessing)
+    if not is_new:
+        _check_room(path, plan, len(tiles.pending(every, verify=False)) / len(every))
+
+    own = list(workers.share_of(every, shard))
+    _prepare(tiles, sources, skip_bad, client, reading_progress)
+    if pending := tiles.pending(own, verify=True):
+        total, to_do = (sum(map(plan.pairs_in, each)) for each in (own, pending))
+        _compute(tiles, pending, client, Journal(opened, total, total - to_do, progress))
+    tiles.merge()
+    opened.sweep()
+    return Run(opened)
