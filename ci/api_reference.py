@@ -14,6 +14,7 @@ MODULES = (
     gh.colour,
     gh.graph,
     gh.jobs,
+    gh.evaluation,
     gh.io,
     gh.thresholding,
     gh.detection,

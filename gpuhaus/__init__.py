@@ -7,6 +7,8 @@ from gpuhaus import detection, graph, thresholding
 from gpuhaus._backend.device import use_device
 from gpuhaus._backend.threads import use_threads
 from gpuhaus.allpairs.gallery import Gallery
+from gpuhaus.allpairs.matrices import pairwise_histograms
+from gpuhaus.allpairs.top_k import Matches
 from gpuhaus.distances import (
     MaskMetrics,
     Witnessed,
@@ -18,7 +20,7 @@ from gpuhaus.distances import (
     pairwise_point_set_distances,
     point_set_distance,
 )
-from gpuhaus.distances.pairwise import pairwise_distances, pairwise_histograms
+from gpuhaus.distances.pairwise import pairwise_distances
 from gpuhaus.errors import DeviceError, InputError, TooLargeError, UnfinishedError
 from gpuhaus.maps import adaptive_dissimilarity_map, difference_map, dissimilarity_map
 from gpuhaus.pyramid import median_details, median_pyramid
@@ -29,15 +31,18 @@ from gpuhaus.thresholding import (
 )
 
 if TYPE_CHECKING:
-    from gpuhaus import colour, io, jobs, plot, retrieval, synthetic  # noqa: F401
+    from gpuhaus import colour, evaluation, io, jobs, plot, retrieval, synthetic  # noqa: F401
+    from gpuhaus.allpairs.collections import Collections
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "Collections",
     "DeviceError",
     "Gallery",
     "InputError",
     "MaskMetrics",
+    "Matches",
     "TooLargeError",
     "UnfinishedError",
     "Witnessed",
@@ -68,6 +73,8 @@ __all__ = [
 
 def __getattr__(name: str) -> Any:
     """Modules that need more than NumPy load on first use."""
-    if name not in ("colour", "io", "jobs", "plot", "retrieval", "synthetic"):
+    if name == "Collections":
+        return importlib.import_module("gpuhaus.allpairs.collections").Collections
+    if name not in ("colour", "evaluation", "io", "jobs", "plot", "retrieval", "synthetic"):
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return importlib.import_module(f"gpuhaus.{name}")

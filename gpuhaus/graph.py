@@ -10,18 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from gpuhaus._backend.device import (
-    common_gpu,
-    gpu_of,
-    namespace,
-    on_gpu,
-    place,
-    require_memory,
-    to_host,
-)
+from gpuhaus._backend.device import Device, to_host
 from gpuhaus._backend.interface import Array, ValueSets
 from gpuhaus._core import checks
+from gpuhaus._core.cost_model import choose_device
 from gpuhaus._core.dlpack import accepts_dlpack
+from gpuhaus._core.memory import require_memory
 from gpuhaus.distances._nearest.sets import starts_of
 from gpuhaus.errors import InputError
 
@@ -35,8 +29,9 @@ _MOST_NODES = 2**31
 class Signatures:
     """For each node and relation, the values over the node's neighbours. See `signatures`."""
 
-    def __init__(self, sets: ValueSets, xp: Any, home: int | None) -> None:
-        self._sets, self._xp, self._home = sets, xp, home
+    def __init__(self, sets: ValueSets, home: Device) -> None:
+        self._sets = sets
+        self._home = home
 
     def __len__(self) -> int:
         return len(self._sets.starts) - 1
@@ -45,14 +40,10 @@ class Signatures:
     def relations(self) -> int:
         return len(self._sets.values)
 
-    def _at_home(self, array: np.ndarray) -> Array:
-        with on_gpu(self._home):
-            return self._xp.asarray(array)
-
     def values(self, node: int) -> Array:
         """float64 (relations, neighbours), each row in rising order."""
         node = checks.whole_number(node, "node", 0, len(self) - 1)
-        return self._at_home(
+        return self._home.asarray(
             self._sets.values[:, slice(*self._sets.starts[node : node + 2])].copy()
         )
 
@@ -69,7 +60,9 @@ class Signatures:
         owners = np.arange(len(self)).repeat(np.diff(self._sets.starts))
         rows = owners * self.relations + np.arange(self.relations)[:, None]
         cells = rows * shape[2] + cuts[1:-1].searchsorted(self._sets.values, "right")
-        return self._at_home(np.bincount(cells.ravel(), minlength=np.prod(shape)).reshape(shape))
+        return self._home.asarray(
+            np.bincount(cells.ravel(), minlength=np.prod(shape)).reshape(shape)
+        )
 
 
 def _on_host(values: Any, name: str) -> np.ndarray:
@@ -131,7 +124,7 @@ def signatures(
         edges, relations, least = _from_sparse(matrices)
     elif relations is None:
         raise InputError("an array of edges needs relations, one row for each edge")
-    xp, home = namespace(edges), gpu_of(edges, relations)
+    home = Device.of(edges, relations)
     pairs, values = _on_host(edges, "edges"), _on_host(relations, "relations").astype(np.float64)
     pairs = pairs.reshape(0, 2) if pairs.shape == (0,) else pairs
     values = values[:, None] if values.ndim == 1 else values
@@ -162,7 +155,7 @@ def signatures(
         )
     owners = keys // max(count, 1)
     rising = np.stack([each[np.lexsort((each, owners))] for each in values[first].T]) + 0.0
-    return Signatures(ValueSets(rising, starts_of(np.bincount(owners, minlength=count))), xp, home)
+    return Signatures(ValueSets(rising, starts_of(np.bincount(owners, minlength=count))), home)
 
 
 @accepts_dlpack
@@ -202,16 +195,15 @@ def node_distances(
         raise InputError(f"weights must be {a.relations} finite numbers of at least 0")
     if not (used := factors > 0).any():
         raise InputError("the weights are all 0")
-    size, home = 8 * len(a) * len(b), common_gpu(a._home, b._home)
+    size, home = 8 * len(a) * len(b), Device.of(a._home, b._home)
     seconds = a._sets.values.size * b._sets.values.shape[1] * _CPU_SECONDS_PER_MEETING
-    placement = place(home, cpu_seconds=seconds, moved_bytes=size, gpu_bytes=2 * size)
-    for gpu in {home, placement.gpu}:
-        require_memory(size, f"{len(a):,} x {len(b):,} distances", "use smaller graphs", gpu)
-    with placement.active():
+    device = choose_device(home, cpu_seconds=seconds, moved_bytes=size, gpu_bytes=2 * size)
+    require_memory(size, f"{len(a):,} x {len(b):,} distances", "use smaller graphs", home, device)
+    with device:
         if not size:
-            return placement.home_xp.zeros((len(a), len(b)))
-        send = placement.backend.xp.asarray
+            return device.home.xp.zeros((len(a), len(b)))
+        send = device.xp.asarray
         x, y = [
             ValueSets(send(each._sets.values[used]), send(each._sets.starts)) for each in (a, b)
         ]
-        return placement.bring(placement.backend.value_set_distances(x, y, send(factors[used])))
+        return device.bring(device.backend.value_set_distances(x, y, send(factors[used])))

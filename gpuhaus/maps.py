@@ -5,12 +5,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gpuhaus._backend.device import Placement, gpu_of, place, require_memory
+from gpuhaus._backend.device import Device
 from gpuhaus._backend.interface import Array, Fold, Geometry
 from gpuhaus._core import checks
 from gpuhaus._core.axes import Layout, layout_of
 from gpuhaus._core.checks import Metric, PerAxis, Spacing
+from gpuhaus._core.cost_model import choose_device
 from gpuhaus._core.dlpack import accepts_dlpack
+from gpuhaus._core.memory import require_memory
 from gpuhaus.distances.transform import place_transforms
 from gpuhaus.distances.windowed import axis_costs, capped_distances, fold_axis
 
@@ -68,12 +70,12 @@ def dissimilarity_map(
     )
     is_bitwise = metric == "chebyshev" and len(layout.shape) == 2 and costs.is_even
     working = 0.25 if is_bitwise else 4 * costs.dtype.itemsize + 2
-    placement = _place(a, b, layout, geometry, costs.result_dtype.itemsize, working)
-    with placement.active():
+    device = _place(a, b, layout, geometry, costs.result_dtype.itemsize, working)
+    with device:
         if not layout.size:
-            return _no_pixels(placement, layout, geometry, costs.result_dtype)
-        backend = placement.backend
-        a, b = _send(a, placement, layout), _send(b, placement, layout)
+            return _no_pixels(device, layout, geometry, costs.result_dtype)
+        backend = device.backend
+        a, b = _send(a, device, layout), _send(b, device, layout)
         if is_bitwise:
             apart = backend.chebyshev_maps(a, b, geometry)
         else:  # where the images differ one distance is 0; elsewhere they do not count
@@ -85,7 +87,7 @@ def dissimilarity_map(
                 apart = fold_axis(
                     backend, apart, axis, *costs.to_frontier(axis), Fold.MAX_OF_MINIMA, stride
                 )
-        return layout.unstack(placement.bring(costs.distances(apart)))
+        return layout.unstack(device.bring(costs.distances(apart)))
 
 
 @accepts_dlpack
@@ -115,19 +117,19 @@ def adaptive_dissimilarity_map(
     a, b = checks.numeric_array(a, "a"), checks.numeric_array(b, "b")
     layout, norm = layout_of((a.shape, b.shape), axes, (2, 3)), checks.norm(metric)
     units = checks.spacings(1 if spacing is None else spacing, len(layout.shape))
-    placement = place_transforms(layout, gpu_of(a, b), bytes_per_voxel=22)
+    device = place_transforms(layout, Device.of(a, b), bytes_per_voxel=22)
     checks.check_binary(a, "a")
     checks.check_binary(b, "b")
-    with placement.active():
+    with device:
         if not layout.size:
-            return placement.home_xp.empty(layout.full, np.float64)
-        backend, a, b = placement.backend, _send(a, placement, layout), _send(b, placement, layout)
+            return device.home.xp.empty(layout.full, np.float64)
+        backend, a, b = device.backend, _send(a, device, layout), _send(b, device, layout)
         # Without a spacing or a root, distances are whole, and float32 holds them exactly.
         dtype = np.dtype(np.float32 if spacing is None and metric != "euclidean" else np.float64)
         apart, to_b = (backend.distance_transform(each, units, norm, dtype) for each in (a, b))
         backend.xp.maximum(apart, to_b, out=apart)
         apart = backend.xp.where((a | b) != 0, apart, 0).astype(np.float64, copy=False)
-        return layout.unstack(placement.bring(apart))
+        return layout.unstack(device.bring(apart))
 
 
 @accepts_dlpack
@@ -155,13 +157,13 @@ def difference_map(
     """
     a, b, layout, geometry = _binary_pair(a, b, window, step, axes)
     dtype = np.min_scalar_type(math.prod(geometry.window))
-    placement = _place(a, b, layout, geometry, dtype.itemsize, 2 * dtype.itemsize + 1)
-    with placement.active():
+    device = _place(a, b, layout, geometry, dtype.itemsize, 2 * dtype.itemsize + 1)
+    with device:
         if not layout.size:
-            return _no_pixels(placement, layout, geometry, dtype)
-        a, b = _send(a, placement, layout), _send(b, placement, layout)
+            return _no_pixels(device, layout, geometry, dtype)
+        a, b = _send(a, device, layout), _send(b, device, layout)
         backend, plane = (
-            placement.backend,
+            device.backend,
             checks.geometry(layout.shape[-2:], geometry.window[-2:], 1),
         )
         a, b = (each.reshape(-1, *plane.shape) for each in (a, b))
@@ -173,7 +175,7 @@ def difference_map(
             before, after = geometry.reach(0, 0)
             ones = np.ones(before + 1 + after, dtype)
             counts = fold_axis(backend, counts, 0, ones, before, Fold.SUM, geometry.step[0])
-        return layout.unstack(placement.bring(counts))
+        return layout.unstack(device.bring(counts))
 
 
 def _binary_pair(
@@ -186,29 +188,29 @@ def _binary_pair(
 
 def _place(
     a: Array, b: Array, layout: Layout, geometry: Geometry, itemsize: int, bytes_per_pixel: float
-) -> Placement:
+) -> Device:
     """Choose a device, and make the checks that cost time once the job is known to fit."""
     result = layout.count * math.prod(geometry.samples) * itemsize
     working = int(layout.size * bytes_per_pixel)
     moved = 2 * layout.size + result
-    placement = place(
-        gpu_of(a, b),
+    device = choose_device(
+        Device.of(a, b),
         cpu_seconds=working * sum(geometry.window) * _CPU_SECONDS_PER_BYTE,
         moved_bytes=moved,
         gpu_bytes=moved + 8 * working,
     )
     copies = layout.size * ((a.size < layout.size) + (b.size < layout.size))
     remedy = "work in smaller batches, or compare collections with gpuhaus.Gallery"
-    require_memory(result + working + copies, "the maps", remedy, placement.gpu)
-    require_memory(result, "the maps", remedy, placement.home)
+    require_memory(result + working + copies, "the maps", remedy, device)
+    require_memory(result, "the maps", remedy, device.home)
     checks.check_binary(a, "a")
     checks.check_binary(b, "b")
-    return placement
+    return device
 
 
-def _send(image: Array, placement: Placement, layout: Layout) -> Array:
-    return placement.send(layout.stack(checks.as_mask(image)))
+def _send(image: Array, device: Device, layout: Layout) -> Array:
+    return device.send(layout.stack(checks.as_mask(image)))
 
 
-def _no_pixels(placement: Placement, layout: Layout, geometry: Geometry, dtype: np.dtype) -> Array:
-    return layout.unstack(placement.home_xp.empty((layout.count, *geometry.samples), dtype))
+def _no_pixels(device: Device, layout: Layout, geometry: Geometry, dtype: np.dtype) -> Array:
+    return layout.unstack(device.home.xp.empty((layout.count, *geometry.samples), dtype))

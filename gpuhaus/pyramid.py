@@ -4,11 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gpuhaus._backend.device import Placement, gpu_of, place, require_memory
+from gpuhaus._backend.device import Device
 from gpuhaus._backend.interface import Array, detail_dtype
 from gpuhaus._core import checks
 from gpuhaus._core.axes import Layout, layout_of
+from gpuhaus._core.cost_model import choose_device
 from gpuhaus._core.dlpack import accepts_dlpack
+from gpuhaus._core.memory import require_memory
 
 _CPU_SECONDS_PER_BYTE = 1e-10
 
@@ -40,13 +42,13 @@ def median_pyramid(image: Array, levels: int, *, axes: Sequence[int] | None = No
     array([[5]])
     """
     levels = checks.whole_number(levels, "levels", 0, checks.MOST_LEVELS)
-    image, layout, placement = _place(image, axes, result_share=1 / 3)
+    image, layout, device = _place(image, axes, result_share=1 / 3)
     pyramid = [image]
-    with placement.active():
-        stack = _send(image, layout, placement)
+    with device:
+        stack = _send(image, layout, device)
         for _ in range(levels):
-            stack = placement.backend.median_step(stack) if stack.size else stack[:, ::2, ::2]
-            pyramid.append(_bring(stack, image, layout, placement))
+            stack = device.backend.median_step(stack) if stack.size else stack[:, ::2, ::2]
+            pyramid.append(_bring(stack, image, layout, device))
     return pyramid
 
 
@@ -67,31 +69,31 @@ def median_details(
     >>> [detail.item() for detail in median_details([[9, 2], [5, 1]])]
     [7, 4, 8]
     """
-    image, layout, placement = _place(image, axes, result_share=3 / 4)
-    with placement.active():
-        stack = _send(image, layout, placement)
+    image, layout, device = _place(image, axes, result_share=3 / 4)
+    with device:
+        stack = _send(image, layout, device)
         if stack.size:
-            details = placement.backend.median_details(stack)
+            details = device.backend.median_details(stack)
         else:
             details = [stack[:, ::2, ::2].astype(detail_dtype(stack.dtype))] * 3
-        vertical, horizontal, diagonal = (_bring(d, image, layout, placement) for d in details)
+        vertical, horizontal, diagonal = (_bring(d, image, layout, device) for d in details)
     return vertical, horizontal, diagonal
 
 
 def _place(
     image: Array, axes: Sequence[int] | None, result_share: float
-) -> tuple[Array, Layout, Placement]:
+) -> tuple[Array, Layout, Device]:
     image = checks.numeric_array(image, "image")
     layout = layout_of((image.shape,), axes, (2,))
     size = image.nbytes
-    placement = place(
-        gpu_of(image),
+    device = choose_device(
+        Device.of(image),
         cpu_seconds=size * _CPU_SECONDS_PER_BYTE,
         moved_bytes=2 * size,
         gpu_bytes=2 * size,
     )
-    require_memory(int(size * result_share), "the result", "work in batches", placement.home)
-    return image, layout, placement
+    require_memory(int(size * result_share), "the result", "work in batches", device.home)
+    return image, layout, device
 
 
 def _is_half(image: Array) -> bool:
@@ -99,10 +101,10 @@ def _is_half(image: Array) -> bool:
     return image.dtype.char == "e"
 
 
-def _send(image: Array, layout: Layout, placement: Placement) -> Array:
-    stack = placement.send(layout.stack(image))
+def _send(image: Array, layout: Layout, device: Device) -> Array:
+    stack = device.send(layout.stack(image))
     return stack.astype(np.float32) if _is_half(image) else stack
 
 
-def _bring(stack: Array, image: Array, layout: Layout, placement: Placement) -> Array:
-    return layout.unstack(placement.bring(stack.astype(np.float16) if _is_half(image) else stack))
+def _bring(stack: Array, image: Array, layout: Layout, device: Device) -> Array:
+    return layout.unstack(device.bring(stack.astype(np.float16) if _is_half(image) else stack))

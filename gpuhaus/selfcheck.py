@@ -1,20 +1,20 @@
 """Small jobs that between them launch every kernel, for comparing a GPU with the CPU."""
 
-import contextvars
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
 from gpuhaus import colour, graph, retrieval, synthetic
-from gpuhaus._backend.device import is_one_off, use_device
+from gpuhaus._backend.device import use_device
 from gpuhaus.allpairs.gallery import Gallery
+from gpuhaus.allpairs.matrices import pairwise_histograms
 from gpuhaus.distances import (
     distance_to_foreground,
     hausdorff_distance,
     mask_metrics,
     point_set_distance,
 )
-from gpuhaus.distances.pairwise import pairwise_distances, pairwise_histograms
+from gpuhaus.distances.pairwise import pairwise_distances
 from gpuhaus.maps import difference_map, dissimilarity_map
 from gpuhaus.pyramid import median_details, median_pyramid
 from gpuhaus.thresholding import (
@@ -79,16 +79,11 @@ def _agree(found: np.ndarray, expected: np.ndarray) -> bool:
     return alike and np.allclose(found, expected, rtol=1e-12, atol=0)
 
 
-def _on_the_cpu(job: Callable[[], Sequence[np.ndarray]]) -> Sequence[np.ndarray]:
-    is_one_off.set(True)  # code for one window would take longer to compile than the whole check
-    with use_device("cpu"):
-        return job()
-
-
 def check_against_cpu(device: str) -> Iterator[tuple[str, str]]:
     """Each job's name, and what went wrong on the device or nothing."""
     for name, job in _jobs().items():
-        expected = contextvars.copy_context().run(_on_the_cpu, job)
+        with use_device("cpu"):
+            expected = job()
         try:
             with use_device(device):
                 fault = "" if all(map(_agree, job(), expected)) else "differs from the CPU"
@@ -101,9 +96,12 @@ def cpu_paths_agree() -> bool:
     """Whether the CPU's three independent ways to a Chebyshev map's mean give one answer."""
     prints = synthetic.prints(COLLECTION_SIZE)
     with use_device("cpu"):
-        means = pairwise_distances(prints)[0]
+        first, means = (
+            pairwise_distances(prints)[0] for _ in range(2)
+        )  # general code, then special
         return all(
             [
+                _agree(first, means),
                 _agree(dissimilarity_map(prints[0], prints, axes=(1, 2)).mean((1, 2)), means),
                 _agree(
                     dissimilarity_map(prints[:1], prints[:, None], axes=(1, 2, 3)).mean((1, 2, 3)),

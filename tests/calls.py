@@ -1,11 +1,13 @@
 """One call of every public array function, with another value for each of its keywords."""
 
+import tempfile
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 import gpuhaus as gh
-from gpuhaus import colour, detection, graph, retrieval, synthetic, thresholding
+from gpuhaus import colour, detection, graph, io, jobs, retrieval, synthetic, thresholding
 
 _rng = np.random.default_rng(0)
 PRINTS = synthetic.prints(8, 24)
@@ -98,6 +100,20 @@ def _searched(kind, *search_keywords):
     return search
 
 
+def _within(images, queries, **keywords):
+    gallery = gh.Gallery(images)
+    gallery.add(queries)
+    return gallery.within(queries, **keywords).toarray().tolist()
+
+
+def _thresholded(first, second, **keywords):
+    frames = detection.threshold_frames(first, second, **keywords)
+    return [
+        [float(each) for each in (*frame.found.thresholds, frame.found.iterations)]
+        for frame in frames
+    ]
+
+
 def _pairwise(x, y, variant="classic", **keywords):
     return gh.pairwise_distances(x, y, measure=variant, **{"over": "region"} | keywords)
 
@@ -140,6 +156,7 @@ CALLS = [
         _MAP | {"level": 1, "k": 3, "weights": [0, 0, 1, 1, 4, 9]},
         covers=gh.Gallery,
     ),
+    Call(_within, (PRINTS, PRINTS[:2]), {"score": 3}, covers=gh.Gallery),
     Call(gh.distance_to_foreground, (A,), _SPACE | {"dtype": np.float32}),
     Call(gh.boundary, (A,), _STACKED),
     Call(
@@ -264,6 +281,13 @@ CALLS = [
         {"gap": 1},
         detection.detect_foreground,
     ),
+    Call(
+        _thresholded,
+        tuple(VIDEO),
+        {"thresholds": 3, "method": "simplex", "background": True},
+        {"thresholds": 9},
+        detection.threshold_frames,
+    ),
     Call(detection.match_boxes, (BOXES[None], BOXES[None] + 1), {"least_overlap": 0.95}),
     Call(colour.ring_histograms, (RGB,), {"rings": 2}),
     Call(colour.global_histograms, (RGB,), {}),
@@ -293,6 +317,37 @@ CALLS = [
     Call(_trained, (PRINTS, PAIRS, SIMILAR), _TRAINING, {"levels": [0]}, retrieval.train),
     Call(
         _classified, (PRINTS[PAIRS], SIMILAR), _TRAINING, {"levels": [0]}, retrieval.PairClassifier
+    ),
+]
+
+
+def _ran(x, y=None, **keywords):
+    with tempfile.TemporaryDirectory() as folder:
+        run = jobs.run_pairs(x, y, store=Path(folder, "store"), **keywords)
+        if not run.status().finished:
+            return []
+        stored = run.top() if run.keep == "top" else run.scores()
+        return stored, len(run.column_blocks())
+
+
+_READING = {
+    "foreground": "dark",
+    "fit": With({"size": 24}, "moments"),
+    "size": With({"fit": "stretch"}, (12, 20)),
+}
+
+# These take host arrays, and give them.
+HOST_CALLS = [
+    Call(
+        lambda x, **k: io.load_pictures(x, **k).masks, (PRINTS,), _READING, covers=io.load_pictures
+    ),
+    Call(
+        _ran,
+        (PRINTS, PRINTS[:5]),
+        _MAP
+        | _READING
+        | {"level": 1, "top": 2, "keep": "scores", "tile": 4, "shard": With({"tile": 4}, (0, 2))},
+        covers=jobs.run_pairs,
     ),
 ]
 

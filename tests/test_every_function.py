@@ -16,9 +16,20 @@ from numpy.testing import assert_allclose
 
 import gpuhaus as gh
 from gpuhaus._backend.device import to_host
-from tests.calls import CALLS, With, leaves, name_of
+from tests.calls import CALLS, HOST_CALLS, With, leaves, name_of
 
-each_call = pytest.mark.parametrize("call", CALLS, ids=name_of)
+
+def calls_on(*backends):
+    """Each call on each backend. Those that take only host arrays have only the CPU."""
+    cases = [
+        pytest.param(name, call, marks=getattr(pytest.mark, name), id=f"{name}-{name_of(call)}")
+        for name in backends
+        for call in (CALLS + HOST_CALLS if name == "cpu" else CALLS)
+    ]
+    return pytest.mark.parametrize(("device", "call"), cases, indirect=["device"])
+
+
+each_call = calls_on("cpu", "simulator", "gpu")
 DTYPES = ["?", "u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f2", "f4", "f8"]
 
 
@@ -38,38 +49,39 @@ def on_the_cpu(call, *args):
         return answer(call, *args)
 
 
+# What takes files, settings or results, and not arrays. Each has tests of its own.
+ELSEWHERE = """
+    use_device use_threads Collections Model SavedGallery Signatures PersonDetector labelled_pairs
+    write_groups write_report FrameSource Loaded Preprocessing Reading find_pictures read_grey
+    read_labels read_volume write_matches CaseRun Run open_run
+""".split()  # noqa: SIM905
+# Keywords that change no number.
+INCIDENTAL = """
+    progress reading_progress y b others relations measure names each skip_bad client
+""".split()  # noqa: SIM905
+
+
 def test_every_function_and_keyword_is_listed():
-    modules = gh, gh.graph, gh.thresholding, gh.detection, gh.colour, gh.retrieval
-    elsewhere = {
-        "use_device",
-        "use_threads",
-        "Model",
-        "SavedGallery",
-        "Signatures",
-        "PersonDetector",
-    }
-    for module in modules:
-        for name in set(module.__all__) - elsewhere:
+    for module in (
+        gh,
+        gh.graph,
+        gh.thresholding,
+        gh.detection,
+        gh.colour,
+        gh.retrieval,
+        gh.io,
+        gh.jobs,
+    ):
+        for name in set(module.__all__) - set(ELSEWHERE):
             value = getattr(module, name)
-            if callable(value) and not (
-                isinstance(value, type) and issubclass(value, tuple | Exception)
-            ):
-                own = [call for call in CALLS if name_of(call) == name]
-                optional = {
-                    p.name
-                    for p in inspect.signature(value).parameters.values()
-                    if p.default is not p.empty
-                }
-                unlisted = optional - {key for call in own for key in call.changes}
-                assert own and unlisted <= {
-                    "progress",
-                    "y",
-                    "b",
-                    "others",
-                    "relations",
-                    "measure",
-                    "names",
-                }, name
+            is_result = isinstance(value, type) and issubclass(value, tuple | Exception)
+            if is_result or not callable(value):
+                continue
+            own = [call for call in CALLS + HOST_CALLS if name_of(call) == name]
+            parameters = inspect.signature(value).parameters.values()
+            optional = {each.name for each in parameters if each.default is not each.empty}
+            assert own, name
+            assert optional - {key for call in own for key in call.changes} <= set(INCIDENTAL), name
 
 
 def read_only(array):
@@ -103,6 +115,15 @@ def test_layouts(device, call):
     assert_alike(answer(call, turned), expected)
 
 
+def is_refused(call, arrays):
+    """Pictures must be uint8, and indices integers. Every other argument takes any real type."""
+    if name_of(call) in ("ring_histograms", "global_histograms"):
+        return arrays[0].dtype != np.uint8
+    if name_of(call) in ("score_pairs", "train", "duplicate_groups"):
+        return arrays[1].dtype.kind not in "iu"
+    return False
+
+
 @each_call
 def test_dtypes(device, call, request):
     """Two seeded dtypes a call, since each compiles its own loops; with --large, all."""
@@ -114,13 +135,13 @@ def test_dtypes(device, call, request):
             each.astype(dtype) if np.array_equal(each.astype(dtype), each) else each
             for each in call.arrays
         ]
-        try:
-            found = answer(call, list(map(device.put, arrays)))
-        except gh.InputError:
+        if is_refused(call, arrays):
             with pytest.raises(gh.InputError):
-                on_the_cpu(call, arrays)
+                answer(call, list(map(device.put, arrays)))
             continue
-        assert_alike(found, on_the_cpu(call, arrays), note=dtype)
+        found = answer(call, list(map(device.put, arrays)))
+        if device.name != "cpu":
+            assert_alike(found, on_the_cpu(call, arrays), note=dtype)
         # Integer signals get integer thresholds.
         plain = [
             a.astype(float) if a.dtype.kind == "f" else b
@@ -131,23 +152,26 @@ def test_dtypes(device, call, request):
         )
 
 
+def outcome(call, arrays):
+    try:
+        with gh.use_device("cpu"):
+            return answer(call, arrays)
+    except gh.InputError:
+        return [np.array(-1)]
+
+
 @each_call
 def test_no_elements_or_the_wrong_kind(device, call):
-    wrongs = [
-        lambda a, axis=axis: a[(slice(None),) * (axis % a.ndim) + (slice(0),)] for axis in (0, -1)
-    ]
-    for wrong in (*wrongs, lambda a: a.ravel()[0, ...], lambda a: a[None, None, None]):
-        outcomes = []
-        for arrays in (
-            list(map(wrong, call.arrays)),
-            [device.put(wrong(each)) for each in call.arrays],
-        ):
-            try:
-                with gh.use_device("cpu"):
-                    outcomes.append(answer(call, arrays))
-            except gh.InputError:
-                outcomes.append([np.array(-1)])
-        assert_alike(*outcomes)
+    """Any error is an `InputError`, and a GPU does as the CPU does."""
+    for wrong in (
+        lambda a: a[:0],
+        lambda a: a[..., :0],
+        lambda a: a.ravel()[0, ...],
+        lambda a: a[None, None, None],
+    ):
+        on_the_host = outcome(call, list(map(wrong, call.arrays)))
+        if device.name != "cpu":
+            assert_alike(outcome(call, [device.put(wrong(a)) for a in call.arrays]), on_the_host)
     if name_of(call) != "pairs_of_groups":
         with pytest.raises(gh.InputError):
             answer(call, [device.put(each * 1j) for each in call.arrays])
@@ -180,7 +204,7 @@ def test_no_keyword_is_ignored(device, call):
                 a.dtype != b.dtype or not np.array_equal(a, b, equal_nan=True)
                 for a, b in zip(before, after, strict=True)
             )
-            if name != "tracker":
+            if name != "tracker" and device.name != "cpu":
                 keywords = {
                     key: _placed(device, given) for key, given in (company | {name: value}).items()
                 }

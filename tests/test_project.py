@@ -2,13 +2,12 @@
 
 import ast
 import doctest
+import graphlib
 import importlib.util
 import re
-import sys
 
 import pytest
 
-import gpuhaus as gh
 from tests import processes
 from tests.processes import ROOT
 
@@ -17,6 +16,7 @@ LAYERS = """
     errors _backend _core pyramid io allpairs distances maps graph thresholding detection synthetic
     colour retrieval selfcheck plot evaluation jobs __init__ cli __main__
 """.split()  # noqa: SIM905
+SOURCES = sorted((ROOT / "gpuhaus").rglob("*.py"))
 CONFINED = {
     "cupy": "_backend/cuda",
     "numba": "_backend/cpu",
@@ -34,7 +34,7 @@ def imported_names(path):
 
 
 def test_layers():
-    for path in (ROOT / "gpuhaus").rglob("*.py"):
+    for path in SOURCES:
         relative = path.relative_to(ROOT / "gpuhaus")
         allowed = LAYERS[: LAYERS.index(relative.with_suffix("").parts[0]) + 1]
         for name in imported_names(path):
@@ -43,26 +43,28 @@ def test_layers():
             assert relative.is_relative_to(CONFINED.get(package, "")), (relative, name)
 
 
+def module_name(path):
+    return ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
+
+
+def test_no_import_circle():
+    """Counting the imports inside functions too."""
+    paths = {module_name(path): path for path in SOURCES}
+    imports = {name: set() for name in paths}
+    for name, path in paths.items():
+        for imported in imported_names(path):
+            imports[name] |= {imported if imported in paths else imported.rpartition(".")[0]}
+    list(graphlib.TopologicalSorter(imports).static_order())
+    assert "gpuhaus.allpairs.saved" in imports["gpuhaus.allpairs.gallery"]
+
+
 @pytest.mark.parametrize(
-    "module",
-    sorted(
-        {
-            getattr(getattr(package, name), "__module__", "gpuhaus")
-            for package in (
-                gh,
-                gh.thresholding,
-                gh.detection,
-                gh.graph,
-                gh.retrieval,
-                gh.colour,
-                gh.jobs,
-            )
-            for name in package.__all__
-        }
-    ),
+    "module", [module_name(path) for path in SOURCES if ">>>" in path.read_text("utf-8")]
 )
 def test_docstring_examples(module):
-    assert doctest.testmod(sys.modules[module]).failed == 0
+    results = doctest.testmod(importlib.import_module(module))
+    assert results.attempted
+    assert not results.failed
 
 
 def python_blocks(page):
@@ -122,7 +124,9 @@ def test_examples(path, tmp_path, request):
     result = processes.finish(processes.start(path, *args, cwd=tmp_path))
     assert result.returncode == 0, result.stderr
     assert result.stdout
-    for precision, recall in re.findall(
-        r"mutual_information.* ([\d.]+) +([\d.]+)\n", result.stdout
-    ):
-        assert float(precision) >= 0.95 and round(float(recall), 2) >= 0.98
+    if path.stem == "pedestrians":
+        rates = re.findall(r"mutual_information.* ([\d.]+) +([\d.]+)\n", result.stdout)
+        assert len(rates) == 2, result.stdout
+        for precision, recall in rates:
+            assert float(precision) >= 0.95
+            assert round(float(recall), 2) >= 0.98

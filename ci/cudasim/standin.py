@@ -34,12 +34,13 @@ _TAKING_ARRAYS = {
         "minimum",
     ),
     *("bincount", "partition", "searchsorted", "sort", "sqrt", "unique", "unpackbits", "where"),
-    *("clip", "rint"),
+    *("clip", "packbits", "rint"),
 }
 
 cuda = SimpleNamespace(
     Device=devices.Device,
     Stream=lambda *, non_blocking: contextlib.nullcontext(),
+    get_current_stream=lambda: SimpleNamespace(synchronize=devices.Device().synchronize),
     driver=SimpleNamespace(CUDADriverError=real_cupy.cuda.driver.CUDADriverError),
     runtime=devices.runtime,
 )

@@ -1,4 +1,4 @@
-"""The one place that picks a device for a call, and moves arrays there and back."""
+"""The device that work runs on, and the setting that asks for one."""
 
 import contextlib
 import contextvars
@@ -14,23 +14,11 @@ import numpy as np
 
 from gpuhaus._backend import limits
 from gpuhaus._backend.interface import Array, Backend
-from gpuhaus._backend.threads import thread_count
-from gpuhaus.errors import DeviceError, InputError, TooLargeError
+from gpuhaus.errors import DeviceError, InputError
 
-# What `auto` weighs against the CPU's time. Rounded from what one H100 machine gave.
-_GPU_START_SECONDS = 2.0
-_GPU_CALL_SECONDS = 1e-3
-_TRANSFER_BYTES_PER_SECOND = 8e9
-
-_ALWAYS_FITS_BYTES = 2**26
-_ON_HOST = contextlib.nullcontext()
 _CUDA = "gpuhaus._backend.cuda"
 
 _requested: contextvars.ContextVar[str | None] = contextvars.ContextVar("device", default=None)
-
-
-# Set for a short job in a process that will then end, which code of its own would never repay.
-is_one_off = contextvars.ContextVar("one-off", default=False)
 
 
 @functools.cache
@@ -81,12 +69,14 @@ def _checked_name(name: object, source: str) -> str:
     return name
 
 
-def _named_gpu(name: str) -> int:
+def named_gpu(name: str) -> "Device":
+    """For host arrays, the working GPU that ``cuda`` or ``cuda:N`` means."""
     index = name.partition(":")[2]
     try:
-        return cuda_module("runtime").usable_device(int(index) if index else None)
+        gpu = cuda_module("runtime").usable_device(int(index) if index else None)
     except DeviceError as error:
         raise DeviceError(f"device {name} cannot be used: {error}") from error
+    return Device(gpu, serves_host=True)
 
 
 def requested_device() -> str:
@@ -106,7 +96,7 @@ def use_device(device: str) -> Iterator[None]:
         computed on their own GPU. The setting belongs to the calling thread.
     """
     if _checked_name(device, "device").startswith("cuda"):
-        _named_gpu(device)
+        named_gpu(device)
     token = _requested.set(device)
     try:
         yield
@@ -136,117 +126,95 @@ def to_host(array: Array) -> Array:
     return np.asarray(array) if namespace(array) is np else array.get()
 
 
-def gpu_of(*arrays: Array) -> int | None:
-    """The GPU that holds all the arrays, or None for the host."""
-    if "cupy" not in sys.modules:
-        return None
-    gpus = [None if namespace(array) is np else array.device.id for array in arrays]
-    return common_gpu(*gpus)
+def _gpu_of(value: Any) -> int | None:
+    return getattr(value, "gpu", None) if namespace(value) is np else value.device.id
 
 
-def common_gpu(*gpus: int | None) -> int | None:
-    """The one device that the arguments name."""
-    if gpus.count(gpus[0]) < len(gpus):
-        places = " and ".join("the host" if gpu is None else f"cuda:{gpu}" for gpu in gpus)
-        raise InputError(
-            f"the arrays are on different devices ({places}); "
-            "move them with cupy.asarray or cupy.asnumpy"
-        )
-    return gpus[0]
+class Device(NamedTuple):
+    """Where work runs. Inside ``with device:`` its GPU is current, as CuPy needs for any work."""
 
+    gpu: int | None = None
+    serves_host: bool = False  # it is a GPU, and the caller's arrays are on the host
 
-def on_gpu(gpu: int | None) -> contextlib.AbstractContextManager[Any]:
-    """Make a GPU current, as CuPy needs for any work on its arrays."""
-    return _ON_HOST if gpu is None else cuda_module("runtime").current(gpu)
-
-
-def own_stream(gpu: int | None) -> contextlib.AbstractContextManager[Any]:
-    """Put this thread's work for a GPU on a stream of its own."""
-    return _ON_HOST if gpu is None else cuda_module("runtime").own_stream(gpu)
-
-
-def describe_bytes(size: float) -> str:
-    """A size for a message."""
-    return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:,.{int(size < 1e7)}f} MB"
-
-
-def _free_bytes(gpu: int | None) -> int:
-    with on_gpu(gpu):
-        return limits.free_host_bytes() if gpu is None else cuda_module("memory").free_bytes()
-
-
-def require_memory(size: int, what: str, remedy: str, gpu: int | None = None) -> None:
-    """Refuse at once what cannot fit on the host, or on a GPU."""
-    if size > _ALWAYS_FITS_BYTES:
-        free = _free_bytes(gpu)
-        if size > free:
-            raise TooLargeError(
-                f"{what} would take {describe_bytes(size)}, and "
-                f"{'the host' if gpu is None else f'cuda:{gpu}'} has "
-                f"{describe_bytes(free)} free; {remedy}"
+    @staticmethod
+    def of(*arrays: Any) -> "Device":
+        """The one device that holds some arrays, or other things that have a `gpu`."""
+        if "cupy" not in sys.modules:
+            return HOST
+        gpus = list(map(_gpu_of, arrays))
+        if gpus.count(gpus[0]) < len(gpus):
+            places = " and ".join(Device(gpu).title for gpu in gpus)
+            raise InputError(
+                f"the arrays are on different devices ({places}); "
+                "move them with cupy.asarray or cupy.asnumpy"
             )
-
-
-class Placement(NamedTuple):
-    """Where a call's arrays live (`home`) and where it is computed (`gpu`); None is the host."""
-
-    home: int | None
-    gpu: int | None
+        return Device(gpus[0])
 
     @property
     def name(self) -> str:
-        """Where the work runs, as `use_device` spells it."""
+        """As `use_device` spells it."""
         return "cpu" if self.gpu is None else f"cuda:{self.gpu}"
 
     @property
+    def title(self) -> str:
+        """For a message about memory."""
+        return "the host" if self.gpu is None else self.name
+
+    @property
+    def home(self) -> "Device":
+        """Where the caller's arrays are, and results go."""
+        return HOST if self.serves_host else self
+
+    @property
     def backend(self) -> Backend:
-        """The primitives, to be called inside `active()`."""
         return _loaded("gpuhaus._backend.cpu" if self.gpu is None else _CUDA)
 
     @property
-    def home_xp(self) -> Any:
-        """The module of the caller's arrays."""
-        return np if self.home is None else self.backend.xp
+    def xp(self) -> Any:
+        """NumPy or CuPy."""
+        return np if self.gpu is None else self.backend.xp
 
-    def active(self) -> contextlib.AbstractContextManager[Any]:
-        """Make the computing device current."""
-        return on_gpu(self.gpu)
+    def __enter__(self) -> "Device":
+        if self.gpu is not None:
+            cuda_module("runtime").enter(self.gpu)
+        return self
+
+    def __exit__(self, _kind: object, error: BaseException | None, _trace: object) -> None:
+        if self.gpu is not None:
+            cuda_module("runtime").leave(self.gpu, error)
 
     def send(self, array: Array) -> Array:
-        """A caller's array as the primitives need it."""
-        if self.home is not None:
-            return namespace(array).ascontiguousarray(array)
+        """An array from here or from the host, as the primitives need it."""
+        if (xp := namespace(array)) is not np:
+            return xp.ascontiguousarray(array)
         flags = array.flags
         if not (flags.c_contiguous and flags.aligned and array.dtype.isnative):
             array = array.astype(array.dtype.newbyteorder("="), order="C")
-        return array if self.gpu is None else self.backend.xp.asarray(array)
+        return array if self.gpu is None else self.xp.asarray(array)
 
     def bring(self, array: Array) -> Array:
         """A result as the caller's kind of array."""
-        return array if self.home == self.gpu else array.get()
+        return array.get() if self.serves_host else array
+
+    def asarray(self, array: Array) -> Array:
+        """A host array on this device, whichever is current."""
+        with self:
+            return self.xp.asarray(array)
+
+    def wait(self) -> None:
+        """Let the current stream finish."""
+        if self.gpu is not None:
+            self.xp.cuda.get_current_stream().synchronize()
+
+    def free_bytes(self) -> int:
+        with self:
+            return (
+                limits.free_host_bytes() if self.gpu is None else cuda_module("memory").free_bytes()
+            )
 
 
-_CPU = Placement(None, None)
+HOST = Device()
 
 
-def place(home: int | None, *, cpu_seconds: float, moved_bytes: int, gpu_bytes: int) -> Placement:
-    """Choose the device for a call whose arrays are on `home`.
-
-    The keywords are rough: one CPU thread's time, and what a GPU would have to transfer and hold.
-    """
-    if home is not None:
-        return Placement(home, home)
-    name = requested_device()
-    if name.startswith("cuda"):
-        return Placement(None, _named_gpu(name))
-    if name == "cpu" or cpu_seconds < _GPU_CALL_SECONDS:
-        return _CPU
-    gpu_seconds = _GPU_CALL_SECONDS + moved_bytes / _TRANSFER_BYTES_PER_SECOND
-    if not getattr(sys.modules.get(f"{_CUDA}.runtime"), "started", False):
-        gpu_seconds += _GPU_START_SECONDS
-    if cpu_seconds > gpu_seconds * thread_count():
-        with contextlib.suppress(DeviceError, MemoryError):
-            gpu = _named_gpu("cuda")
-            if gpu_bytes < _free_bytes(gpu):
-                return Placement(None, gpu)
-    return _CPU
+def has_started_cuda() -> bool:
+    return getattr(sys.modules.get(f"{_CUDA}.runtime"), "started", False)

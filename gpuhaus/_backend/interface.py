@@ -171,6 +171,7 @@ class Backend(Protocol):
         *,
         summed: bool,
         upper: bool,
+        special: bool,
         limits: Array | None = None,
     ) -> Array:
         """Sample points with `map > k`, for the first `rows` images of packed x and all of y.
@@ -178,6 +179,7 @@ class Backend(Protocol):
         The result is int64 (R, rows, len(y) * LANES), or (1, ...) `summed` over k, which is the
         sum of the map. With `upper`, x is y, and entries not above the diagonal may be zero.
         With int64 `limits` (rows, columns of y), a sum may stop once it is past its limit.
+        With `special`, a large tile may have code compiled for its window.
         """
 
     def keep_smallest(

@@ -1,4 +1,4 @@
-"""A collection held on the host at one bit a pixel."""
+"""A collection held at one bit a pixel."""
 
 import math
 from collections.abc import Sequence
@@ -6,34 +6,79 @@ from typing import Any
 
 import numpy as np
 
+from gpuhaus._backend.device import Device, namespace
+from gpuhaus._backend.interface import Array
+from gpuhaus._core import checks
+from gpuhaus._core.memory import require_memory
+
+_PIXELS_PER_PART = 2**26
+
+
+def packed_rows(masks: Array) -> Array:
+    """The `Bits.rows` of binary (n, height, width) masks."""
+    pixels = checks.as_mask(masks).reshape(len(masks), math.prod(masks.shape[1:]))
+    if (xp := namespace(masks)) is np:
+        return np.packbits(pixels, axis=1)
+    whole_bytes = xp.zeros((len(pixels), pixels.shape[1] + -pixels.shape[1] % 8), np.uint8)
+    whole_bytes[:, : pixels.shape[1]] = pixels  # CuPy packs only flat arrays
+    return xp.packbits(whole_bytes.ravel()).reshape(len(pixels), whole_bytes.shape[1] // 8)
+
 
 class Bits:
-    """Reads like a bool (n, height, width) array that is indexed on its first axis."""
+    """Reads like a bool (n, height, width) array, and unpacks only the images asked for."""
 
-    dtype, ndim = np.dtype(bool), 3
+    dtype = np.dtype(bool)
+    ndim = 3
 
-    def __init__(self, rows: np.ndarray, shape: Sequence[int]) -> None:
+    def __init__(self, rows: Array, shape: Sequence[int]) -> None:
         self.rows = rows  # uint8 (n, bytes): each image in C order, its first pixel the highest bit
         self.shape = (len(rows), *shape)
         self.size = math.prod(self.shape)
+        self.gpu = Device.of(rows).gpu
 
     @classmethod
-    def of(cls, masks: np.ndarray) -> "Bits":
-        pixels = masks.reshape(len(masks), math.prod(masks.shape[1:]))
-        return cls(
-            np.packbits(pixels if pixels.itemsize == 1 else pixels != 0, axis=1), masks.shape[1:]
-        )
+    def of(cls, masks: Array) -> "Bits":
+        """Binary masks, packed on their own device."""
+        if isinstance(masks, Bits):
+            return masks
+        pixels = math.prod(masks.shape[1:])
+        each = max(1, _PIXELS_PER_PART // pixels)
+        with Device.of(masks) as device:
+            require_memory(masks.size // 8, "the images, packed,", "use a store", device)
+            rows = device.xp.empty((len(masks), -(-pixels // 8)), np.uint8)
+            for first in range(0, len(masks), each):
+                rows[first : first + each] = packed_rows(masks[first : first + each])
+        return cls(rows, masks.shape[1:])
+
+    @classmethod
+    def joined(cls, parts: Sequence["Bits"]) -> "Bits":
+        with Device.of(*parts) as device:
+            return cls(device.xp.concatenate([each.rows for each in parts]), parts[0].shape[1:])
 
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __getitem__(self, index: Any) -> np.ndarray:
-        pixels = np.unpackbits(self.rows[index], axis=-1, count=math.prod(self.shape[1:]))
-        return pixels.view(bool).reshape(*pixels.shape[:-1], *self.shape[1:])
+    def __getitem__(self, index: Any) -> Array:
+        first, *rest = index if isinstance(index, tuple) and index else (index,)
+        if isinstance(first, int | np.integer) and not isinstance(first, bool):
+            return self.subset(slice(first, first + 1 or None)).unpacked()[0, *rest]
+        if isinstance(first, slice) or (
+            getattr(first, "ndim", isinstance(first, list)) == 1 and not rest
+        ):
+            return self.subset(first).unpacked()[:, *rest]
+        return self.unpacked()[index]
+
+    def unpacked(self) -> Array:
+        with Device(self.gpu) as device:
+            pixels = device.xp.unpackbits(self.rows.ravel()).reshape(
+                len(self), 8 * self.rows.shape[1]
+            )
+            return pixels[:, : math.prod(self.shape[1:])].reshape(self.shape).view(bool)
 
     def subset(self, index: Any) -> "Bits":
         """Some of the images, still packed."""
-        return Bits(self.rows[index], self.shape[1:])
+        with Device(self.gpu):
+            return Bits(self.rows[index], self.shape[1:])
 
     def blank(self) -> np.ndarray:
         """For each image, whether it is all background or all foreground."""

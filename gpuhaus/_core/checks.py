@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 
-from gpuhaus._backend.device import gpu_of, namespace, on_gpu
+from gpuhaus._backend.device import Device, namespace
 from gpuhaus._backend.interface import Array, Geometry, Norm
 from gpuhaus.errors import InputError
 
@@ -70,7 +70,7 @@ def check_binary(array: Array, name: str) -> None:
     def strays(part: Array, foreground: Array) -> Array:
         return (part != 0) & (part != foreground)
 
-    with on_gpu(gpu_of(array)):
+    with Device.of(array):
         for extreme in (array.max, array.min):
             value = extreme()
             # Joined on the device, so that the host waits once however many parts there are.
@@ -133,6 +133,13 @@ def fraction(value: Any, name: str) -> float:
     return float(str(value) if isinstance(value, np.floating) else value)  # float32's 0.3 is 0.3
 
 
+def distance_option(value: Any, name: str) -> float:
+    """A finite number that is not negative."""
+    if not isinstance(value, numbers.Real) or not 0 <= float(value) < math.inf:
+        raise InputError(f"{name} must be a finite number of at least 0, not {value!r}")
+    return float(value)
+
+
 def per_axis(value: Any, name: str, axes: int) -> Sequence[Any]:
     """One value for each axis."""
     if isinstance(value, namespace(value).ndarray):
@@ -151,6 +158,17 @@ def whole_per_axis(value: Any, name: str, axes: int, most: int | None) -> tuple[
     if type(value) is int:
         return (whole_number(value, name, 1, most),) * axes
     return tuple(whole_number(each, name, 1, most) for each in per_axis(value, name, axes))
+
+
+def plain_per_axis(value: Any, name: str, most: int | None = None) -> PerAxis:
+    """A 2-D window or step in one form: a number if both axes agree, else a tuple."""
+    down, across = whole_per_axis(value, name, 2, most)
+    return down if down == across else (down, across)
+
+
+def depth_of(window: PerAxis) -> int:
+    """R, the largest value of a Chebyshev map."""
+    return (int(np.min(window)) + 1) // 2
 
 
 def geometry(shape: tuple[int, ...], window: Any, step: Any) -> Geometry:

@@ -135,8 +135,9 @@ def _caller_of(args: tuple[Any, ...], kwargs: dict[str, Any]) -> _Caller | None:
     if (array := _first_foreign(args)) is None:
         if any(hasattr(each, "__dlpack__") for each in args) or _is_inside.get():
             return None
-        if args and getattr(args[0], "_caller", None):
-            return args[0]._caller
+        for each in args[:2]:
+            if getattr(each, "_caller", None):
+                return each._caller
         array = _first_foreign(kwargs.values())
     return None if array is None else _Caller(array)
 

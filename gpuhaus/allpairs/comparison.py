@@ -1,18 +1,18 @@
-"""Collections packed to bits, and the walk over their pairs in tiles of bounded size."""
+"""The settings of a comparison, and collections packed for it."""
 
 import math
-import threading
-from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuhaus._backend.device import Placement, place, require_memory
-from gpuhaus._backend.interface import Array, Geometry
+from gpuhaus._backend.device import Device
+from gpuhaus._backend.interface import Array
 from gpuhaus._core import checks
 from gpuhaus._core.bits import Bits
 from gpuhaus._core.checks import PerAxis
-from gpuhaus._core.progress import Progress
+from gpuhaus._core.cost_model import choose_device
+from gpuhaus._core.memory import require_memory
+from gpuhaus.allpairs.tiling import blocks
 from gpuhaus.errors import InputError
 
 _PIXELS_PER_PACK = 2**26
@@ -33,142 +33,84 @@ def checked_stack(images: Array, name: str) -> Array:
     return images
 
 
+def checked_settings(window: PerAxis, step: PerAxis, level: int) -> dict[str, Any]:
+    """In the one form that files hold them in."""
+    return {
+        "window": checks.plain_per_axis(window, "window", checks.LARGEST_WINDOW),
+        "step": checks.plain_per_axis(step, "step"),
+        "level": checks.whole_number(level, "level", 0, checks.MOST_LEVELS),
+    }
+
+
+def check_same_shape(shape: tuple[int, ...], images: Array) -> None:
+    """Refuse a second collection whose images have another shape."""
+    if images.shape[1:] != shape:
+        raise InputError(f"the images must have the same shape, not {shape} and {images.shape[1:]}")
+
+
+def checked_stacks(x: Array, y: Array | None) -> tuple[Array, Array | None]:
+    """One collection, or two of one shape."""
+    x = checked_stack(x, "x")
+    if y is not None:
+        y = checked_stack(y, "y")
+        check_same_shape(x.shape[1:], y)
+    return x, y
+
+
 class Packed(NamedTuple):
-    """A collection in its device's bit layout."""
+    """A collection, or a block of one, in its device's bit layout."""
 
     bits: Array
     size: int
+    first: int = 0  # the index of its first image in the whole collection
+    left_out: np.ndarray | None = None  # for each image, whether it is to match nothing
 
 
 class Comparison:
     """The settings under which images of one shape are compared."""
 
-    def __init__(self, shape: tuple[int, ...], window: PerAxis, step: PerAxis, level: int) -> None:
+    def __init__(
+        self, shape: tuple[int, ...], window: PerAxis = 10, step: PerAxis = 1, level: int = 0
+    ) -> None:
         self.shape = shape
         self.level = checks.whole_number(level, "level", 0, checks.MOST_LEVELS)
         reduced = tuple(-(-side >> self.level) for side in shape)
         self.geometry = checks.geometry(reduced, window, step)
         self.samples = math.prod(self.geometry.samples)
 
-    def check_shape(self, images: Array) -> None:
-        """Refuse a second collection whose images have another shape."""
-        if images.shape[1:] != self.shape:
-            raise InputError(
-                f"the images must have the same shape, not {self.shape} and {images.shape[1:]}"
-            )
-
-    def cpu_seconds(self, pairs: int) -> float:
-        """Roughly, on one thread."""
-        return pairs * math.prod(self.geometry.shape) * self.geometry.depth * _CPU_SECONDS_PER_PIXEL
-
-    def place(self, home: int | None, images: int, pairs: int, result_bytes: int) -> Placement:
-        """Choose the device for a job."""
+    def choose_device(self, home: Device, images: int, pairs: int, result_bytes: int = 0) -> Device:
+        """For a job that must send some images, and bring back a result."""
         pixels = math.prod(self.geometry.shape)
-        return place(
+        return choose_device(
             home,
-            cpu_seconds=self.cpu_seconds(pairs),
+            cpu_seconds=pairs * pixels * self.geometry.depth * _CPU_SECONDS_PER_PIXEL,
             moved_bytes=images * math.prod(self.shape) + result_bytes,
             gpu_bytes=(images + 256) * pixels // 8 + _GPU_TILE_BYTES,
         )
 
-    def pack(self, images: Array, name: str, placement: Placement) -> Packed:
+    def pack(self, images: Array, name: str, device: Device) -> Packed:
         """Check, reduce and pack a collection, a part at a time."""
-        backend, count = placement.backend, len(images)
-        groups = -(-count // backend.LANES)
-        held = groups if placement.gpu is None else groups + _WORKING_GROUPS
-        size = held * backend.LANES * math.prod(self.geometry.shape) // 8
-        require_memory(size, f"{name}, packed,", "use a higher level", placement.gpu)
+        backend = device.backend
+        lanes = backend.LANES
+        groups = -(-len(images) // lanes)
+        held = groups if device.gpu is None else groups + _WORKING_GROUPS
+        size = held * lanes * math.prod(self.geometry.shape) // 8
+        require_memory(size, f"{name}, packed,", "use a higher level", device)
         checks.check_binary(images, name)
-        groups_per_part = max(1, _PIXELS_PER_PACK // (math.prod(self.shape) * backend.LANES))
         bits = None
-        for first in range(0, groups, groups_per_part):
-            part = slice(first * backend.LANES, (first + groups_per_part) * backend.LANES)
+        for part in blocks(groups, max(1, _PIXELS_PER_PACK // (math.prod(self.shape) * lanes))):
+            chosen = slice(part.start * lanes, part.stop * lanes)
             if isinstance(images, Bits):  # sent as bits, and unpacked there
-                rows = placement.send(images.rows[part])
-                pixels = backend.xp.unpackbits(rows.ravel()).reshape(len(rows), -1)
-                masks = backend.xp.ascontiguousarray(pixels[:, : math.prod(self.shape)]).reshape(
-                    -1, *self.shape
-                )
+                masks = Bits(device.send(images.rows[chosen]), self.shape).unpacked()
             else:
-                masks = placement.send(checks.as_mask(images[part]))
+                masks = images[chosen]
+            masks = device.send(checks.as_mask(masks))
             for _ in range(self.level):
                 masks = backend.median_step(masks)
             packed = backend.pack(masks, self.geometry)
-            if groups <= groups_per_part:
-                return Packed(packed, count)
+            if len(packed) == groups:
+                return Packed(packed, len(images))
             if bits is None:
-                bits = backend.xp.empty((groups, *packed.shape[1:]), packed.dtype)
-            bits[first : first + groups_per_part] = packed
-        return Packed(bits, count)
-
-
-def for_each_tile(
-    placement: Placement,
-    geometry: Geometry,
-    x: Packed,
-    y: Packed | None,
-    consume: Callable[[slice, slice, Array], None],
-    *,
-    summed: bool,
-    progress: Progress | None,
-    limits: Callable[[slice, slice], Array] | None = None,
-) -> None:
-    """Give `consume` the rows, columns and `count_tails` of every tile of x against y.
-
-    Where y is None, x meets itself: only tiles on and above the diagonal are computed, and those
-    on it are filled in by symmetry. `consume` may run on several threads at once. `limits`
-    gives, for some rows and columns, the sums past which a pair's exact sum is not needed.
-    """
-    backend, other = placement.backend, x if y is None else y
-    if not x.size or not other.size:
-        return
-    lanes, xp = backend.LANES, backend.xp
-    if y is not None and y.size < min(
-        x.size, lanes
-    ):  # columns fill the lanes, so the many go there
-
-        def transposed(rows: slice, columns: slice, tails: Array) -> None:
-            consume(columns, rows, tails.swapaxes(1, 2))
-
-        turned = limits and (lambda rows, columns: limits(columns, rows).T)
-        for_each_tile(
-            placement, geometry, y, x, transposed, summed=summed, progress=progress, limits=turned
-        )
-        return
-    height, width = backend.tile_shape(
-        geometry, x.size, other.size, 1 if summed else geometry.depth
-    )
-    done, total = 0, x.size * (x.size - 1) // 2 if y is None else x.size * y.size
-    reporting = threading.Lock()
-
-    def corners() -> Iterator[tuple[int, int]]:
-        if y is None:  # first, so that every image has limits for the rest
-            yield from ((top, top) for top in range(0, x.size, height))
-        for top in range(0, x.size, height):
-            for left in range(top + width if y is None else 0, other.size, width):
-                yield top, left
-
-    def compute(corner: tuple[int, int]) -> None:
-        nonlocal done
-        top, left = corner
-        rows, columns = min(height, x.size - top), min(width, other.size - left)
-        on_diagonal = y is None and top == left
-        x_bits = x.bits[top // lanes : (top + height) // lanes]
-        y_bits = other.bits[left // lanes : (left + width) // lanes]
-        where, room = (slice(top, top + rows), slice(left, left + columns)), None
-        if limits is not None:
-            room = xp.full((rows, len(y_bits) * lanes), -1, np.int64)
-            room[:, :columns] = limits(*where)
-        tails = backend.count_tails(
-            x_bits, y_bits, rows, geometry, summed=summed, upper=on_diagonal, limits=room
-        )[..., :columns]
-        if on_diagonal:
-            tails = xp.maximum(tails, tails.swapaxes(1, 2))
-        consume(*where, tails)
-        if progress is not None:
-            tails[0, 0, 0].item()  # waits for a GPU, so that progress is work done
-            with reporting:
-                done += rows * (rows - 1) // 2 if on_diagonal else rows * columns
-                progress(done, total)
-
-    backend.for_each(compute, corners())
+                bits = device.xp.empty((groups, *packed.shape[1:]), packed.dtype)
+            bits[part] = packed
+        return Packed(bits, len(images))

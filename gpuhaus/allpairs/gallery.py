@@ -1,31 +1,56 @@
-"""Search of a collection for each query's best matches."""
+"""The collection: named images, to search, to add to and to save."""
 
-from collections.abc import Sequence
+import contextlib
+import copy
+import os
+from collections.abc import Iterator, Sequence
+from typing import Any
 
-from gpuhaus._backend.device import common_gpu, gpu_of, require_memory
+from gpuhaus._backend.device import Device, requested_device, to_host
 from gpuhaus._backend.interface import Array
 from gpuhaus._core import checks
+from gpuhaus._core.bits import Bits
 from gpuhaus._core.checks import PerAxis
 from gpuhaus._core.dlpack import accepts_dlpack
+from gpuhaus._core.memory import require_memory
+from gpuhaus._core.names import Numbers, distinct_names, unseen
 from gpuhaus._core.progress import Progress
-from gpuhaus.allpairs.comparison import Comparison, checked_stack
+from gpuhaus.allpairs.comparison import (
+    Comparison,
+    Packed,
+    checked_settings,
+)
+from gpuhaus.allpairs.contents import Contents, contents_of
 from gpuhaus.allpairs.costs import Costs
-from gpuhaus.allpairs.top_k import smallest_keys
+from gpuhaus.allpairs.matrices import close_pairs
+from gpuhaus.allpairs.tiling import pair_count
+from gpuhaus.allpairs.top_k import Matches, best_keys, checked_k, matches_of
+from gpuhaus.allpairs.walking import Walk
 from gpuhaus.errors import InputError
 
 
 @accepts_dlpack
 class Gallery:
-    """A collection prepared once for searching, and kept on its device at one bit a pixel.
-
-    The device is chosen here, for a search of the gallery against itself, and stays.
+    """A collection of binary images, kept at one bit a pixel and prepared once for searching.
 
     Parameters
     ----------
-    images : array
-        Binary images, (m, height, width). Later changes to the array do not reach the gallery.
+    images : array, or pictures
+        Binary images, (m, height, width); later changes to the array do not reach the gallery. Or
+        any source of `gpuhaus.io.load_pictures`, or its result. Blank pictures are left out.
     window, step, level
         As in `pairwise_histograms`.
+    names : sequence of str
+        One for each image of an array. Pictures bring their own.
+
+    Attributes
+    ----------
+    names : sequence of str
+        For images that have none, their indices.
+    settings : dict
+        The window, step and level.
+    preprocessing : Preprocessing or None
+        How pictures became its masks.
 
     Examples
     --------
@@ -36,41 +61,167 @@ class Gallery:
     """
 
     def __init__(
-        self, images: Array, *, window: PerAxis = 10, step: PerAxis = 1, level: int = 0
+        self,
+        images: Any,
+        window: PerAxis = 10,
+        step: PerAxis = 1,
+        level: int = 0,
+        *,
+        names: Sequence[str] | None = None,
     ) -> None:
-        images = checked_stack(images, "images")
-        if not (count := len(images)):
-            raise InputError("a gallery needs at least one image")
-        self._comparison = Comparison(images.shape[1:], window, step, level)
-        self._placement = self._comparison.place(gpu_of(images), count, count * count // 2, 0)
-        with self._placement.active():
-            self._packed = self._comparison.pack(images, "images", self._placement)
+        masks, self.preprocessing, own_names = contents_of(images)
+        self._names = own_names if names is None else distinct_names(names, len(masks))
+        if not len(masks):
+            raise InputError("a gallery needs at least one image that is not blank")
+        self._home = Device.of(masks)
+        self._parts = [masks]
+        self._configure(window=window, step=step, level=level)
+        # Made under a setting other than auto, it stays on that device.
+        self._fixed: Device | None = None
+        if requested_device() != "auto":
+            self._fixed = self._device_for(None)
+        if level and masks.size // 8 > self._home.free_bytes() // 2:  # only the reduced images fit
+            with self._device_for(None) as self._fixed:
+                self._packed_on(self._fixed)
+        else:
+            self._parts = [Bits.of(masks)]
+
+    def _configure(self, **settings: Any) -> None:
+        self.settings = checked_settings(**settings)
+        self._comparison = Comparison(self._parts[0].shape[1:], **self.settings)
+        self._packed: dict[Device, Packed] = {}
+        self._last_device: Device | None = None
+        self._pairs_on_cpu = 0
 
     def __len__(self) -> int:
-        return self._packed.size
+        return sum(map(len, self._parts))
+
+    @property
+    def images(self) -> Bits:
+        """The masks, which index like a bool (m, height, width) array."""
+        if len(parts := self._parts) > 1:
+            self._parts = parts = [Bits.joined(list(map(Bits.of, parts)))]
+        return parts[0]
+
+    @property
+    def names(self) -> Sequence[str]:
+        """Each image's name, or else its index."""
+        return Numbers(len(self)) if self._names is None else self._names
 
     @property
     def device(self) -> str:
-        """Where searches run: ``cpu`` or ``cuda:N``."""
-        return self._placement.name
+        """Where the last search ran, or a search of itself would: ``cpu`` or ``cuda:N``."""
+        return (self._last_device or self._device_for(None)).name
+
+    def with_settings(
+        self, window: PerAxis | None = None, step: PerAxis | None = None, level: int | None = None
+    ) -> "Gallery":
+        """A gallery of the same images, with the settings that are given in place of its own."""
+        given = {"window": window, "step": step, "level": level}
+        other = copy.copy(self)
+        other._configure(**self.settings | {k: v for k, v in given.items() if v is not None})
+        if other.settings == self.settings:
+            other._packed = dict(self._packed)
+        return other
+
+    def add(self, images: Any, names: Sequence[str] | None = None, *, prefix: str = "") -> None:
+        """Add images, which take the next indices. Pictures are read as the gallery's were.
+
+        An image that is already there under the same name is passed over, and another image under
+        a known name is refused. `prefix` is put before each new name.
+        """
+        masks, _, own_names = contents_of(images, Contents(self._parts[0], self.preprocessing))
+        names = own_names if names is None else distinct_names(names, len(masks))
+        new = Bits.of(masks)
+        if names is not None or self._names is not None:
+            names = [prefix + name for name in names or Numbers(len(self) + len(new))[len(self) :]]
+            if not set(names).isdisjoint(self.names):
+                rows, names = unseen(self.names, Bits.of(self.images).rows, names, new.rows)
+                new = Bits(rows, new.shape[1:])
+            self._names = [*self.names, *names]
+        self._parts = [*self._parts, new]
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write it whole, with its names and settings, or leave the old file."""
+        from gpuhaus.allpairs.saved import SavedGallery  # files need more than NumPy
+
+        bits = Bits(to_host(Bits.of(self.images).rows), self._comparison.shape)
+        SavedGallery(bits, self.names, self.preprocessing, self.settings).save(path)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "Gallery":
+        """Open what `save` or ``gpuhaus index`` wrote."""
+        from gpuhaus.allpairs.saved import SavedGallery
+
+        saved = SavedGallery.load(path)
+        return cls(saved, **saved.settings)
+
+    def as_queries(self, queries: Any) -> Array | None:
+        """Queries in any form as masks like the gallery's. Blank pictures keep their places."""
+        like = Contents(self._parts[0], self.preprocessing)
+        return (
+            None
+            if queries is None
+            else contents_of(queries, like, name="queries", with_blanks=True).masks
+        )
+
+    def _device_for(self, queries: Array | None) -> Device:
+        if self._fixed is not None:
+            return self._fixed
+        count = None if queries is None else len(queries)
+        is_on_a_gpu = any(device.gpu is not None for device in list(self._packed))
+        # Many small searches repay starting a GPU, as one large search does.
+        pairs = pair_count(len(self), count) + (0 if is_on_a_gpu else self._pairs_on_cpu)
+        moved = (count or 0) + (0 if is_on_a_gpu else len(self))
+        return self._comparison.choose_device(self._home, moved, pairs)
+
+    def _packed_on(self, device: Device) -> Packed:
+        """Kept from the last search there. Only what was added since then is packed."""
+        old = self._packed.get(device)
+        if old is None or old.size < len(self):
+            groups = old.size // device.backend.LANES if old else 0
+            rest = slice(groups * device.backend.LANES, None)
+            images = self.images.subset(rest) if groups else self.images
+            bits = self._comparison.pack(images, "images", device).bits
+            if old and groups:
+                bits = device.xp.concatenate([old.bits[:groups], bits])
+            device.wait()  # another stream may read it next
+            self._packed[device] = Packed(bits, len(self))
+        return self._packed[device]
+
+    @contextlib.contextmanager
+    def _walk(self, queries: Array | None, progress: Progress | None) -> Iterator[Walk]:
+        with self._device_for(queries) as device:
+            self._last_device = device
+            if device.gpu is None:
+                self._pairs_on_cpu += pair_count(
+                    len(self), None if queries is None else len(queries)
+                )
+            own = self._packed_on(device)
+            if queries is None:
+                yield Walk(device, self._comparison, own, None, progress)
+            else:
+                packed = self._comparison.pack(queries, "queries", device)
+                yield Walk(device, self._comparison, packed, own, progress)
 
     def search(
         self,
-        queries: Array | None = None,
+        queries: Any = None,
         k: int = 10,
         *,
         weights: Sequence[float] | None = None,
         progress: Progress | None = None,
-    ) -> tuple[Array, Array]:
+    ) -> Matches:
         """Each query's `k` best matches, without ever holding a score for every pair.
 
         Parameters
         ----------
-        queries : array
-            Binary images, (n, height, width), on the device that `images` was on. By default each
-            gallery image is a query, and is left out of its own matches.
+        queries : array, Gallery, or pictures
+            Binary images, (n, height, width), on the device that `images` was on. Pictures are read
+            as the gallery's were, and each gets a row. By default each gallery image is a query,
+            and is left out of its own matches.
         k : int
-            At most the number of possible matches.
+            If there are fewer possible matches, all are given.
         weights : sequence of float
             A cost for each value of the map, 0 to R. The score is then the map's mean cost, with
             the costs rounded to 2^-22 of their range. A trained model ranks this way.
@@ -84,26 +235,33 @@ class Gallery:
         indices : array
             int64 (n, k), into the gallery. Ties go to the lowest index.
         """
-        placement, comparison, size = self._placement, self._comparison, len(self)
-        within = queries is None
-        if not within:
-            queries = checked_stack(queries, "queries")
-            comparison.check_shape(queries)
-            common_gpu(placement.home, gpu_of(queries))
-        k = checks.whole_number(k, "k", 1)
-        if k > size - within:
-            raise InputError(f"k is {k}, but each query has only {size - within} possible matches")
-        costs = Costs(weights, comparison.geometry.depth)
-        if costs.largest * comparison.samples * size >= 2**63:
+        queries = self.as_queries(queries)
+        size = len(self)
+        samples = self._comparison.samples
+        k = checked_k(k, size, within=queries is None)
+        costs = Costs(weights, self._comparison.geometry.depth, samples)
+        if (costs.largest * samples + 2) * size >= 2**63:
             raise InputError(f"{size:,} images of this size are too many to search with weights")
         count = size if queries is None else len(queries)
-        for gpu in {placement.home, placement.gpu}:
-            require_memory(4 * 8 * count * k, f"{count:,} x {k:,} matches", "lower k", gpu)
+        with self._walk(queries, progress) as walk:
+            what = f"{count:,} x {k:,} matches"
+            require_memory(5 * 8 * count * k, what, "lower k", self._home, walk.device)
+            (keys,) = best_keys(walk, k, size, costs)
+            return Matches(*map(walk.device.bring, matches_of(keys, size, costs)))
 
-        with placement.active():
-            x = self._packed if within else comparison.pack(queries, "queries", placement)
-            y = None if within else self._packed
-            (keys,) = smallest_keys(placement, comparison, x, y, k, size, costs, progress=progress)
-            return placement.bring(costs.scores(keys // size, comparison.samples)), placement.bring(
-                keys % size
-            )
+    def within(
+        self, queries: Any = None, score: float = 0.5, *, progress: Progress | None = None
+    ) -> Any:
+        """Every pair at or under a score, as a SciPy CSR matrix (queries, gallery) on the host.
+
+        A score of 0 is stored. The other arguments are those of `search`, so without queries no
+        image meets itself.
+
+        Examples
+        --------
+        >>> Gallery([[[1, 0, 0]], [[1, 0, 0]], [[0, 0, 1]]]).within(score=0).indices.tolist()
+        [1, 0]
+        """
+        score = checks.distance_option(score, "score")
+        with self._walk(self.as_queries(queries), progress) as walk:
+            return close_pairs(walk, score)

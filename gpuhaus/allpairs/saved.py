@@ -1,4 +1,4 @@
-"""A gallery on disk: named masks, and the preprocessing that queries must share."""
+"""The file of a gallery."""
 
 import dataclasses
 import os
@@ -9,34 +9,30 @@ from typing import Any
 import numpy as np
 
 from gpuhaus._core.bits import Bits
-from gpuhaus._core.names import unseen
+from gpuhaus._core.names import Numbers, unseen
 from gpuhaus._core.progress import Progress
 from gpuhaus.errors import InputError
 from gpuhaus.io import archive
-from gpuhaus.io.loading import Loaded, load_together
+from gpuhaus.io.loading import Loaded, load_like
 from gpuhaus.io.preparing import Preprocessing
-from gpuhaus.io.sources import open_source
 
-_KIND, _VERSION = "gallery", 1
+_KIND = "gallery"
+_VERSION = 2  # version 1 has no shape or settings, and always has names and preprocessing
 
 
 @dataclass(frozen=True, eq=False)
 class SavedGallery:
-    """Masks at one bit a pixel. `images` goes to `Searcher` or `gpuhaus.Gallery` as it is."""
+    """What a gallery's file holds. `gpuhaus.Gallery` saves and loads through it."""
 
     images: Bits
     names: Sequence[str]
-    preprocessing: Preprocessing
+    preprocessing: Preprocessing | None  # None for a gallery of arrays
+    settings: dict[str, Any] = dataclasses.field(default_factory=dict)
 
     @classmethod
     def of(cls, loaded: Loaded) -> "SavedGallery":
         """The pictures of `gpuhaus.io.load_pictures`, less any that are blank or were skipped."""
-        kept = np.flatnonzero(~loaded.bits.blank())
-        if len(kept) == len(loaded.bits):
-            return cls(loaded.bits, loaded.names, loaded.preprocessing)
-        return cls(
-            loaded.bits.subset(kept), [loaded.names[i] for i in kept.tolist()], loaded.preprocessing
-        )
+        return cls(*loaded.usable(), loaded.preprocessing)
 
     def __len__(self) -> int:
         return len(self.images)
@@ -45,22 +41,24 @@ class SavedGallery:
         self, source: Any, *, skip_bad: bool = False, progress: Progress | None = None
     ) -> Loaded:
         """Load pictures the way that the gallery's were, as queries or to add."""
-        return load_together([open_source(source)], self.preprocessing, skip_bad, progress)[0]
+        return load_like(source, self.preprocessing or self.images.shape[1:], skip_bad, progress)
 
     def extended(self, more: "SavedGallery") -> "SavedGallery":
         """With more pictures at its end, less those that it has under the same name."""
         if more.preprocessing != self.preprocessing:
             raise InputError(f"the gallery has {self.preprocessing}, not {more.preprocessing}")
-        new = unseen(self.names, self.images.rows, more.names, more.images.rows)
-        rows = np.concatenate([self.images.rows, more.images.rows[new]])
-        names = [*self.names, *(more.names[index] for index in new)]
-        return SavedGallery(Bits(rows, self.preprocessing.shape), names, self.preprocessing)
+        rows, names = unseen(self.names, self.images.rows, more.names, more.images.rows)
+        images = Bits.joined([self.images, Bits(rows, more.images.shape[1:])])
+        return dataclasses.replace(self, images=images, names=[*self.names, *names])
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write it whole, or leave the old file."""
+        is_unnamed = isinstance(self.names, Numbers) and not self.preprocessing
         header = {
-            "preprocessing": dataclasses.asdict(self.preprocessing),
-            "names": list(self.names),
+            "preprocessing": self.preprocessing and dataclasses.asdict(self.preprocessing),
+            "shape": self.images.shape[1:],
+            "settings": self.settings,
+            "names": None if is_unnamed else list(self.names),
         }
         archive.save(path, _KIND, _VERSION, header, bits=self.images.rows)
 
@@ -68,11 +66,10 @@ class SavedGallery:
     def load(cls, path: str | os.PathLike[str]) -> "SavedGallery":
         """Open what `save` or ``gpuhaus index`` wrote."""
         with archive.opened(path, _KIND, _VERSION) as saved:
-            preprocessing, rows = Preprocessing(**saved["preprocessing"]), saved["bits"]
-            height, width = preprocessing.shape
-            if rows.dtype != np.uint8 or rows.shape != (
-                len(saved["names"]),
-                -(-height * width // 8),
-            ):
+            preprocessing = saved["preprocessing"] and Preprocessing(**saved["preprocessing"])
+            height, width = saved.get("shape") or preprocessing.shape
+            rows = saved["bits"]
+            names = Numbers(len(rows)) if saved["names"] is None else saved["names"]
+            if rows.dtype != np.uint8 or rows.shape != (len(names), -(-height * width // 8)):
                 raise ValueError("its masks do not fit its names and size")
-            return cls(Bits(rows, preprocessing.shape), saved["names"], preprocessing)
+            return cls(Bits(rows, (height, width)), names, preprocessing, saved.get("settings", {}))

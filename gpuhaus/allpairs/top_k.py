@@ -1,100 +1,118 @@
-"""What is kept of a walk over all pairs: a whole matrix, or each image's best matches."""
+"""Keep each query's k best matches.
+
+A key is a pair's total cost times the number of images, plus the matched image's index. So one
+order serves for scores and ties, and it does not depend on the order of tiles.
+"""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuhaus._backend.device import Placement, namespace
+from gpuhaus._backend.device import Device, namespace
 from gpuhaus._backend.interface import Array
-from gpuhaus._core.progress import Progress
-from gpuhaus.allpairs.comparison import Comparison, Packed, for_each_tile
+from gpuhaus._core import checks
 from gpuhaus.allpairs.costs import Costs
+from gpuhaus.allpairs.tiling import Tile
+from gpuhaus.allpairs.walking import Walk
+from gpuhaus.errors import InputError
+
+NO_MATCH = np.iinfo(np.int64).max  # the key of a spare place
 
 
-def histograms_of(tails: Array, samples: int) -> Array:
-    """uint32 (rows, columns, R + 1), from `count_tails` by level."""
-    counts = namespace(tails).empty((*tails.shape[1:], len(tails) + 1), np.uint32)
-    counts[..., 0] = samples - tails[0]
-    counts[..., 1:-1] = (tails[:-1] - tails[1:]).transpose(1, 2, 0)
-    counts[..., -1] = tails[-1]
-    return counts
+class Matches(NamedTuple):
+    """Each query's best matches, lowest score first. Both arrays are (queries, k)."""
+
+    scores: Array
+    indices: Array
 
 
-def fill_matrix(
-    placement: Placement,
-    comparison: Comparison,
-    x: Packed,
-    y: Packed | None,
-    entries: Callable[[Array, int], Array],
-    matrix: Array,
-    *,
-    summed: bool,
-    progress: Progress | None,
-) -> None:
-    """Fill a matrix, where the caller's arrays live, with the `entries` of each tile."""
-
-    def store(rows: slice, columns: slice, tails: Array) -> None:
-        tile = placement.bring(entries(tails, comparison.samples))
-        matrix[rows, columns] = tile
-        if y is None and rows != columns:
-            matrix[columns, rows] = tile.swapaxes(0, 1)
-
-    for_each_tile(placement, comparison.geometry, x, y, store, summed=summed, progress=progress)
+def spare_matches(shape: tuple[int, int]) -> Matches:
+    """On the host, to be filled in. A spare place holds inf and -1."""
+    return Matches(np.full(shape, np.inf), np.full(shape, -1))
 
 
-def smallest_keys(
-    placement: Placement,
-    comparison: Comparison,
-    x: Packed,
-    y: Packed | None,
-    k: int,
-    radix: int,
-    costs: Costs,
-    *,
-    both_ways: bool = False,
-    progress: Progress | None,
+def checked_k(k: Any, images: int, within: bool) -> int:
+    """How many matches a query gets: `k`, or all that there are."""
+    if images - within < 1:
+        raise InputError("there is no other image, so there is nothing to match it to")
+    return min(checks.whole_number(k, "k", 1), images - within)
+
+
+class TopK:
+    """The smallest keys so far of some queries, among `images` images. Threads may share it."""
+
+    def __init__(self, device: Device, queries: int, k: int, images: int) -> None:
+        self._device = device
+        self._images = images
+        self._heaps = device.xp.full((queries, k), NO_MATCH, np.int64)
+        self._lock = threading.Lock()
+        self.no_match = NO_MATCH // images - 1  # as a pair's total, this leaves the pair out
+
+    def offer(self, rows: slice, totals: Array, first: int, skip_diagonal: bool = False) -> None:
+        """The totals of some queries against the images from `first` on."""
+        with self._lock:
+            self._device.backend.keep_smallest(
+                self._heaps[rows], totals, first, self._images, skip_diagonal=skip_diagonal
+            )
+
+    def limits(self, rows: slice) -> Array:
+        """For each query, the total past which a pair is of no use to it."""
+        with self._lock:
+            return self._heaps[rows, 0] // self._images
+
+    def keys(self) -> Array:
+        """(queries, k), rising."""
+        xp = self._device.xp
+        keys = xp.where(self._heaps < self.no_match * self._images, self._heaps, NO_MATCH)
+        return xp.sort(keys, axis=1) if len(keys) else keys
+
+
+def merged(keys: Sequence[np.ndarray], k: int) -> np.ndarray:
+    """Each row's k smallest of the keys from several `TopK`s."""
+    return np.sort(np.concatenate(keys, axis=1), axis=1)[:, :k]
+
+
+def matches_of(keys: Array, images: int, costs: Costs) -> Matches:
+    """A spare place holds inf and -1."""
+    xp = namespace(keys)
+    is_spare = keys == NO_MATCH
+    scores = xp.where(is_spare, np.inf, costs.scores(keys // images))
+    return Matches(scores, xp.where(is_spare, -1, keys % images))
+
+
+def best_keys(
+    walk: Walk, k: int, images: int, costs: Costs, both_ways: bool = False
 ) -> list[Array]:
-    """The k smallest keys, rising, of each image of x; and of y too if `both_ways`.
+    """The k smallest keys of each image of x; and of y too if `both_ways`."""
+    x, y = walk.x, walk.other
+    sides = [x, y] if both_ways and walk.y is not None else [x]
+    tops = [TopK(walk.device, side.size, k, images) for side in sides]
+    is_mutual = both_ways or walk.y is None
 
-    A key is a pair's total cost times `radix`, plus the other image's index: one order for scores
-    and ties. A spare place holds the largest int64. Without y, no image meets itself.
-    """
-    backend, merging = placement.backend, threading.Lock()
-    sides = [x, y] if both_ways and y is not None else [x]
-    heaps = [backend.xp.full((side.size, k), np.iinfo(np.int64).max, np.int64) for side in sides]
+    def offer(tile: Tile, tails: Array) -> None:
+        totals = costs.totals(tails)
+        for view, side, part in ((totals, x, tile.rows), (totals.T, y, tile.columns)):
+            if side.left_out is not None and side.left_out[part].any():
+                view[walk.device.xp.asarray(np.flatnonzero(side.left_out[part]))] = tops[0].no_match
+        tops[0].offer(tile.rows, totals, y.first + tile.columns.start, tile.is_diagonal)
+        if is_mutual and not tile.is_diagonal:
+            tops[-1].offer(tile.columns, totals.T, x.first + tile.rows.start)
 
-    def merge(rows: slice, columns: slice, tails: Array) -> None:
-        totals, on_diagonal = costs.totals(tails, comparison.samples), y is None and rows == columns
-        with merging:
-            backend.keep_smallest(
-                heaps[0][rows], totals, columns.start, radix, skip_diagonal=on_diagonal
-            )
-            if (y is None or both_ways) and not on_diagonal:
-                backend.keep_smallest(
-                    heaps[-1][columns], totals.T, rows.start, radix, skip_diagonal=False
-                )
+    def limits(tile: Tile) -> Array:
+        own = tops[0].limits(tile.rows)[:, None]
+        return walk.device.xp.maximum(own, tops[-1].limits(tile.columns)) if is_mutual else own
 
-    def limits(rows: slice, columns: slice) -> Array:
-        """A pair past the k-th best so far of each image that it could match is of no use."""
-        with merging:
-            own = heaps[0][rows, :1] // radix
-            return (
-                backend.xp.maximum(own, heaps[-1][columns, 0] // radix)
-                if y is None or both_ways
-                else own
-            )
+    walk.for_each(offer, summed=not costs.is_weighted, limits=limits)
+    return [top.keys() for top in tops]
 
-    summed = not costs.is_weighted
-    pruning = limits if summed and backend.PRUNES else None
-    for_each_tile(
-        placement,
-        comparison.geometry,
-        x,
-        y,
-        merge,
-        summed=summed,
-        progress=progress,
-        limits=pruning,
-    )
-    return [backend.xp.sort(each, axis=1) if len(each) else each for each in heaps]
+
+def best_listed(rows: np.ndarray, columns: np.ndarray, scores: np.ndarray, out: Matches) -> None:
+    """Of listed pairs with float scores, put each row's best into `out`. The rows never fall."""
+    order = np.lexsort((columns, scores, rows))
+    ranks = np.arange(len(rows)) - rows.searchsorted(rows)
+    is_kept = ranks < out.scores.shape[1]
+    places = rows[is_kept], ranks[is_kept]
+    out.scores[places] = scores[order[is_kept]]
+    out.indices[places] = columns[order[is_kept]]

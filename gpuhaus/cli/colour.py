@@ -11,6 +11,7 @@ from gpuhaus.colour.histograms import MOST_RINGS
 from gpuhaus.colour.matching import ColourMetric
 from gpuhaus.errors import InputError
 from gpuhaus.io import archive, output
+from gpuhaus.io.matches import write_matches
 from gpuhaus.io.sources import Source, open_source
 
 app = typer.Typer(
@@ -74,7 +75,7 @@ def search(
     gallery: Annotated[
         Path | None, typer.Argument(help="Where to look for matches. [default: QUERIES]")
     ] = None,
-    out: options.Table = None,
+    out: options.Matches = None,
     top: options.Top = 10,
     metric: Annotated[ColourMetric, typer.Option(help="The paper's is euclidean.")] = "hellinger",
     weights: Annotated[
@@ -111,16 +112,8 @@ def search(
     with options.computing_on(device, threads):
         found |= {path: _read(source, rings, skip_bad) for path, source in sources.items()}
         first, among = found[queries], found[paths[-1]]
-        if not (possible := len(among) - (not gallery)):
-            raise InputError(
-                f"{queries} holds only one picture, so there is nothing to match it to"
-            )
-        scores, indices = among.search(
-            first.histograms if gallery else None,
-            min(top, possible),
-            weights=shares or None,
-            metric=metric,
-            stop_below=stop_below,
+        asked = first.histograms if gallery else None
+        matches = among.search(
+            asked, top, weights=shares or None, metric=metric, stop_below=stop_below
         )
-    with options.table_file(out) as file:
-        output.MatchWriter(file, among.names).write(first.names, scores, indices)
+    write_matches(out, matches, first.names, among.names)

@@ -7,9 +7,13 @@ from typing import Annotated
 import numpy as np
 import typer
 
+from gpuhaus._core import checks
 from gpuhaus._core.checks import Metric
-from gpuhaus.cli import collections, messages, options
+from gpuhaus.cli import messages, options
 from gpuhaus.errors import InputError
+from gpuhaus.io import output
+from gpuhaus.io.loading import load_pictures
+from gpuhaus.io.preparing import pixels
 from gpuhaus.io.sources import Pictures
 from gpuhaus.maps import dissimilarity_map
 from gpuhaus.pyramid import median_pyramid
@@ -21,9 +25,9 @@ def compare(
     out: Annotated[
         Path | None, typer.Option(help="Draw both images and their map: .png, .jpg, .pdf or .svg.")
     ] = None,
-    window: options.Window = 10,
-    step: options.Step = 1,
-    level: options.Level = 0,
+    window: options.Window = None,
+    step: options.Step = None,
+    level: options.Level = None,
     metric: Annotated[Metric, typer.Option(help="The distance between pixels.")] = "chebyshev",
     foreground: options.Foreground = "auto",
     fit: options.Fit = "auto",
@@ -37,16 +41,20 @@ def compare(
     with options.computing_on(device, threads):
         if len(pictures := Pictures([a, b])) > 2:
             raise InputError("compare takes two pictures, and a file here holds several pages")
-        (loaded,) = collections.load([pictures], collections.Reading(foreground, fit, size))
-        for name in collections.blank_names(pictures, loaded):
-            messages.say(f"warning: {name} is blank")
-        first, second = median_pyramid(loaded.masks, level, axes=(1, 2))[-1]
-        distances = dissimilarity_map(first, second, window, step=step, metric=metric)
+        loaded = load_pictures(pictures, foreground=foreground, fit=fit, size=size)
+        for index in np.flatnonzero(loaded.bits.blank()).tolist():
+            messages.say(f"warning: {pictures.describe(index)} is blank")
+        first, second = median_pyramid(loaded.masks, level or 0, axes=(1, 2))[-1]
+        window = 10 if window is None else window
+        distances = dissimilarity_map(
+            first, second, window, metric=metric, **options.given(step=step)
+        )
 
-    largest = (window + 1) // 2
+    sides = pixels(window) if isinstance(window, tuple) else window
+    largest = checks.depth_of(window)
     print(f"size              {first.shape[1]}x{first.shape[0]}")
     print(f"map mean          {distances.mean():.6f}")
-    print(f"map maximum       {distances.max():g} (window {window} allows {largest})")
+    print(f"map maximum       {distances.max():g} (window {sides} allows {largest})")
     print(f"differing pixels  {np.mean(first != second):.2%}")
     for value in range(math.ceil(distances.max()) + 1):
         share = np.count_nonzero(distances <= value) / distances.size
@@ -58,6 +66,6 @@ def compare(
     from gpuhaus import plot
 
     titles = (a.name, b.name) if a.name != b.name else (str(a), str(b))
-    shown = messages.printable(titles[0]), messages.printable(titles[1])
+    shown = output.printable(titles[0]), output.printable(titles[1])
     options.save_figure(plot.comparison(first, second, distances, shown, largest), out)
     messages.say(f"wrote {out}")

@@ -7,7 +7,8 @@ import numpy as np
 import typer
 
 from gpuhaus import synthetic
-from gpuhaus._backend.device import require_memory, use_device
+from gpuhaus._backend.device import use_device
+from gpuhaus._core.memory import require_memory
 from gpuhaus.allpairs.gallery import Gallery
 from gpuhaus.cli import messages, options
 
@@ -28,7 +29,8 @@ def demo(
         print(f"Made {count:,} prints of {_SIDE}x{_SIDE}: {designs:,} designs, each printed twice")
         print("with different ink, position, wear and specks.", flush=True)
         with use_device(Gallery(prints).device):  # compile now, so that the timing leaves it out
-            Gallery(prints[:_WARM_UP]).search(k=2)
+            for _ in range(2):  # a small job gets special code when it recurs
+                Gallery(prints[:_WARM_UP]).search(k=2)
         with messages.progress("comparing") as progress:
             started = time.perf_counter()
             gallery = Gallery(prints)

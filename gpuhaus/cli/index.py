@@ -1,15 +1,15 @@
 """`gpuhaus index`."""
 
-import dataclasses
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from gpuhaus.cli import messages, options
-from gpuhaus.cli.collections import Inputs, Reading
+from gpuhaus.allpairs.collections import Collections
+from gpuhaus.allpairs.gallery import Gallery
+from gpuhaus.cli import matching, messages, options
 from gpuhaus.io import output
-from gpuhaus.retrieval import SavedGallery
+from gpuhaus.io.choosing import Reading
 
 
 def index(
@@ -26,21 +26,20 @@ def index(
     threads: options.Threads = None,
 ) -> None:
     """Save pictures as a gallery, so that searches need not read them again."""
-    inputs = Inputs(pictures)
-    check = output.guard_against_other_writers(out, inputs.files, "gallery", add)
+    collections = Collections(pictures)
+    check = output.guard_against_other_writers(out, collections.files, "gallery", add)
     with options.computing_on("cpu", threads):
-        old = SavedGallery.load(out) if add else None
-        (new,) = inputs.galleries(
-            Reading(foreground, fit, size, skip_bad), {out: old.preprocessing} if old else {}
-        )
-        new = dataclasses.replace(new, names=[prefix + name for name in new.names])
-        whole = old.extended(new) if old else new
-        if not old and whole.preprocessing.fit == "none" and fit == "auto":
+        old = Gallery.load(out) if add else None
+        reading = Reading(foreground, fit, size, skip_bad)
+        _, new = matching.read(collections, reading, {out: old and old.preprocessing})
+        before = len(old or ())
+        if old:
+            old.add(new, prefix=prefix)
+        elif fit == "auto" and new.preprocessing and new.preprocessing.fit == "none":
             messages.say(
                 "queries must have this size too; for other sizes, index with --fit moments"
             )
+        whole = old or Gallery(new, **new.settings, names=[prefix + name for name in new.names])
         check()
         whole.save(out)
-    messages.say(
-        f"wrote {out}: {len(whole):,} pictures, {len(whole) - len(old or ()):,} of them new"
-    )
+    messages.say(f"wrote {out}: {len(whole):,} pictures, {len(whole) - before:,} of them new")

@@ -7,11 +7,10 @@ from typing import Annotated, TextIO
 
 import typer
 
-from gpuhaus.cli import messages, options
+from gpuhaus.cli import messages
 from gpuhaus.distances.scoring import SCORES
 from gpuhaus.evaluation import tables
 from gpuhaus.evaluation.scoring import Outcome, Settings
-from gpuhaus.io import output
 
 Summary = Annotated[Path | None, typer.Option(help="Also write the metrics' summary, as CSV.")]
 Components = Annotated[
@@ -27,18 +26,7 @@ def write(
     components: Path | None = None,
 ) -> None:
     """Write the tables, and show the summary."""
-    outcomes = tables.with_plain_labels(outcomes)
-    rows = list(tables.case_rows(outcomes, settings))
-    totals = list(tables.summary_rows(rows))
-    with options.table_file(out) as file:
-        output.write_rows(file, list(rows[0]), rows)
-    if summary:
-        with options.table_file(summary) as file:
-            output.write_rows(file, list(totals[0]), totals)
-    if components:
-        with options.table_file(components) as file:
-            columns = ["case", "label", "component", *list(rows[0])[2:]]
-            output.write_rows(file, columns, tables.component_rows(outcomes, settings))
+    totals = tables.write_tables(outcomes, settings, out, summary, components)
     for note in sorted({outcome.note.partition(",")[0] for outcome in outcomes} - {""}):
         names = [outcome.name for outcome in outcomes if outcome.note.startswith(note)]
         messages.say(f"{note}: {messages.some_of(names)}")

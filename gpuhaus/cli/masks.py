@@ -1,20 +1,16 @@
 """`gpuhaus masks`."""
 
-import contextlib
-import threading
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
-import numpy as np
 import typer
 
-from gpuhaus._backend.threads import for_each
 from gpuhaus.cli import mask_results, messages, options, stores
 from gpuhaus.distances.scoring import Convention, Empty
 from gpuhaus.errors import InputError
-from gpuhaus.evaluation.cases import ANY_NAME, Case, find_cases
-from gpuhaus.evaluation.scoring import Inspector, Outcome, Settings, score_case
+from gpuhaus.evaluation.cases import ANY_NAME, find_cases
+from gpuhaus.evaluation.data_set import score_cases
+from gpuhaus.evaluation.scoring import Settings
 from gpuhaus.io import output
 from gpuhaus.jobs.cases import CaseRun
 
@@ -99,57 +95,15 @@ def masks(
     output.check_destinations(
         [out or output.STDOUT, summary, components], inputs, pictures or store
     )
-    with options.computing_on(device, threads), _drawing_into(pictures) as draw:
+    with options.computing_on(device, threads), messages.progress("scoring") as progress:
         if store is None:
-            outcomes = _score_all(cases, settings, draw)
+            outcomes = score_cases(cases, settings, pictures=pictures, progress=progress)
         else:
-            run, outcomes = CaseRun.start(store, cases, settings), []
-            with stores.client_of(scheduler) as client, messages.progress("scoring") as progress:
-                run.work(cases, share, client, lambda each: outcomes.append(_said(each)), progress)
+            run = CaseRun.start(store, cases, settings)
+            with stores.client_of(scheduler) as client:
+                outcomes = run.work(cases, share, client, progress)
             stores.say_state(store, run.status())
             outcomes = outcomes if share else run.outcomes()
-        if not share:
-            mask_results.write(outcomes, settings, out, summary, components)
+    if not share:
+        mask_results.write(outcomes, settings, out, summary, components)
     mask_results.exit_on_failures(outcomes)
-
-
-def _said(outcome: Outcome) -> Outcome:
-    if outcome.error:
-        messages.say(f"error: case {outcome.name}: {outcome.error}")
-    return outcome
-
-
-@contextlib.contextmanager
-def _drawing_into(folder: Path | None) -> Iterator[Inspector | None]:
-    if folder is None:
-        yield None
-        return
-    from gpuhaus.evaluation.figures import error_figure
-
-    drawing = threading.Lock()  # Matplotlib's threads would share its fonts
-
-    def draw(outcome: Outcome, prediction: np.ndarray, reference: np.ndarray) -> None:
-        with drawing:
-            if figure := error_figure(
-                outcome, prediction, reference, messages.printable(outcome.name)
-            ):
-                path = draft / f"{outcome.name.lstrip('./')}.png"
-                path.parent.mkdir(parents=True, exist_ok=True)
-                figure.savefig(path)
-
-    with output.new_folder(folder) as draft:
-        yield draw
-    messages.say(f"drew the errors into {folder}")
-
-
-def _score_all(cases: list[Case], settings: Settings, draw: Inspector | None) -> list[Outcome]:
-    outcomes, reporting = dict[int, Outcome](), threading.Lock()
-
-    def score(index: int) -> None:
-        outcomes[index] = _said(score_case(cases[index], settings, draw))
-        with reporting:
-            progress(len(outcomes), len(cases))
-
-    with messages.progress("scoring") as progress:
-        for_each(score, range(len(cases)))
-    return [outcomes[index] for index in range(len(cases))]

@@ -8,16 +8,12 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from gpuhaus._core.progress import Progress
+from gpuhaus.io import output
 
 _SECONDS_BETWEEN_LINES = 30
 _MOST_NAMED = 8
 
 _bars: list[Any] = []
-
-
-def printable(text: str) -> str:
-    """Text with a file name's control characters and stray bytes spelled out."""
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
 def some_of(items: Sequence[object]) -> str:
@@ -28,7 +24,7 @@ def some_of(items: Sequence[object]) -> str:
 
 def say(text: str) -> None:
     """Tell the user one line."""
-    print(f"gpuhaus: {printable(text)}", file=sys.stderr, flush=True)
+    print(f"gpuhaus: {output.printable(text)}", file=sys.stderr, flush=True)
 
 
 class _EachNoticeOnce(logging.Handler):
@@ -40,14 +36,6 @@ class _EachNoticeOnce(logging.Handler):
         if (text := record.getMessage()) not in self.said:
             self.said.add(text)
             say(text)
-
-
-def has_compiled() -> bool:
-    """Whether this run has said that it is compiling."""
-    handlers = logging.getLogger("gpuhaus").handlers
-    return any(
-        text.startswith("compiling") for each in handlers for text in getattr(each, "said", ())
-    )
 
 
 @contextlib.contextmanager

@@ -2,19 +2,31 @@
 
 import contextlib
 import re
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Annotated, Any, TextIO
+from typing import Annotated, Any
 
 import typer
 
 from gpuhaus._backend.device import requested_device, use_device
 from gpuhaus._backend.threads import thread_count, use_threads
-from gpuhaus._core.checks import LARGEST_WINDOW, MOST_LEVELS
-from gpuhaus.cli import messages
+from gpuhaus._core.checks import MOST_LEVELS
 from gpuhaus.errors import InputError
 from gpuhaus.io import choosing, output, preparing
+
+
+def _sides(name: str, help_text: str) -> Any:
+    """An option that is one number, or becomes (height, width)."""
+
+    def parse(text: str) -> int | tuple[int, int]:
+        if not (found := re.fullmatch(r"([1-9]\d{0,8})(?:[xX]([1-9]\d{0,8}))?", text)):
+            raise InputError(
+                f"--{name} must be a number from 1, or WIDTHxHEIGHT, such as 16x8, not {text!r}"
+            )
+        return int(found[1]) if found[2] is None else (int(found[2]), int(found[1]))
+
+    return typer.Option(parser=parse, metavar="N|WIDTHxHEIGHT", help=help_text)
+
 
 Device = Annotated[
     str | None,
@@ -27,11 +39,18 @@ Threads = Annotated[
     typer.Option(min=1, help="The most CPU threads to use. [default: all that are allowed]"),
 ]
 Window = Annotated[
-    int, typer.Option(min=1, max=LARGEST_WINDOW, help="The window's side, in pixels.")
+    Any, _sides("window", "The window's side, in pixels. [default: 10, or a gallery's own]")
 ]
-Step = Annotated[int, typer.Option(min=1, help="Pixels between the map's sample points.")]
+Step = Annotated[
+    Any, _sides("step", "Pixels between the map's sample points. [default: 1, or a gallery's own]")
+]
 Level = Annotated[
-    int, typer.Option(min=0, max=MOST_LEVELS, help="Halve the images this many times first.")
+    int | None,
+    typer.Option(
+        min=0,
+        max=MOST_LEVELS,
+        help="Halve the images this many times first. [default: 0, or a gallery's own]",
+    ),
 ]
 Foreground = Annotated[
     preparing.Foreground, typer.Option(help="Which pixels are the shape; auto goes by the borders.")
@@ -42,16 +61,15 @@ Fit = Annotated[
         help="How to reach one size; auto is none for pictures of one size, else moments."
     ),
 ]
-Size = Annotated[
-    str | None,
-    typer.Option(
-        metavar="N|WIDTHxHEIGHT", help=f"The size to fit to. [default: {choosing.DEFAULT_SIZE}]"
-    ),
-]
+Size = Annotated[Any, _sides("size", f"The size to fit to. [default: {choosing.DEFAULT_SIZE}]")]
 SkipBad = Annotated[
     bool, typer.Option("--skip-bad", help="Go on past unreadable pictures, and list them.")
 ]
 Table = Annotated[Path | None, typer.Option(help="The CSV file to write. [default: stdout]")]
+Matches = Annotated[
+    Path | None,
+    typer.Option(help="A .csv, a .npy, or a .npz for a sparse graph. [default: CSV on stdout]"),
+]
 Top = Annotated[int, typer.Option(min=1, help="Matches for each query.")]
 Add = Annotated[bool, typer.Option("--add", help="Add to the file that is at --out.")]
 Prefix = Annotated[str, typer.Option(help="Put this before each new name, such as box2/.")]
@@ -70,17 +88,9 @@ def computing_on(device: str | None, threads: int | None) -> Iterator[None]:
         yield
 
 
-@contextlib.contextmanager
-def table_file(out: Path | None) -> Iterator[TextIO]:
-    """Apply --out: a file that appears whole, or stdout."""
-    if out and out != output.STDOUT:
-        with output.replacing(out) as draft, draft.open("w", **output.TABLE_TEXT) as file:
-            yield file
-        messages.say(f"wrote {out}")
-    else:
-        sys.stdout.reconfigure(**output.TABLE_TEXT)  # type: ignore[union-attr]
-        yield sys.stdout
-        sys.stdout.flush()
+def given(**options: Any) -> dict[str, Any]:
+    """Those that the user gave, so that the library's defaults hold for the rest."""
+    return {name: value for name, value in options.items() if value is not None}
 
 
 def check_figure(path: Path, option: str, inputs: Sequence[Path]) -> None:
@@ -100,15 +110,6 @@ def describe_device(name: str) -> str:
     """A device's name for a message, with the CPU's threads."""
     count = thread_count()
     return f"the CPU ({count} thread{'s' * (count > 1)})" if name == "cpu" else name
-
-
-def shape_of(size: str | None) -> tuple[int, int] | None:
-    """--size as (height, width)."""
-    if size is None:
-        return None
-    if not (found := re.fullmatch(r"(\d{1,9})(?:[xX](\d{1,9}))?", size)):
-        raise InputError(f"--size must be a number or WIDTHxHEIGHT, such as 256x128, not {size!r}")
-    return int(found[2] or found[1]), int(found[1])
 
 
 def numbers(text: str | None, kind: Callable[[str], Any], option: str) -> tuple[Any, ...]:

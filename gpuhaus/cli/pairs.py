@@ -1,17 +1,20 @@
 """`gpuhaus pairs`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from gpuhaus import jobs
-from gpuhaus.cli import messages, options, stores
-from gpuhaus.cli.collections import Reading
-from gpuhaus.cli.matching import find_matches
+from gpuhaus.allpairs.collections import Collections
+from gpuhaus.cli import matching, messages, options, stores
 from gpuhaus.io import output
+from gpuhaus.io.choosing import Reading
+from gpuhaus.io.matches import format_of
 from gpuhaus.io.sources import open_source
 from gpuhaus.jobs.plan import Keep
+
+_TOP = 10
 
 
 def pairs(
@@ -22,13 +25,13 @@ def pairs(
         Path | None,
         typer.Argument(help="Where to look for matches. [default: FOLDER]"),
     ] = None,
-    out: options.Table = None,
+    out: options.Matches = None,
     top: Annotated[
         int | None, typer.Option(min=1, help="Matches for each query. [default: 10]")
     ] = None,
-    window: options.Window = 10,
-    step: options.Step = 1,
-    level: options.Level = 0,
+    window: options.Window = None,
+    step: options.Step = None,
+    level: options.Level = None,
     foreground: options.Foreground = "auto",
     fit: options.Fit = "auto",
     size: options.Size = None,
@@ -46,26 +49,26 @@ def pairs(
     """List each picture's best matches, from the dissimilarity maps of all pairs.
 
     The columns are query, rank, match and score. The score is the map's mean, in pixels: lower is
-    more alike, and 0 is identical.
+    more alike, and 0 is identical. Where the store keeps every pair, a .npy or .npz
+    file without --top gets the whole matrix.
     """
     stores.refuse_without_store(store, keep=keep, shard=shard, scheduler=scheduler, tile=tile)
-    reading, settings = (
-        Reading(foreground, fit, size, skip_bad),
-        dict[str, Any](window=window, step=step, level=level),
-    )
+    reading = Reading(foreground, fit, size, skip_bad)
+    settings = options.given(window=window, step=step, level=level)
     with options.computing_on(device, threads):
         if store is None:
-            find_matches(folder, other, [out], reading, top or 10, rerank=False, **settings).write(
-                out
-            )
+            collections = Collections(folder, other)
+            output.check_destinations([out], collections.files)
+            queries, gallery = matching.read(collections, reading)
+            gallery = gallery.with_settings(**settings)
+            with matching.comparing(queries, gallery, top or _TOP) as progress:
+                matches = gallery.search(queries, top or _TOP, progress=progress)
+            collections.write_matches(out, matches, top or _TOP)
             return
-        share, sources = (
-            stores.shard_of(shard, [out]),
-            [open_source(each) for each in (folder, other) if each],
-        )
+        share = stores.shard_of(shard, [out])
+        sources = [open_source(each) for each in (folder, other) if each]
         output.check_destinations([out], [file for each in sources for file in each.files], store)
-        settings |= reading._asdict() | {"size": options.shape_of(size), "keep": keep or "top"}
-        kept = None if out and settings["keep"] != "top" else top  # then --top is for --out alone
+        keeps_all = keep not in (None, "top")
         with (
             stores.client_of(scheduler) as client,
             messages.progress("reading") as read,
@@ -74,15 +77,16 @@ def pairs(
             run = jobs.run_pairs(
                 *sources,
                 store=store,
-                top=kept,
+                keep=keep or "top",
+                top=None if out and keeps_all else top,  # then --top is for --out alone
                 tile=tile,
                 shard=share,
                 client=client,
                 progress=compared,
                 reading_progress=read,
-                **settings,
+                **settings | vars(reading),
             )
     if out:
-        stores.write_run(run, out, None if kept else top)
+        run.export(out, top or (_TOP if format_of(out) == ".csv" else None))
     else:
         stores.say_state(store, run.status())

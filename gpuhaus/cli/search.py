@@ -1,19 +1,18 @@
 """`gpuhaus search` and `gpuhaus report`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-import numpy as np
 import typer
 
-from gpuhaus.cli import messages, options
-from gpuhaus.cli.collections import Reading
-from gpuhaus.cli.matching import Found, find_matches
+from gpuhaus import retrieval
+from gpuhaus.allpairs.collections import Collections
+from gpuhaus.allpairs.gallery import Gallery
+from gpuhaus.allpairs.top_k import Matches
+from gpuhaus.cli import matching, messages, options
 from gpuhaus.errors import InputError
 from gpuhaus.io import output
-from gpuhaus.retrieval import duplicate_groups, score_pairs
-from gpuhaus.retrieval.groups import usual_limit
-from gpuhaus.retrieval.measures import Refined
+from gpuhaus.io.choosing import Reading
 from gpuhaus.retrieval.model import BOUNDARY
 
 _Queries = Annotated[
@@ -27,21 +26,36 @@ _Rerank = Annotated[bool, typer.Option(help="Align each short list, and score it
 _Shortlist = Annotated[
     int | None, typer.Option(min=1, help="Its length. [default: 30, or twice --top]")
 ]
-_Window = Annotated[
-    int | None, typer.Option(min=1, help="For the short list, as in pairs. [default: 10]")
-]
-_Step = Annotated[
-    int | None, typer.Option(min=1, help="For the short list, as in pairs. [default: 1]")
-]
-_Level = Annotated[
-    int | None, typer.Option(min=0, help="For the short list, as in pairs. [default: 0]")
-]
+
+
+def _search(
+    collections: Collections,
+    outputs: list[Path | None],
+    reading: Reading,
+    top: int,
+    model_file: Path | None,
+    rerank: bool,
+    settings: dict[str, Any],
+) -> tuple[retrieval.Searcher, Matches, Gallery | None]:
+    model = retrieval.Model.load(model_file) if model_file else None
+    output.check_destinations(outputs, [*collections.files, *filter(None, [model_file])])
+    queries, gallery = matching.read(
+        collections, reading, {model_file: model and model.preprocessing}
+    )
+    searcher = retrieval.Searcher(gallery, model=model, rerank=rerank, **settings)
+    also = ", and re-ranked the short lists," if searcher.measure.align else ""
+    with (
+        matching.comparing(queries, searcher.gallery, top, also) as comparing,
+        messages.progress("aligning") as aligning,
+    ):
+        matches = searcher.search(queries, top, progress=comparing, reranking_progress=aligning)
+    return searcher, matches, queries
 
 
 def search(
     queries: _Queries,
     gallery: _Gallery = None,
-    out: options.Table = None,
+    out: options.Matches = None,
     top: options.Top = 10,
     groups: Annotated[
         Path | None, typer.Option(help="Also write the groups of near-duplicates, as CSV.")
@@ -53,9 +67,9 @@ def search(
     model: _Model = None,
     rerank: _Rerank = True,
     shortlist: _Shortlist = None,
-    window: _Window = None,
-    step: _Step = None,
-    level: _Level = None,
+    window: options.Window = None,
+    step: options.Step = None,
+    level: options.Level = None,
     foreground: options.Foreground = "auto",
     fit: options.Fit = "auto",
     size: options.Size = None,
@@ -66,50 +80,21 @@ def search(
     """List each query's best matches, allowing for a small shift, stretch or turn.
 
     The columns are query, rank, match and score. Lower is more alike. With a
-    model, a score under 0.5 means similar.
+    model, a score under 0.5 means similar. --window, --step and --level are for the short list.
     """
     if groups and gallery:
         raise InputError("--groups needs one collection, searched against itself")
     if group_below is not None and not groups:
         raise InputError("--group-below has no use without --groups")
-    settings = {
-        "rerank": rerank,
-        "shortlist": shortlist,
-        "window": window,
-        "step": step,
-        "level": level,
-    }
+    settings = options.given(shortlist=shortlist, window=window, step=step, level=level)
+    reading = Reading(foreground, fit, size, skip_bad)
     with options.computing_on(device, threads):
-        reading = Reading(foreground, fit, size, skip_bad)
-        found = find_matches(
-            queries, gallery, [out or output.STDOUT, groups], reading, top, model, **settings
-        )
-        found.write(out)
+        collections = Collections(queries, gallery)
+        outputs = [out or output.STDOUT, groups]
+        searcher, matches, _ = _search(collections, outputs, reading, top, model, rerank, settings)
+        collections.write_matches(out, matches, top)
         if groups:
-            _write_groups(found, groups, group_below)
-
-
-def _write_groups(found: Found, path: Path, below: float | None) -> None:
-    scores, images, kind = found.scores, found.gallery.images, "scores"
-    if below is None:  # a model's boundary lets through enough strangers to chain groups together
-        below, kind = usual_limit(images), "refined scores"
-        if not isinstance(found.searcher.measure, Refined):
-            pairs = np.stack(
-                [np.arange(len(images)).repeat(scores.shape[1]), found.indices.ravel()], axis=1
-            )
-            scores = score_pairs(images, pairs).reshape(scores.shape)
-    numbers = duplicate_groups(scores, found.indices, below)
-    members = np.argsort(numbers, kind="stable")[np.count_nonzero(numbers < 0) :].tolist()
-    messages.say(
-        f"{len(members):,} pictures in {numbers.max() + 1:,} groups, "
-        f"joined by {kind} under {below:.4g}"
-    )
-    with options.table_file(path) as file:
-        rows = (
-            {"file": output.as_text(found.gallery.names[i]), "group": numbers[i] + 1}
-            for i in members
-        )
-        output.write_rows(file, ["file", "group"], rows)
+            retrieval.write_groups(groups, searcher, matches, group_below)
 
 
 def report(
@@ -120,9 +105,9 @@ def report(
     model: _Model = None,
     rerank: _Rerank = True,
     shortlist: _Shortlist = None,
-    window: _Window = None,
-    step: _Step = None,
-    level: _Level = None,
+    window: options.Window = None,
+    step: options.Step = None,
+    level: options.Level = None,
     foreground: options.Foreground = "auto",
     fit: options.Fit = "auto",
     size: options.Size = None,
@@ -131,42 +116,16 @@ def report(
     threads: options.Threads = None,
 ) -> None:
     """Search as `gpuhaus search` does, and write one HTML page of the matches and their maps."""
-    from gpuhaus.retrieval.report import write_report
-
-    settings = {
-        "rerank": rerank,
-        "shortlist": shortlist,
-        "window": window,
-        "step": step,
-        "level": level,
-    }
+    settings = options.given(shortlist=shortlist, window=window, step=step, level=level)
+    reading = Reading(foreground, fit, size, skip_bad)
     with options.computing_on(device, threads):
-        found = find_matches(
-            queries,
-            gallery,
-            [out],
-            Reading(foreground, fit, size, skip_bad),
-            top,
-            model,
-            **settings,
-        )
-        where = f"{gallery.name} ({len(found.gallery):,} pictures)" if gallery else "each other"
-        notes = [
-            f"The pictures of {queries.absolute().name} against {where}, "
-            f"as masks: {found.gallery.preprocessing}."
-        ]
-        notes += (
-            [f"Scored by the model {model.name}: under {BOUNDARY} is similar."] if model else []
-        )
-        with options.table_file(out) as file, messages.progress("drawing") as progress:
-            write_report(
-                *(
-                    file,
-                    found.queries,
-                    found.gallery,
-                    (found.scores, found.indices),
-                    found.searcher.measure,
-                ),
-                notes=list(map(messages.printable, notes)),
-                progress=progress,
-            )
+        collections = Collections(queries, gallery)
+        searcher, matches, own = _search(collections, [out], reading, top, model, rerank, settings)
+        where = f"{gallery.name} ({len(searcher.gallery):,} pictures)" if gallery else "each other"
+        masks = searcher.gallery.preprocessing or "as they were given"
+        notes = [f"The pictures of {queries.absolute().name} against {where}, as masks: {masks}."]
+        if model:
+            notes.append(f"Scored by the model {model.name}: under {BOUNDARY} is similar.")
+        notes = list(map(output.printable, notes))
+        with messages.progress("drawing") as progress:
+            retrieval.write_report(out, searcher, matches, own, notes=notes, progress=progress)

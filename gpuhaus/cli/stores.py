@@ -9,12 +9,12 @@ from typing import Annotated, Any
 
 import typer
 
-from gpuhaus._backend.device import describe_bytes
+from gpuhaus._core.memory import describe_bytes
 from gpuhaus.cli import mask_results, messages, options
 from gpuhaus.errors import InputError
 from gpuhaus.io import output
+from gpuhaus.io.matches import format_of
 from gpuhaus.jobs import Run, Status, workers
-from gpuhaus.jobs import export as exporting
 from gpuhaus.jobs.cases import CaseRun
 from gpuhaus.jobs.store import Store
 
@@ -29,7 +29,6 @@ Scheduler = Annotated[
 ]
 
 _ALWAYS_VERIFIED_BYTES = 2**28
-_WRITERS = {".npy": exporting.write_npy, ".npz": exporting.write_graph}
 
 
 def refuse_without_store(store: Path | None, **given: object) -> None:
@@ -108,26 +107,12 @@ def status(
         lines["failed"] = f"{len(failed):,}: {messages.some_of(failed)}"
     for name, text in lines.items():
         if text:
-            print(f"{name:<16}{messages.printable(str(text))}")
-
-
-def write_run(run: Run, out: Path | None, top: int | None) -> None:
-    run.require_finished()
-    if out and (write := _WRITERS.get(out.suffix.lower())):
-        with output.replacing(out) as draft, draft.open("wb") as binary:
-            write(run, binary, top)
-        messages.say(f"wrote {out}")
-    else:
-        with options.table_file(out) as file:
-            exporting.write_csv(run, file, top)
+            print(f"{name:<16}{output.printable(str(text))}")
 
 
 def export(
     store: Annotated[Path, typer.Argument(help="What --store made.")],
-    out: Annotated[
-        Path | None,
-        typer.Option(help="A .csv, a .npy, or a .npz for a sparse graph. [default: CSV on stdout]"),
-    ] = None,
+    out: options.Matches = None,
     top: Annotated[
         int | None, typer.Option(min=1, help="Matches for each query. [default: all]")
     ] = None,
@@ -141,7 +126,7 @@ def export(
     _, run = _opened(store)
     output.check_destinations([out or output.STDOUT, names, summary, components], [], store)
     if isinstance(run, CaseRun):
-        if top or names or (out and out.suffix.lower() in _WRITERS):
+        if top or names or format_of(out) != ".csv":
             raise InputError(f"{store} holds mask metrics, which are written only as CSV tables")
         if components and not run.settings.per_component:
             raise InputError(f"{store} was started without --per-component")
@@ -151,14 +136,6 @@ def export(
         return
     if summary or components:
         raise InputError("--summary and --components are for a store of mask metrics")
-    run.checked_k(top)
-    write_run(run, out, top)
+    run.export(out, top)
     if names:
-        sides = {"row": run.query_names, "column": run.gallery_names}
-        rows = (
-            {"axis": axis, "index": i, "name": output.as_text(name)}
-            for axis in sides
-            for i, name in enumerate(sides[axis])
-        )
-        with options.table_file(names) as file:
-            output.write_rows(file, ["axis", "index", "name"], rows)
+        run.export_names(names)

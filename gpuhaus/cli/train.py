@@ -1,17 +1,16 @@
 """`gpuhaus train`."""
 
-import dataclasses
 from pathlib import Path
 from typing import Annotated
 
-import numpy as np
 import typer
 
 from gpuhaus import retrieval
-from gpuhaus.cli import messages, options
-from gpuhaus.cli.collections import Inputs, Reading
-from gpuhaus.io import labels as labelling
+from gpuhaus.allpairs.collections import Collections
+from gpuhaus.cli import matching, messages, options
 from gpuhaus.io import output
+from gpuhaus.io.choosing import Reading
+from gpuhaus.io.labels import read_labels
 
 
 def train(
@@ -28,11 +27,11 @@ def train(
     cumulative: Annotated[
         bool, typer.Option(help="Compare running sums of the histograms, not the bins.")
     ] = True,
-    window: options.Window = 10,
+    window: options.Window = None,
     proportional: Annotated[
         bool, typer.Option("--proportional", help="Halve the window with the image.")
     ] = False,
-    step: options.Step = 1,
+    step: options.Step = None,
     level: Annotated[
         list[int] | None,
         typer.Option(min=0, help="A level to try; repeat it for more. [default: six]"),
@@ -48,36 +47,32 @@ def train(
     threads: options.Threads = None,
 ) -> None:
     """Learn what similar means in a collection, and print each level's training rates."""
-    inputs = Inputs(pictures)
-    files = [*inputs.files, *filter(None, [labels])]
+    collections = Collections(pictures)
+    files = [*collections.files, *filter(None, [labels])]
     output.check_destination(out, files, "model")
     if histograms:
         options.check_figure(histograms, "--histograms", [*files, out])
-    names = inputs.names(pictures)
-    known = (
-        labelling.from_table(labels, names, pictures)
-        if labels
-        else labelling.from_subfolders(names, pictures)
-    )
+    (names,) = collections.names
+    known = read_labels(labels, names, pictures)
     with options.computing_on(device, threads):
-        (gallery,) = inputs.galleries(Reading(foreground, fit, size, skip_bad))
-        places = {name: index for index, name in enumerate(gallery.names)}
-        pairs, similar = _training_pairs(known, np.array([places.get(name, -1) for name in names]))
+        _, gallery = matching.read(collections, Reading(foreground, fit, size, skip_bad))
+        pairs, similar = retrieval.labelled_pairs(known, names, gallery)
         messages.say(f"{similar.sum():,} similar and {(~similar).sum():,} dissimilar pairs")
+        settings = gallery.with_settings(window, step).settings
         with messages.progress("training") as progress:
             model = retrieval.train(
-                gallery.images,
+                gallery,
                 pairs,
                 similar,
-                window=window,
-                step=step,
+                window=settings["window"],
+                step=settings["step"],
                 levels=level or None,
                 proportional=proportional,
                 align=align,
                 cumulative=cumulative,
                 progress=progress,
             )
-    dataclasses.replace(model, preprocessing=gallery.preprocessing).save(out)
+    model.save(out)
     print("level  similar  dissimilar")
     for each, rates in model.rates.items():
         print(f"{each:5}  {rates[0]:7.1%}  {rates[1]:10.1%}" + "  kept" * (each == model.level))
@@ -86,16 +81,3 @@ def train(
         from gpuhaus import plot
 
         options.save_figure(plot.class_histograms(model.references), histograms)
-
-
-def _training_pairs(known: labelling.Labels, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """`places` is where each named picture is among those kept, or -1."""
-    if isinstance(known, labelling.Pairs):
-        kept = (places[known.pairs] >= 0).all(axis=1)
-        return places[known.pairs[kept]], known.similar[kept]
-    if unlabelled := np.count_nonzero(known < 0):
-        messages.say(f"left out, having no group: {unlabelled:,} pictures")
-    messages.say(f"{known.max() + 1:,} groups")
-    kept = (known >= 0) & (places >= 0)
-    pairs, similar = retrieval.pairs_of_groups(known[kept])
-    return places[kept][pairs], similar

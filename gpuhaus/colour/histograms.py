@@ -4,10 +4,12 @@ import functools
 
 import numpy as np
 
-from gpuhaus._backend.device import gpu_of, place, require_memory
+from gpuhaus._backend.device import Device
 from gpuhaus._backend.interface import COLOUR_CODES, Array
 from gpuhaus._core import checks
+from gpuhaus._core.cost_model import choose_device
 from gpuhaus._core.dlpack import accepts_dlpack
+from gpuhaus._core.memory import require_memory
 from gpuhaus.errors import InputError
 
 SIDE = 256
@@ -62,19 +64,19 @@ def ring_histograms(images: Array, rings: int = 3) -> Array:
     rings = checks.whole_number(rings, "rings", 0, MOST_RINGS)
     stack, shape = images if images.ndim == 4 else images[None], (rings + 1, COLOUR_CODES)
     seconds, size = len(stack) * _CPU_SECONDS_PER_IMAGE, len(stack) * 12 * shape[0] * shape[1]
-    placement = place(
-        gpu_of(images), cpu_seconds=seconds, moved_bytes=stack.size, gpu_bytes=stack.size + size
+    device = choose_device(
+        Device.of(images), cpu_seconds=seconds, moved_bytes=stack.size, gpu_bytes=stack.size + size
     )
-    require_memory(size, "the histograms", "work in smaller batches", placement.home)
-    with placement.active():
+    require_memory(size, "the histograms", "work in smaller batches", device.home)
+    with device:
         if not len(stack):
-            return placement.home_xp.zeros((0, *shape))
-        send, (blocks, sizes) = placement.backend.xp.asarray, _blocks(rings)
+            return device.home.xp.zeros((0, *shape))
+        send, (blocks, sizes) = device.xp.asarray, _blocks(rings)
         rows, columns = (send(_nearest(side)) for side in stack.shape[1:3])
-        counts = placement.backend.colour_counts(
-            placement.send(stack), rows, columns, send(blocks), rings + 1
+        counts = device.backend.colour_counts(
+            device.send(stack), rows, columns, send(blocks), rings + 1
         )
-        return placement.bring(counts.reshape(*images.shape[:-3], *shape) / send(sizes))
+        return device.bring(counts.reshape(*images.shape[:-3], *shape) / send(sizes))
 
 
 @accepts_dlpack

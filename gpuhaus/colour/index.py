@@ -1,26 +1,26 @@
 """Named ring histograms, to search and to save."""
 
 import os
-import threading
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from gpuhaus._backend.device import namespace, require_memory, to_host, use_device
+from gpuhaus._backend.device import Device, to_host, use_device
 from gpuhaus._backend.interface import COLOUR_CODES, Array
-from gpuhaus._backend.threads import for_each
 from gpuhaus._core import checks
 from gpuhaus._core.dlpack import accepts_dlpack
-from gpuhaus._core.names import unseen
-from gpuhaus._core.progress import Progress
+from gpuhaus._core.memory import require_memory
+from gpuhaus._core.names import Numbers, checked_names, unseen
+from gpuhaus._core.progress import Counter, Progress
+from gpuhaus.allpairs.top_k import Matches, checked_k
 from gpuhaus.colour.histograms import MOST_RINGS, ring_histograms
 from gpuhaus.colour.matching import ColourMetric, Matcher, checked_histograms
-from gpuhaus.distances.variants import distance_option
 from gpuhaus.errors import InputError
 from gpuhaus.io import archive
 from gpuhaus.io.pictures import colours_of
-from gpuhaus.io.sources import Numbers, Pictures, open_source
+from gpuhaus.io.preparing import read_each
+from gpuhaus.io.sources import Pictures, open_source
 
 _KIND, _VERSION = "colour index", 1
 
@@ -38,12 +38,9 @@ class ColourIndex:
 
     def __init__(self, histograms: Array, names: Sequence[str] | None = None) -> None:
         self.histograms = checked_histograms(histograms, "histograms")
-        self.names = Numbers(len(self.histograms)) if names is None else list(map(str, names))
+        count = len(self.histograms)
+        self.names = Numbers(count) if names is None else checked_names(names, count)
         self.faults: list[str] = []  # why `from_pictures` skipped any
-        if len(self.names) != len(self.histograms):
-            raise InputError(
-                f"there are {len(self.names)} names for {len(self.histograms)} pictures"
-            )
 
     def __len__(self) -> int:
         return len(self.names)
@@ -67,29 +64,18 @@ class ColourIndex:
             raise InputError("a stack holds no colours; pass RGB arrays to ring_histograms")
         shape = len(pictures), rings + 1, COLOUR_CODES
         require_memory(8 * int(np.prod(shape)), "the histograms", "use fewer rings")
-        histograms, faults, done, reporting = np.empty(shape), {}, 0, threading.Lock()
+        histograms = np.empty(shape)
 
-        def read(index: int) -> None:
-            nonlocal done
-            try:
-                with pictures.opened(index) as image:
-                    colours = colours_of(image)
-            except InputError as error:
-                if not skip_bad:
-                    raise
-                faults[index] = str(error)
-            else:
-                histograms[index] = ring_histograms(colours, rings)
-            with reporting:
-                done += 1
-                if progress is not None:
-                    progress(done, len(pictures))
+        def read(index: int) -> np.ndarray:
+            with pictures.opened(index) as image:
+                return ring_histograms(colours_of(image), rings)
 
+        options: dict[str, Any] = {"skip_bad": skip_bad, "advance": Counter(progress, shape[0]).add}
         with use_device("cpu"):  # sending one picture to a GPU takes longer than counting it
-            for_each(read, range(len(pictures)))
+            faults = read_each(range(len(pictures)), lambda _: read, histograms, **options)
         kept = [index for index in range(len(pictures)) if index not in faults]
         index = cls(histograms[kept] if faults else histograms, [pictures.names[i] for i in kept])
-        index.faults = [faults[each] for each in sorted(faults)]
+        index.faults = list(faults.values())
         return index
 
     def search(
@@ -100,7 +86,7 @@ class ColourIndex:
         weights: Sequence[float] | None = None,
         metric: ColourMetric = "hellinger",
         stop_below: float | None = None,
-    ) -> tuple[Array, Array]:
+    ) -> Matches:
         """Each query's `k` nearest pictures, exactly, as (distances, indices), each (n, k).
 
         Parameters
@@ -114,12 +100,8 @@ class ColourIndex:
             below this. Only the pictures seen so far are ranked, and spare places hold inf and -1.
         """
         x = self.histograms if queries is None else checked_histograms(queries, "queries")
-        possible = len(self) - (queries is None)
-        if (k := checks.whole_number(k, "k", 1)) > possible:
-            raise InputError(
-                f"k is {k}, but each query has only {max(possible, 0)} possible matches"
-            )
-        limit = None if stop_below is None else distance_option(stop_below, "stop_below")
+        k = checked_k(k, len(self), within=queries is None)
+        limit = None if stop_below is None else checks.distance_option(stop_below, "stop_below")
         matcher = Matcher(
             x, self.histograms, weights, metric, np.float32 if limit is None else np.float64
         )
@@ -129,10 +111,9 @@ class ColourIndex:
         """With more pictures at its end, less those that it has under the same name."""
         if more.rings != self.rings:
             raise InputError(f"the index has {self.rings} rings, not {more.rings}")
-        own, others = to_host(self.histograms), to_host(more.histograms)
-        new = unseen(self.names, own, more.names, others)
-        joined = namespace(self.histograms).asarray(np.concatenate([own, others[new]]))
-        return ColourIndex(joined, [*self.names, *(more.names[index] for index in new)])
+        new, names = unseen(self.names, self.histograms, more.names, more.histograms)
+        with Device.of(new) as device:
+            return ColourIndex(device.xp.concatenate([self.histograms, new]), [*self.names, *names])
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write it whole, or leave the old file."""

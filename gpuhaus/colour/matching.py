@@ -5,18 +5,14 @@ from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 
-from gpuhaus._backend.device import (
-    Placement,
-    gpu_of,
-    namespace,
-    on_gpu,
-    place,
-    require_memory,
-    to_host,
-)
+from gpuhaus._backend.device import Device, to_host
 from gpuhaus._backend.interface import COLOUR_CODES, FEATURE_LANES, Array
 from gpuhaus._core import checks
+from gpuhaus._core.cost_model import choose_device
 from gpuhaus._core.dlpack import accepts_dlpack
+from gpuhaus._core.memory import require_memory
+from gpuhaus.allpairs.tiling import blocks
+from gpuhaus.allpairs.top_k import Matches, best_listed, spare_matches
 from gpuhaus.errors import InputError
 
 ColourMetric: TypeAlias = Literal["hellinger", "euclidean"]
@@ -35,7 +31,7 @@ def checked_histograms(values: Any, name: str) -> Array:
         raise InputError(
             f"{name} must be ring histograms, (n, blocks, 72), not {array.shape}{hint}"
         )
-    with on_gpu(gpu_of(array)):
+    with Device.of(array):
         if array.size and not 0 <= float(array.min()) <= float(array.max()) <= 1:
             raise InputError(f"{name} must hold shares from 0 to 1")
     return array
@@ -73,15 +69,15 @@ class Matcher:
         self._scales = np.sqrt(_shares(weights, x.shape[1]) / (1 + self._is_rooted))[:, None]
         size = 8 * (x.size + y.size)
         seconds = x.size * len(y) * _CPU_SECONDS_PER_TERM
-        self.placement: Placement = place(
-            gpu_of(x, y), cpu_seconds=seconds, moved_bytes=size, gpu_bytes=4 * size + 2**30
+        self.device: Device = choose_device(
+            Device.of(x, y), cpu_seconds=seconds, moved_bytes=size, gpu_bytes=4 * size + 2**30
         )
-        require_memory(3 * size, "the histograms", "search a part at a time", self.placement.gpu)
-        with self.placement.active():
+        require_memory(3 * size, "the histograms", "search a part at a time", self.device)
+        with self.device:
             length = x.shape[1] * COLOUR_CODES
             self.queries, self.count = self._vectors(x).reshape(-1, length), len(y)
             self._gallery = self.queries if y is x else self._vectors(y).reshape(-1, length)
-            xp, whole = self.placement.backend.xp, len(y) // FEATURE_LANES
+            xp, whole = self.device.xp, len(y) // FEATURE_LANES
             self._groups = xp.zeros((whole + 1, length, FEATURE_LANES), dtype)
             cut = whole * FEATURE_LANES
             self._groups[:-1] = (
@@ -91,8 +87,8 @@ class Matcher:
 
     def _vectors(self, histograms: Array) -> Array:
         xp, values = (
-            self.placement.backend.xp,
-            self.placement.send(histograms).astype(np.float64, copy=False),
+            self.device.xp,
+            self.device.send(histograms).astype(np.float64, copy=False),
         )
         values = xp.sqrt(values) if self._is_rooted else values.copy()
         values *= xp.asarray(self._scales)
@@ -100,16 +96,16 @@ class Matcher:
 
     def distances(self, queries: Array, first: int, stop: int) -> Array:
         """From some of `queries` to a stretch of the gallery that starts at a whole group."""
-        backend, stop = self.placement.backend, min(stop, self.count)
+        backend, stop = self.device.backend, min(stop, self.count)
         groups = self._groups[first // FEATURE_LANES : -(-stop // FEATURE_LANES)]
         squares = backend.squared_distances(queries.astype(groups.dtype, copy=False), groups)
         return backend.xp.sqrt(squares[:, : stop - first])
 
     def _row_block(self, rows: range, within: bool, stop_below: float | None) -> Array:
         """Distances, infinite to a query itself and past its first match under `stop_below`."""
-        xp, queries = self.placement.backend.xp, self.queries[rows.start : rows.stop]
+        xp, queries = self.device.xp, self.queries[rows.start : rows.stop]
         going, first = xp.arange(len(rows)), 0
-        blocks, length = [], self.count if stop_below is None else _FIRST_STRETCH
+        stretches, length = [], self.count if stop_below is None else _FIRST_STRETCH
         while first < self.count and len(going):
             found = self.distances(queries.take(going, axis=0), first, first + length)
             columns = xp.arange(first, first + found.shape[1])
@@ -118,50 +114,45 @@ class Matcher:
             if stop_below is None:
                 return found
             hits = found < stop_below
-            blocks.append(xp.full((len(rows), found.shape[1]), np.inf))
-            blocks[-1][going] = xp.where(hits.cumsum(axis=1) > hits, np.inf, found)
+            stretches.append(xp.full((len(rows), found.shape[1]), np.inf))
+            stretches[-1][going] = xp.where(hits.cumsum(axis=1) > hits, np.inf, found)
             going, first, length = going[~hits.any(axis=1)], first + length, 2 * length
-        return xp.concatenate(blocks, axis=1)
+        return xp.concatenate(stretches, axis=1)
 
     def _exactly(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        backend, parts = self.placement.backend, []
+        backend, parts = self.device.backend, []
         most = backend.VALUES_PER_TASK // self.queries.shape[1]
-        for first in range(0, len(rows), most):
-            own, others = backend.xp.asarray(
-                np.stack([each[first : first + most] for each in (rows, columns)])
-            )
+        for block in blocks(len(rows), most):
+            own, others = backend.xp.asarray(np.stack([rows[block], columns[block]]))
             gaps = self.queries[own] - self._gallery[others]
             parts.append(to_host((gaps * gaps).sum(axis=1)))
         return np.sqrt(np.concatenate(parts))
 
-    def nearest(self, k: int, within: bool, stop_below: float | None) -> tuple[Array, Array]:
+    def nearest(self, k: int, within: bool, stop_below: float | None) -> Matches:
         """As `ColourIndex.search`."""
-        backend, count = self.placement.backend, len(self.queries)
+        backend = self.device.backend
+        xp = self.device.xp
+        count = len(self.queries)
         require_memory(16 * count * k, f"{count:,} x {k:,} matches", "lower k")
-        scores, indices = np.full((count, k), np.inf), np.full((count, k), -1)
+        best = spare_matches((count, k))
         most = max(
             1, min(_LEAST_QUERIES, 2**24 // self.count), backend.VALUES_PER_TASK // self.count
         )
 
-        def keep_best(first: int) -> None:
-            found = self._row_block(range(first, min(first + most, count)), within, stop_below)
-            xp, last = namespace(found), min(k, found.shape[1]) - 1
+        def keep_best(block: slice) -> None:
+            found = self._row_block(range(count)[block], within, stop_below)
+            last = min(k, found.shape[1]) - 1
             bar = xp.minimum(xp.partition(found, last, axis=1)[:, last, None], 1e30)  # no infinity
             places = xp.flatnonzero(found <= bar * (1 + _FLOAT32_SLACK) + _FLOAT32_SLACK / 100)
             rows, columns = np.divmod(to_host(places), found.shape[1])
-            values = (
-                self._exactly(rows + first, columns)
-                if stop_below is None
-                else to_host(found.take(places))
-            )
-            order = np.lexsort((values, rows))
-            ranks = np.arange(len(order)) - rows.searchsorted(rows)
-            kept, where = order[ranks < k], (first + rows[ranks < k], ranks[ranks < k])
-            scores[where], indices[where] = values[kept], columns[kept]
+            rows += block.start
+            is_rough = stop_below is None
+            values = self._exactly(rows, columns) if is_rough else to_host(found.take(places))
+            best_listed(rows, columns, values, best)
 
-        with self.placement.active():
-            backend.for_each(keep_best, range(0, count, most))
-            return self.placement.home_xp.asarray(scores), self.placement.home_xp.asarray(indices)
+        with self.device:
+            backend.for_each(keep_best, blocks(count, most))
+        return Matches(*map(self.device.home.asarray, best))
 
 
 @accepts_dlpack
@@ -187,10 +178,10 @@ def distances(
     x = checked_histograms(x, "x")
     y = x if y is None else checked_histograms(y, "y")
     matcher = Matcher(x, y, weights, metric)
-    placement, what = matcher.placement, f"the result for {len(x):,} x {len(y):,} pairs"
-    for gpu in {placement.home, placement.gpu}:
-        require_memory(16 * len(x) * len(y), what, "keep the best, with ColourIndex.search", gpu)
-    with placement.active():
+    device, what = matcher.device, f"the result for {len(x):,} x {len(y):,} pairs"
+    remedy = "keep the best, with ColourIndex.search"
+    require_memory(16 * len(x) * len(y), what, remedy, device.home, device)
+    with device:
         if not len(x) * len(y):
-            return placement.home_xp.zeros((len(x), len(y)))
-        return placement.bring(matcher.distances(matcher.queries, 0, len(y)))
+            return device.home.xp.zeros((len(x), len(y)))
+        return device.bring(matcher.distances(matcher.queries, 0, len(y)))

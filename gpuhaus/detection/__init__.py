@@ -8,13 +8,16 @@ from gpuhaus.detection.background import (
 )
 from gpuhaus.detection.boxes import Matches, match_boxes
 from gpuhaus.detection.people import PersonDetector
+from gpuhaus.detection.videos import ThresholdedFrame, threshold_frames
 
 __all__ = [
     "BackgroundModel",
     "Foreground",
     "Matches",
     "PersonDetector",
+    "ThresholdedFrame",
     "background_scores",
     "detect_foreground",
     "match_boxes",
+    "threshold_frames",
 ]

@@ -6,10 +6,12 @@ from typing import NamedTuple, get_args
 
 import numpy as np
 
-from gpuhaus._backend.device import common_gpu, gpu_of, namespace, on_gpu, place, require_memory
+from gpuhaus._backend.device import Device, namespace
 from gpuhaus._backend.interface import Array
 from gpuhaus._core import checks
+from gpuhaus._core.cost_model import choose_device
 from gpuhaus._core.dlpack import accepts_dlpack
+from gpuhaus._core.memory import require_memory
 from gpuhaus.errors import InputError
 from gpuhaus.thresholding import Tracker, detect, fuse
 from gpuhaus.thresholding.fusion import Fusion
@@ -26,7 +28,7 @@ def finite_frames(frames: Array, name: str, dimensions: tuple[int, ...], layout:
     frames = checks.numeric_array(frames, name)
     if frames.ndim not in dimensions or not frames.size:
         raise InputError(f"{name} must have shape {layout}, not {frames.shape}")
-    with on_gpu(gpu_of(frames)):
+    with Device.of(frames):
         if frames.dtype.kind == "f" and not bool(namespace(frames).isfinite(frames).all()):
             raise InputError(f"{name} holds NaN or infinite values")
     return frames
@@ -55,12 +57,12 @@ class BackgroundModel:
             (least_width,) = checks.spacings(least_width, 1, "least_width")
         self._shape, size = frames.shape[1:], 8 * frames.size
         cpu_seconds = _FRAMES_SCORED * frames.size * _CPU_SECONDS_PER_VALUE
-        self._placement = placement = place(
-            gpu_of(frames), cpu_seconds=cpu_seconds, moved_bytes=size, gpu_bytes=4 * size
+        self._device = device = choose_device(
+            Device.of(frames), cpu_seconds=cpu_seconds, moved_bytes=size, gpu_bytes=4 * size
         )
-        require_memory(4 * size, "the background model", "store fewer frames", placement.gpu)
-        with placement.active():
-            xp, stored = placement.backend.xp, self._channels_first(frames)
+        require_memory(4 * size, "the background model", "store fewer frames", device)
+        with device:
+            xp, stored = device.xp, self._channels_first(frames)
             if least_width is None:
                 span = float(stored.max() - stored.min()) if frames.dtype.kind == "f" else 0
                 least_width = span / 255 or 1
@@ -75,7 +77,7 @@ class BackgroundModel:
 
     def _channels_first(self, frames: Array) -> Array:
         """A float64 copy on the computing device, as (channels, frames, pixels)."""
-        flat = self._placement.send(frames).reshape(len(frames), math.prod(self._shape[:2]), -1)
+        flat = self._device.send(frames).reshape(len(frames), math.prod(self._shape[:2]), -1)
         return flat.transpose(2, 0, 1).astype(np.float64, order="C")
 
     def score(self, frame: Array, *, leave_out: Collection[int] = ()) -> Array:
@@ -88,13 +90,13 @@ class BackgroundModel:
             raise InputError(
                 f"frame must have the stored frames' shape {self._shape}, not {frame.shape}"
             )
-        placement, (_, count, pixels) = self._placement, self._stored.shape
-        common_gpu(placement.home, gpu_of(frame))
+        device, (_, count, pixels) = self._device, self._stored.shape
+        Device.of(device.home, frame)
         ignored = {checks.whole_number(index, "leave_out", 0, count - 1) for index in leave_out}
         if len(ignored) == count:
             raise InputError("leave_out leaves no stored frame")
-        with placement.active():
-            backend, xp = placement.backend, placement.backend.xp
+        with device:
+            backend, xp = device.backend, device.xp
             values, scores = self._channels_first(frame[None]) * self._scales, xp.empty(pixels)
             span = max(1, backend.CELLS_PER_TASK // count)
 
@@ -114,7 +116,7 @@ class BackgroundModel:
                 )
 
             backend.for_each(fill, range(0, pixels, span))
-            return placement.bring(xp.minimum(scores, HIGHEST_SCORE).reshape(self._shape[:2]))
+            return device.bring(xp.minimum(scores, HIGHEST_SCORE).reshape(self._shape[:2]))
 
 
 @accepts_dlpack
@@ -135,7 +137,7 @@ def background_scores(
     stored = [checks.numeric_array(video[time], "video") for time in times.tolist()]
     if len(shapes := {frame.shape for frame in stored}) > 1:
         raise InputError(f"the video's frames differ in shape: {sorted(shapes)}")
-    with on_gpu(gpu_of(*stored)):
+    with Device.of(*stored):
         model = BackgroundModel(namespace(stored[0]).stack(stored))
     return (
         model.score(video[now], leave_out=np.flatnonzero(abs(times - now) <= gap))
@@ -180,6 +182,6 @@ def detect_foreground(
             fuse(detect(x, found.thresholds[0]), detect(y, found.thresholds[1]), fusion).mask
         )
     xp = namespace(masks[0])
-    with on_gpu(gpu_of(masks[0])):
+    with Device.of(masks[0]):
         rows = xp.stack([xp.stack([*found.thresholds, *found[1:3]]) for found in results])
         return Foreground(xp.stack(masks), rows[:, :2], rows[:, 2], rows[:, 3])

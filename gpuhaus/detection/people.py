@@ -6,10 +6,12 @@ from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
-from gpuhaus._backend.device import gpu_of, place, require_memory, to_host
+from gpuhaus._backend.device import Device, to_host
 from gpuhaus._backend.interface import Array
 from gpuhaus._core import checks
+from gpuhaus._core.cost_model import choose_device
 from gpuhaus._core.dlpack import accepts_dlpack
+from gpuhaus._core.memory import require_memory
 from gpuhaus.detection.background import finite_frames
 from gpuhaus.detection.boxes import checked_boxes, match_boxes
 from gpuhaus.errors import InputError
@@ -36,25 +38,21 @@ class _Video:
                 )
         elif len(frames) < 3:
             raise InputError("a median background needs at least 3 frames; or pass background=")
-        home = gpu_of(frames) if background is None else gpu_of(frames, background)
+        home = Device.of(frames) if background is None else Device.of(frames, background)
         size = frames.nbytes
-        self.placement = place(
+        self.device = choose_device(
             home,
             cpu_seconds=frames.size * _CPU_SECONDS_PER_PIXEL,
             moved_bytes=size,
             gpu_bytes=10 * size,
         )
-        require_memory(
-            2 * size, "the median background", "pass fewer frames at once", self.placement.gpu
-        )
-        with self.placement.active():
-            self._frames = self.placement.send(frames)
+        require_memory(2 * size, "the median background", "pass fewer frames at once", self.device)
+        with self.device:
+            self._frames = self.device.send(frames)
             if background is None:
-                self._background = self.placement.backend.xp.median(self._frames, axis=0).astype(
-                    np.float64
-                )
+                self._background = self.device.xp.median(self._frames, axis=0).astype(np.float64)
             else:
-                self._background = self.placement.send(background).astype(np.float64)
+                self._background = self.device.send(background).astype(np.float64)
 
     def __len__(self) -> int:
         return len(self._frames)
@@ -65,7 +63,7 @@ class _Video:
         Square roots keep a bright person from setting the thresholds above a faint one. Each is
         in units of its own mean, so that the frames' scale does not matter.
         """
-        xp, ndimage = self.placement.backend.xp, self.placement.backend.ndimage()
+        xp, ndimage = self.device.xp, self.device.backend.ndimage()
         frame = self._frames[index].astype(np.float64)
         down, across = ndimage.sobel(frame, 0), ndimage.sobel(frame, 1)
         change = frame - self._background
@@ -75,8 +73,8 @@ class _Video:
 
     def each(self, work: Callable[[int], None]) -> None:
         """Do some work for every frame's index."""
-        with self.placement.active():
-            self.placement.backend.for_each(work, range(len(self)))
+        with self.device:
+            self.device.backend.for_each(work, range(len(self)))
 
 
 class _Maps(NamedTuple):
@@ -160,7 +158,7 @@ class PersonDetector:
         def detect_in(index: int) -> None:
             maps = self._maps(video, index)
             boxes = self._select(maps, self._regions(maps, self.most_euler_), self.least_overlap_)
-            found[index] = video.placement.home_xp.asarray(boxes)
+            found[index] = video.device.home.xp.asarray(boxes)
 
         video.each(detect_in)
         return found
@@ -202,7 +200,7 @@ class PersonDetector:
         self.person_template_ = means[1] > means[1].mean()
 
     def _maps(self, video: _Video, index: int) -> _Maps:
-        xp, ndimage = video.placement.backend.xp, video.placement.backend.ndimage()
+        xp, ndimage = video.device.xp, video.device.backend.ndimage()
         templates = self.contour_template_, self.silhouette_template_
         contour, silhouette = (
             ndimage.correlate(feature - xp.median(feature), xp.asarray(template), mode="constant")

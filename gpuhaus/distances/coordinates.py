@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from gpuhaus._backend.device import Placement, gpu_of, namespace, place, require_memory
+from gpuhaus._backend.device import HOST, Device, namespace
 from gpuhaus._backend.interface import Array
 from gpuhaus._core import checks
+from gpuhaus._core.cost_model import choose_device
+from gpuhaus._core.memory import require_memory
 from gpuhaus.distances._nearest.finders import SEARCH_SECONDS
 from gpuhaus.distances._nearest.sets import PointSets, starts_of
 from gpuhaus.errors import InputError
@@ -55,22 +57,22 @@ def check_weights(weights: Array) -> None:
         raise InputError("weights must be finite numbers of at least 0")
 
 
-def _joined(placement: Placement, arrays: list[Array]) -> Array:
-    return placement.send(namespace(arrays[0]).concatenate(arrays).astype(np.float64, copy=False).T)
+def _joined(device: Device, arrays: list[Array]) -> Array:
+    return device.send(namespace(arrays[0]).concatenate(arrays).astype(np.float64, copy=False).T)
 
 
-def place_points(arrays: list[Array], searches: float, result_bytes: int) -> Placement:
+def place_points(arrays: list[Array], searches: float, result_bytes: int) -> Device:
     """Choose the device for point sets of which each point will look for this many sets."""
-    size, home = 8 * sum(each.size for each in arrays), gpu_of(*arrays) if arrays else None
+    size, home = 8 * sum(each.size for each in arrays), Device.of(*arrays) if arrays else HOST
     seconds = sum(map(len, arrays)) * searches * SEARCH_SECONDS
-    placement = place(
+    device = choose_device(
         home, cpu_seconds=seconds, moved_bytes=size + result_bytes, gpu_bytes=8 * size
     )
-    require_memory(4 * size, "the point sets", "work in smaller batches", placement.gpu)
-    return placement
+    require_memory(4 * size, "the point sets", "work in smaller batches", device)
+    return device
 
 
-def point_sets(placement: Placement, arrays: list[Array], weights: list[Any] | None) -> PointSets:
+def point_sets(device: Device, arrays: list[Array], weights: list[Any] | None) -> PointSets:
     """`weights` has an array for each set, or None where they are not needed."""
     widths = sorted({each.shape[1] for each in arrays if each.ndim == 2}) or [1]
     if len(widths) > 1:
@@ -78,7 +80,7 @@ def point_sets(placement: Placement, arrays: list[Array], weights: list[Any] | N
             f"the points have {widths[0]} coordinates in one set, {widths[1]} in another"
         )
     arrays = [each.reshape(-1, widths[0]) for each in arrays]
-    points = _joined(placement, arrays)
+    points = _joined(device, arrays)
     if points.size and not max(-float(points.min()), float(points.max())) <= _LARGEST_COORDINATE:
         raise InputError(f"coordinates must be numbers within ±{_LARGEST_COORDINATE:g}, not NaN")
     sets = PointSets(
@@ -88,12 +90,12 @@ def point_sets(placement: Placement, arrays: list[Array], weights: list[Any] | N
         return sets
     checked = []
     for given, each in zip(weights, arrays, strict=True):
-        own = placement.home_xp.ones(len(each)) if given is None else given
+        own = device.home.xp.ones(len(each)) if given is None else given
         checked.append(checks.numeric_array(own, "weights"))
-        gpu_of(checked[-1], each)
+        Device.of(checked[-1], each)
         if checked[-1].shape != (len(each),):
             raise InputError(
                 f"a set of {len(each)} points has weights of shape {checked[-1].shape}"
             )
-    check_weights(joined := _joined(placement, checked))
+    check_weights(joined := _joined(device, checked))
     return sets._replace(weights=joined)

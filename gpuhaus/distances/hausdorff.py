@@ -5,7 +5,7 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from gpuhaus._backend.device import Placement, gpu_of
+from gpuhaus._backend.device import Device
 from gpuhaus._backend.interface import Array, Outline
 from gpuhaus._core import checks
 from gpuhaus._core.axes import Layout, layout_of
@@ -37,7 +37,7 @@ def _outline(over: Any) -> Outline:
 
 def _mask_sets(
     grid: VoxelFrame,
-    placement: Placement,
+    device: Device,
     images: Array,
     layout: Layout,
     name: str,
@@ -45,18 +45,18 @@ def _mask_sets(
     weights: Any,
 ) -> PointSets:
     """A set for each image."""
-    xp = placement.backend.xp
-    masks = grid.masks(placement, grid.stack(images, layout), name)
-    sets, _ = grid.points(placement, masks, None, None, kind)
+    xp = device.xp
+    masks = grid.masks(device, grid.stack(images, layout), name)
+    sets, _ = grid.points(device, masks, None, None, kind)
     if weights is None:
         return sets
     weights = checks.numeric_array(weights, "weights")
-    gpu_of(weights, images)
+    Device.of(weights, images)
     if weights.shape not in (layout.full, layout.shape):
         raise InputError(f"weights must have the shape of {name}, not {weights.shape}")
     stack = weights[None] if weights.shape != layout.full else layout.stack(weights)
     owners = xp.asarray(np.arange(layout.count).repeat(sets.sizes) % len(stack))
-    stack = placement.send(stack).reshape(len(stack), *grid.shape)
+    stack = device.send(stack).reshape(len(stack), *grid.shape)
     coordinates.check_weights(values := stack[owners, *sets.points].astype(np.float64))
     return sets._replace(weights=values)
 
@@ -144,27 +144,27 @@ def hausdorff_distance(
     )
     rule.check_witness(witness)
     grid = VoxelFrame(layout, None if witness else a, spacing)  # ties go by the order of reading
-    placement = grid.place(a, b)
+    device = grid.place(a, b)
     values, ends = np.zeros(layout.count), np.full((2, layout.count, len(grid.shape)), np.nan)
-    with placement.active():
+    with device:
         if layout.size:
             first, second = (
-                _mask_sets(grid, placement, image, layout, name, kind, own)
+                _mask_sets(grid, device, image, layout, name, kind, own)
                 for image, name, own in zip((a, b), "ab", _mask_weights(weights), strict=True)
             )
             sets = first.followed_by(second)
             del first, second
             if witness:
-                values, ends = search.witnessed_distances(placement.backend, sets, norm, directed)
+                values, ends = search.witnessed_distances(device.backend, sets, norm, directed)
             else:
-                values = search.paired_distances(placement.backend, sets, norm, rule, directed)
-        distance = placement.home_xp.asarray(values.reshape(layout.batch))[()]
+                values = search.paired_distances(device.backend, sets, norm, rule, directed)
+        distance = device.home.xp.asarray(values.reshape(layout.batch))[()]
         if not witness:
             return distance
         pixels = np.where(np.isnan(ends[..., :1]), -1, grid.in_full(ends)).astype(np.int64)
         return Witnessed(
             distance,
-            *placement.home_xp.asarray(pixels.reshape(2, *layout.batch, len(layout.shape))),
+            *device.home.xp.asarray(pixels.reshape(2, *layout.batch, len(layout.shape))),
         )
 
 
@@ -189,11 +189,11 @@ def pairwise_mask_distances(
     n, m, shape = len(x), len(stacks[-1]), tuple(-(-side >> level) for side in x.shape[1:])
     grid = VoxelFrame(layout_of((shape,), None, (2,)), None, spacing)
     seconds = n * m * shape[0] * shape[1] * _CPU_SECONDS_PER_PIXEL_PAIR
-    placement = grid.place(*stacks, extra_seconds=seconds)
-    search.require_matrix(n, m, placement.home)
-    with placement.active():
+    device = grid.place(*stacks, extra_seconds=seconds)
+    search.require_matrix(n, m, device.home)
+    with device:
         if not n * m:
-            return placement.home_xp.zeros((n, m))
+            return device.home.xp.zeros((n, m))
         parts = []
         for stack, name, own in zip(
             stacks, "xy", _mask_weights(options.get("weights")), strict=False
@@ -202,7 +202,7 @@ def pairwise_mask_distances(
                 checks.check_binary(stack, name)
                 stack = median_pyramid(stack != 0, level, axes=(1, 2))[-1]
             layout = layout_of((stack.shape,), (1, 2), (2,))
-            parts.append(_mask_sets(grid, placement, stack, layout, name, kind, own))
+            parts.append(_mask_sets(grid, device, stack, layout, name, kind, own))
         sets, count = (parts[0], None) if y is None else (parts[0].followed_by(parts[1]), n)
         del parts
-        return search.all_distances(placement, sets, count, norm, rule, directed, progress)
+        return search.all_distances(device, sets, count, norm, rule, directed, progress)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuhaus._backend.device import Placement, namespace, to_host
+from gpuhaus._backend.device import Device, namespace, to_host
 from gpuhaus._backend.interface import Array, Norm, Outline
 from gpuhaus._core import checks
 from gpuhaus.distances._nearest.finders import TreeFinder
@@ -52,13 +52,11 @@ def _whole(image: Array, name: str) -> tuple[Array, int, int]:
 
 
 def numbered(
-    placement: Placement, images: dict[str, Array], labels: list[int] | None
+    device: Device, images: dict[str, Array], labels: list[int] | None
 ) -> tuple[list[Array], list[int]]:
     """Stacks of one unsigned type in which i + 1 stands for the i-th of the returned labels."""
-    xp = placement.backend.xp
-    stacks, lows, highs = zip(
-        *(_whole(placement.send(v), k) for k, v in images.items()), strict=True
-    )
+    xp = device.xp
+    stacks, lows, highs = zip(*(_whole(device.send(v), k) for k, v in images.items()), strict=True)
     every = [*lows, *highs, *(labels or [])]
     if (
         min(every) >= 0
@@ -96,13 +94,13 @@ def _occupied_box(mask: Array) -> tuple[slice, ...]:
 
 
 def by_component(
-    grid: VoxelFrame, placement: Placement, prediction: Array, reference: Array
+    grid: VoxelFrame, device: Device, prediction: Array, reference: Array
 ) -> tuple[list[Array], int]:
     """Two masks of a stack of one, numbered by the reference's nearest component; and how many.
 
     Components touch by faces, edges or corners, and are numbered in the caller's C order.
     """
-    backend, xp = placement.backend, placement.backend.xp
+    backend, xp = device.backend, device.xp
     box = (slice(None), *_occupied_box((prediction[0] | reference[0]) != 0))
     predicted, actual = (xp.ascontiguousarray(each[box] != 0) for each in (prediction, reference))
     touching = np.ones((3,) * len(grid.shape), bool)
@@ -112,10 +110,10 @@ def by_component(
     predictions = references * predicted
 
     strays, _ = grid.points(
-        placement, (predicted & ~actual).view(np.uint8), None, None, Outline.REGION
+        device, (predicted & ~actual).view(np.uint8), None, None, Outline.REGION
     )
     if width := strays.points.shape[1]:
-        edge, _ = grid.points(placement, actual.view(np.uint8), None, None, Outline.BOUNDARY)
+        edge, _ = grid.points(device, actual.view(np.uint8), None, None, Outline.BOUNDARY)
         sets = strays.followed_by(edge)
         finder = TreeFinder(backend, sets, Norm.EUCLIDEAN)
         points = sets.points.take(finder.order, axis=1)

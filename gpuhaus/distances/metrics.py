@@ -36,7 +36,7 @@ class _Pair:
         if per_component and self._layout.batch:
             raise InputError("per_component takes one pair at a time, not a batch")
         self.grid, self._scorer = VoxelFrame(self._layout, self._images[0], spacing), scorer
-        self.placement, self._per_component = self.grid.place(*self._images), per_component
+        self.device, self._per_component = self.grid.place(*self._images), per_component
 
     def stacks(self) -> dict[str, Array]:
         return dict(zip(_SIDES, map(self.grid.stack, self._images), strict=True))
@@ -45,7 +45,7 @@ class _Pair:
         """On the host, (labels, `NUMBERS`, images)."""
         if not len(images[0]):
             return np.empty((labels or 1, len(NUMBERS), 0))
-        table = self._scorer.table(self.grid, self.placement, images, labels)
+        table = self._scorer.table(self.grid, self.device, images, labels)
         return table.reshape(len(table), -1, labels or 1).transpose(2, 0, 1)
 
     def result(self, table: np.ndarray, masks: Iterable[Array], what: str = "") -> MaskMetrics:
@@ -55,12 +55,12 @@ class _Pair:
                 where = f" of pair {image}" * bool(self._layout.batch)
                 raise InputError(f"the {_SIDES[side]}{where} is empty{what}, and empty is 'raise'")
         numbers = np.ascontiguousarray(table).reshape(len(table), *self._layout.batch)
-        metrics = MaskMetrics(*self.placement.home_xp.asarray(numbers))
+        metrics = MaskMetrics(*self.device.home.xp.asarray(numbers))
         if not self._per_component or not (masks := list(masks)):
             return metrics
         if not table[-1, 0]:
             return metrics._replace(components={})
-        parts = enumerate(self.table(*by_component(self.grid, self.placement, *masks)), 1)
+        parts = enumerate(self.table(*by_component(self.grid, self.device, *masks)), 1)
         return metrics._replace(
             components={n: self.result(part, (), f" near component {n}{what}") for n, part in parts}
         )
@@ -121,10 +121,8 @@ def mask_metrics(
     """
     scorer = Scorer(percentile, tolerance, convention, empty)
     pair = _Pair(prediction, reference, spacing, axes, scorer, per_component)
-    with pair.placement.active():
-        masks = [
-            pair.grid.masks(pair.placement, each, name) for name, each in pair.stacks().items()
-        ]
+    with pair.device:
+        masks = [pair.grid.masks(pair.device, each, name) for name, each in pair.stacks().items()]
         return pair.result(pair.table(masks, None)[0], masks)
 
 
@@ -154,8 +152,8 @@ def label_metrics(
     """
     scorer, wanted = Scorer(percentile, tolerance, convention, empty), checked_labels(labels)
     pair = _Pair(prediction, reference, spacing, axes, scorer, per_component)
-    with pair.placement.active():
-        images, values = numbered(pair.placement, pair.stacks(), wanted)
+    with pair.device:
+        images, values = numbered(pair.device, pair.stacks(), wanted)
         tables, numbers = pair.table(images, len(values)), {v: i for i, v in enumerate(values)}
         if wanted is None:
             wanted = [values[i] for i in np.flatnonzero(tables[:, -2:].any(axis=(1, 2)))]

@@ -51,14 +51,12 @@ def point_set_distance(
     )
     rule.check_witness(witness)
     both = None if weights is None else list(coordinates.weights_of_both(weights, not directed))
-    placement = coordinates.place_points(arrays, 1, 0)
-    with placement.active():
-        sets, to_home = coordinates.point_sets(placement, arrays, both), placement.home_xp.asarray
+    device = coordinates.place_points(arrays, 1, 0)
+    with device:
+        sets, to_home = coordinates.point_sets(device, arrays, both), device.home.xp.asarray
         if not witness:
-            return to_home(search.paired_distances(placement.backend, sets, norm, rule, directed))[
-                0
-            ]
-        values, ends = search.witnessed_distances(placement.backend, sets, norm, directed)
+            return to_home(search.paired_distances(device.backend, sets, norm, rule, directed))[0]
+        values, ends = search.witnessed_distances(device.backend, sets, norm, directed)
         return Witnessed(to_home(values)[0], *to_home(ends)[:, 0])
 
 
@@ -113,10 +111,10 @@ def pairwise_point_set_distances(
             others, len(second)
         )
     n, m = len(first), len(first if y is None else second)
-    placement = coordinates.place_points(arrays, 2 * n * m / max(n + m, 1), 8 * n * m)
-    search.require_matrix(n, m, placement.home)
-    with placement.active():
+    device = coordinates.place_points(arrays, 2 * n * m / max(n + m, 1), 8 * n * m)
+    search.require_matrix(n, m, device.home)
+    with device:
         if not n * m:
-            return placement.home_xp.zeros((n, m))
-        sets, count = coordinates.point_sets(placement, arrays, weights), None if y is None else n
-        return search.all_distances(placement, sets, count, norm, rule, directed, progress)
+            return device.home.xp.zeros((n, m))
+        sets, count = coordinates.point_sets(device, arrays, weights), None if y is None else n
+        return search.all_distances(device, sets, count, norm, rule, directed, progress)

@@ -5,12 +5,11 @@ from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 
-from gpuhaus._backend.device import Placement, namespace
+from gpuhaus._backend.device import Device, namespace
 from gpuhaus._backend.interface import Array, Backend, Norm, Outline
 from gpuhaus._core import checks
 from gpuhaus.distances._nearest import finders
 from gpuhaus.distances._nearest.sets import PointSets, measured_in_batches
-from gpuhaus.distances.variants import distance_option
 from gpuhaus.distances.voxels import VoxelFrame
 from gpuhaus.errors import InputError
 
@@ -49,18 +48,18 @@ class Scorer:
             raise InputError(f"percentile must be from 0 to 100, not {percentile!r}")
         self._share, self._tolerance = (
             float(percentile) / 100,
-            distance_option(tolerance, "tolerance"),
+            checks.distance_option(tolerance, "tolerance"),
         )
         self._convention = checks.one_of(convention, "convention", get_args(Convention))
         self.empty = checks.one_of(empty, "empty", get_args(Empty))
 
     def table(
-        self, grid: VoxelFrame, placement: Placement, images: list[Array], labels: int | None
+        self, grid: VoxelFrame, device: Device, images: list[Array], labels: int | None
     ) -> np.ndarray:
         """On the host, the `NUMBERS` of each image and label of a prediction and a reference."""
         kind = Outline.CORNERS if self._convention == "deepmind" else Outline.BOUNDARY
-        first, counts = grid.points(placement, images[0], images[1], labels, kind)
-        second, others = grid.points(placement, images[1], None, labels, kind)
+        first, counts = grid.points(device, images[0], images[1], labels, kind)
+        second, others = grid.points(device, images[1], None, labels, kind)
         sets = first.followed_by(second)
         del first, second
         (predicted, shared), actual = counts.T, others[:, 0]
@@ -71,7 +70,7 @@ class Scorer:
         np.divide(shared, total - shared, out=table[6], where=total > 0)
         table[7:] = np.prod(grid.units) * np.stack([predicted, actual])
         if (predicted * (actual > 0)).any():
-            self._fill_distances(placement.backend, sets, table)
+            self._fill_distances(device.backend, sets, table)
         return table
 
     def _fill_distances(self, backend: Backend, sets: PointSets, table: np.ndarray) -> None:

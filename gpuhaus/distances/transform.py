@@ -6,31 +6,33 @@ from typing import Any
 
 import numpy as np
 
-from gpuhaus._backend.device import Placement, gpu_of, namespace, on_gpu, place, require_memory
+from gpuhaus._backend.device import Device, namespace
 from gpuhaus._backend.interface import Array, Norm
 from gpuhaus._core import checks
 from gpuhaus._core.axes import Layout, layout_of
 from gpuhaus._core.checks import Metric, Spacing
+from gpuhaus._core.cost_model import choose_device
 from gpuhaus._core.dlpack import accepts_dlpack
+from gpuhaus._core.memory import require_memory
 from gpuhaus.errors import InputError
 
 TRANSFORM_SECONDS = 2e-9  # on one CPU thread, for each voxel and axis
 _FLOAT32_SPACINGS = 1e-12, 1e12  # whose squared distances are normal float32 numbers
 
 
-def place_transforms(layout: Layout, home: int | None, bytes_per_voxel: int) -> Placement:
+def place_transforms(layout: Layout, home: Device, bytes_per_voxel: int) -> Device:
     """Choose a device, and refuse what cannot fit."""
     size = layout.size * bytes_per_voxel
-    placement = place(
+    device = choose_device(
         home,
         cpu_seconds=layout.size * len(layout.shape) * TRANSFORM_SECONDS,
         moved_bytes=9 * layout.size,
         gpu_bytes=2 * size,
     )
     require_memory(size, "the distances", "work in smaller batches", home)
-    if placement.gpu is not None:
-        require_memory(2 * size, "the distances", "work in smaller batches", placement.gpu)
-    return placement
+    if device.gpu is not None:
+        require_memory(2 * size, "the distances", "work in smaller batches", device)
+    return device
 
 
 @accepts_dlpack
@@ -70,14 +72,14 @@ def distance_to_foreground(
     # Rounded city-block sums tie, and a wrong tie far from the foreground would show close to it.
     if spacing is not None and (norm == Norm.CITYBLOCK or min(units) < least or max(units) > most):
         working = np.dtype(np.float64)
-    placement = place_transforms(layout, gpu_of(mask), working.itemsize + 3)
+    device = place_transforms(layout, Device.of(mask), working.itemsize + 3)
     checks.check_binary(mask, "mask")
-    with placement.active():
+    with device:
         if not layout.size:
-            return placement.home_xp.empty(layout.full, dtype)
-        masks = placement.send(layout.stack(checks.as_mask(mask)))
-        distances = placement.backend.distance_transform(masks, units, norm, working)
-        return layout.unstack(placement.bring(distances.astype(dtype, copy=False)))
+            return device.home.xp.empty(layout.full, dtype)
+        masks = device.send(layout.stack(checks.as_mask(mask)))
+        distances = device.backend.distance_transform(masks, units, norm, working)
+        return layout.unstack(device.bring(distances.astype(dtype, copy=False)))
 
 
 def measured_axes(shape: tuple[int, ...]) -> list[int]:
@@ -101,9 +103,9 @@ def boundary(mask: Array, *, axes: Sequence[int] | None = None) -> Array:
     """
     mask = checks.numeric_array(mask, "mask")
     layout = layout_of((mask.shape,), axes, (2, 3))
-    require_memory(2 * layout.size, "the boundary", "work in smaller batches", gpu_of(mask))
+    require_memory(2 * layout.size, "the boundary", "work in smaller batches", Device.of(mask))
     checks.check_binary(mask, "mask")
-    with on_gpu(gpu_of(mask)):
+    with Device.of(mask):
         xp, kept = namespace(mask), measured_axes(layout.shape)
         edge = xp.ascontiguousarray(layout.stack(checks.as_mask(mask))) != 0
         # Neighbours are taken in the flat array, and then the array's own faces are put right.

@@ -1,7 +1,5 @@
 """The seven ways from a set's nearest-point distances to one directed value."""
 
-import math
-import numbers
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -31,13 +29,6 @@ _DEFAULT_NEIGHBOUR = 2
 _FURTHEST_NEIGHBOUR = 1024
 
 
-def distance_option(value: Any, name: str) -> float:
-    """A finite number that is not negative."""
-    if not isinstance(value, numbers.Real) or not 0 <= float(value) < math.inf:
-        raise InputError(f"{name} must be a finite number of at least 0, not {value!r}")
-    return float(value)
-
-
 def _ranked(rows: Array, ranks: np.ndarray) -> Array:
     """From rows (..., n, width), the entry at each of `ranks` (..., n)."""
     columns = namespace(rows).asarray(np.arange(ranks.shape[-1]) * rows.shape[-1] + ranks)
@@ -60,8 +51,8 @@ class Variant:
             raise InputError("fraction must be above 0")
         neighbour = given.get("neighbour", _DEFAULT_NEIGHBOUR if name == "censored" else 1)
         self.rank = checks.whole_number(neighbour, "neighbour", 1, _FURTHEST_NEIGHBOUR)
-        self._radius = distance_option(given.get("radius", 0), "radius")
-        self._penalty = distance_option(given.get("penalty", self._radius), "penalty")
+        self._radius = checks.distance_option(given.get("radius", 0), "radius")
+        self._penalty = checks.distance_option(given.get("penalty", self._radius), "penalty")
 
     def check_witness(self, witness: bool) -> None:
         if witness and self.name != "classic":

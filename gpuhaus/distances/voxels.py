@@ -4,11 +4,13 @@ import math
 
 import numpy as np
 
-from gpuhaus._backend.device import Placement, gpu_of, place, require_memory, to_host
+from gpuhaus._backend.device import Device, to_host
 from gpuhaus._backend.interface import PATTERN_BITS, Array, Outline
 from gpuhaus._core import checks
 from gpuhaus._core.axes import Layout
 from gpuhaus._core.checks import Spacing
+from gpuhaus._core.cost_model import choose_device
+from gpuhaus._core.memory import require_memory
 from gpuhaus.distances._nearest.sets import PointSets
 from gpuhaus.distances.areas import cell_areas
 from gpuhaus.distances.transform import measured_axes
@@ -38,11 +40,11 @@ class VoxelFrame:
     def diagonal(self) -> float:
         return math.hypot(*(side * unit for side, unit in zip(self.shape, self.units, strict=True)))
 
-    def place(self, *images: Array, extra_seconds: float = 0) -> Placement:
+    def place(self, *images: Array, extra_seconds: float = 0) -> Device:
         """Choose the device for measuring some images."""
         voxels = sum(image.size for image in images)
-        return place(
-            gpu_of(*images),
+        return choose_device(
+            Device.of(*images),
             cpu_seconds=voxels * _CPU_SECONDS_PER_VOXEL + extra_seconds,
             moved_bytes=voxels,
             gpu_bytes=voxels * _BYTES_PER_POINT // 8,
@@ -69,7 +71,7 @@ class VoxelFrame:
 
     def points(
         self,
-        placement: Placement,
+        device: Device,
         images: Array,
         others: Array | None,
         labels: int | None,
@@ -79,14 +81,14 @@ class VoxelFrame:
 
         Coordinates are in the caller's order of axes. Corners are weighted by their area.
         """
-        backend, xp = placement.backend, placement.backend.xp
+        backend, xp = device.backend, device.xp
         widths = [side.bit_length() for side in images.shape[1:]]
         owners, owner_shift = len(images) * (labels or 1), PATTERN_BITS + sum(widths)
         if owners.bit_length() + owner_shift > 63:
             raise InputError(f"{owners:,} masks of shape {self.shape} are too many for one call")
         keys, counts = backend.outline_keys(images, others, labels, kind)
         remedy = "work in smaller batches, or on a smaller part of the image"
-        require_memory(len(keys) * _BYTES_PER_POINT, f"{len(keys):,} points", remedy, placement.gpu)
+        require_memory(len(keys) * _BYTES_PER_POINT, f"{len(keys):,} points", remedy, device)
         starts = np.array([0, len(keys)])
         if owners > 1:
             starts = to_host(xp.searchsorted(keys, xp.arange(owners + 1) << owner_shift))
@@ -100,7 +102,7 @@ class VoxelFrame:
             areas = xp.asarray(table).take(keys & (1 << PATTERN_BITS) - 1)
         return PointSets(points, starts, self.units, areas), counts
 
-    def masks(self, placement: Placement, stack: Array, name: str) -> Array:
+    def masks(self, device: Device, stack: Array, name: str) -> Array:
         """A `stack` checked, and made ready for the primitives."""
         checks.check_binary(stack.reshape(-1) if stack.flags.c_contiguous else stack, name)
-        return placement.send(checks.as_mask(stack))
+        return device.send(checks.as_mask(stack))

@@ -60,9 +60,12 @@ def _likely_pattern(names: list[str]) -> str:
 
 
 def find_cases(
-    predictions: Path, references: Path, patterns: tuple[str, str] = (ANY_NAME, ANY_NAME)
+    predictions: str | os.PathLike[str],
+    references: str | os.PathLike[str],
+    patterns: tuple[str, str] = (ANY_NAME, ANY_NAME),
 ) -> list[Case]:
     """Two files are one case. In two folders, a case is what each pattern's `{case}` stands for."""
+    predictions, references = Path(predictions), Path(references)
     for path in (predictions, references):
         if not path.exists():
             raise InputError(f"{path} does not exist")

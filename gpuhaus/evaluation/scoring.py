@@ -1,5 +1,6 @@
 """One case, from its two files to its numbers."""
 
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
@@ -23,16 +24,16 @@ _MOST_GREY_LABELS = 16
 class Settings:
     """The options of `gpuhaus masks` that decide its numbers."""
 
-    labels: tuple[int, ...] | None
-    binary: bool
-    spacing: tuple[float, ...] | None
-    resample: bool
-    as_stored: bool
-    percentile: float
-    tolerance: float
-    convention: Convention
-    empty: Empty
-    per_component: bool
+    labels: tuple[int, ...] | None = None
+    binary: bool = False
+    spacing: tuple[float, ...] | None = None
+    resample: bool = False
+    as_stored: bool = False
+    percentile: float = 95
+    tolerance: float = 1
+    convention: Convention = "metrics-reloaded"
+    empty: Empty = "inf"
+    per_component: bool = False
 
     def __post_init__(self) -> None:
         Scorer(self.percentile, self.tolerance, self.convention, self.empty)
@@ -135,3 +136,10 @@ def score_case(case: Case, settings: Settings, inspect: Inspector | None = None)
         return _score(case, settings, inspect)
     except (InputError, MemoryError) as error:
         return Outcome(case.name, error=str(error) or "out of memory")
+
+
+def logged(outcome: Outcome) -> Outcome:
+    """Say at once that a case has failed, since the others may take long."""
+    if outcome.error:
+        logging.getLogger("gpuhaus").info(f"error: case {outcome.name}: {outcome.error}")
+    return outcome

@@ -9,7 +9,7 @@ import numpy as np
 
 from gpuhaus.distances.scoring import NUMBERS, SCORES
 from gpuhaus.evaluation.scoring import Outcome, Settings
-from gpuhaus.io.output import as_text
+from gpuhaus.io.output import Destination, as_text, write_table
 
 Row: TypeAlias = dict[str, Any]
 
@@ -77,3 +77,25 @@ def summary_rows(rows: Sequence[Row]) -> Iterator[Row]:
             **{f"mean_{name}": float(np.mean(values[name])) for name in SCORES},
             **{f"median_{name}": float(np.median(values[name])) for name in SCORES},
         }
+
+
+def write_tables(
+    outcomes: Sequence[Outcome],
+    settings: Settings,
+    out: Destination,
+    summary: Destination = None,
+    components: Destination = None,
+) -> list[Row]:
+    """Write the tables of ``gpuhaus masks`` as CSV, and return the summary's rows."""
+    outcomes = with_plain_labels(outcomes)
+    rows = list(case_rows(outcomes, settings))
+    totals = list(summary_rows(rows))
+    write_table(out, list(rows[0]), (row.values() for row in rows))
+    if summary:
+        write_table(summary, list(totals[0]), (row.values() for row in totals))
+    if components:
+        columns = ["case", "label", "component", *list(rows[0])[2:]]
+        write_table(
+            components, columns, (row.values() for row in component_rows(outcomes, settings))
+        )
+    return totals

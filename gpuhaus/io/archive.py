@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuhaus._backend.device import require_memory
+from gpuhaus._core.memory import require_memory
 from gpuhaus.errors import InputError
 from gpuhaus.io import output
 from gpuhaus.io.pictures import naming_faults
@@ -48,11 +48,11 @@ def save(
                 np.lib.format.write_array(file, array, allow_pickle=False)
 
 
-def is_archive(path: Path) -> bool:
-    """Whether a file starts as ours do, even if the rest is lost."""
-    if not path.is_file():
+def is_archive(path: Any) -> bool:
+    """Whether it is a file that starts as ours do, even if the rest is lost."""
+    if not isinstance(path, str | os.PathLike) or not Path(path).is_file():
         return False
-    with naming_faults(path), path.open("rb") as file:
+    with naming_faults(path), Path(path).open("rb") as file:
         return file.read(4) == b"PK\3\4"
 
 

@@ -1,12 +1,12 @@
 """The automatic choices of foreground, fit and size."""
 
-import contextlib
+import logging
 from collections.abc import Sequence
-from typing import Any, get_args
+from dataclasses import dataclass
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 
-from gpuhaus._backend.threads import for_each
 from gpuhaus._core import checks
 from gpuhaus._core.bits import Bits
 from gpuhaus.errors import InputError
@@ -16,105 +16,115 @@ from gpuhaus.io.preparing import (
     Foreground,
     Preprocessing,
     SizesDiffer,
-    dark_images,
+    dark_image,
     holds_masks,
     pixels,
+    read_each,
 )
-from gpuhaus.io.sources import Pictures, Source
+from gpuhaus.io.sources import Source
+
+_log = logging.getLogger("gpuhaus")
 
 DEFAULT_SIZE = 256
 _SAMPLE = 128  # pictures whose borders decide the foreground
 
 
-class Sample:
-    """Images from all through some sources, kept so that they are decoded once."""
+@dataclass(frozen=True)
+class Reading:
+    """What a caller asks of the reading of pictures: the options of `load_pictures`."""
 
-    def __init__(self, sources: Sequence[Source], skip_bad: bool) -> None:
-        self._sources, total = sources, sum(map(len, sources))
-        step, self.dark = -(-total // _SAMPLE), dict[tuple[int, int], Bits]()
-        self._shares: dict[tuple[int, int], float] = {}
-        faults = list[InputError]()
+    foreground: Foreground = "auto"
+    fit: Fit = "auto"
+    size: int | Sequence[int] | None = None
+    skip_bad: bool = False
 
-        def read(key: tuple[int, int]) -> None:
-            source, one = sources[key[0]], range(key[1], key[1] + 1)
-            (dark,) = dark_images(source, one)
-            if not isinstance(dark, InputError):
-                self.dark[key], self._shares[key] = Bits.of(dark[None]), dark_border_share(dark)
-            elif skip_bad:
-                faults.append(dark)
-            else:
-                raise dark
-
-        for_each(
-            read, ((n, i) for n, source in enumerate(sources) for i in range(0, len(source), step))
-        )
-        if not self.dark:
-            raise faults[0]
-
-    def choose(
-        self, foreground: Foreground, fit: Fit, size: Any, *, sizes_differ: bool = False
-    ) -> tuple[Preprocessing, list[str]]:
-        """The preprocessing, and what was chosen and why. `sizes_differ` outside the sample."""
-        shapes, decisions = {key: self.dark[key].shape[1:] for key in sorted(self.dark)}, []
-        first, own = next(iter(shapes.items()))
-        shape = checks.whole_per_axis(size or DEFAULT_SIZE, "size", 2, checks.LONGEST_SIDE)
-        shares = [self._shares[key] for key in shapes if not holds_masks(self._sources[key[0]])]
-        inverts_masks = foreground == "dark" and not shares
-        if foreground == "auto" and not shares:
-            foreground = "dark"  # for pictures that meet these masks later
-            decisions.append("foreground: the stack's non-zero values")
-        elif foreground == "auto":
-            share = np.mean(shares)
-            foreground = "light" if share > 0.5 else "dark"
-            decisions.append(f"foreground {foreground}: {share:.0%} of the border pixels are dark")
-        odd = next((key for key in shapes if shapes[key] != own), None)
-        if fit == "none" and odd:
-            names = [self._sources[n].describe(index) for n, index in (first, odd)]
-            raise SizesDiffer(
-                f"the pictures differ in size: {names[0]} is {pixels(own)} and {names[1]} is "
-                f"{pixels(shapes[odd])}; fit them with stretch or moments"
-            )
-        if fit == "auto" and (odd or sizes_differ):
-            fit = "moments"
-            decisions.append(f"fit moments, to {pixels(shape)}: the pictures differ in size")
-        elif fit == "auto":
-            unused = "" if size is None else " (to resize them, choose fit stretch or moments)"
-            fit = "none"
-            decisions.append(f"fit none: every picture is {pixels(own)}{unused}")
-        elif fit != "none" and size is None:
-            decisions.append(f"size {pixels(shape)}, the default")
-        return Preprocessing(
-            foreground, fit, own if fit == "none" else shape, inverts_masks
-        ), decisions
-
-
-def choose_by_headers(
-    sources: Sequence[Source], foreground: Foreground, fit: Fit, size: Any, skip_bad: bool
-) -> tuple[Preprocessing, list[str]]:
-    """`Sample.choose` where a wrong guess at the sizes cannot be taken back later."""
-    sample = Sample(sources, skip_bad)
-    chosen, decisions = sample.choose(foreground, fit, size)
-
-    def check(place: tuple[Pictures, int]) -> None:
-        source, index = place
-        with contextlib.suppress(InputError):  # it is named when it is prepared
-            with source.opened(index) as image:
-                stored = image.size[::-1]
-            if stored != chosen.shape and source.grey(index).shape != chosen.shape:
-                odd.append(index)
-
-    odd: list[int] = []
-    if fit == "auto" and chosen.fit == "none":
-        folders = [each for each in sources if isinstance(each, Pictures)]
-        for_each(check, ((each, i) for each in folders for i in range(len(each)) if not odd))
-    return sample.choose(foreground, fit, size, sizes_differ=True) if odd else (chosen, decisions)
-
-
-def check_request(foreground: Any, fit: Any, size: Any) -> None:
-    """Refuse options that no images could make right."""
-    checks.one_of(foreground, "foreground", get_args(Foreground))
-    checks.one_of(fit, "fit", get_args(Fit))
-    if size is not None:
-        checks.whole_per_axis(size, "size", 2, checks.LONGEST_SIDE)
-        if fit == "none":
+    def __post_init__(self) -> None:
+        checks.one_of(self.foreground, "foreground", get_args(Foreground))
+        checks.one_of(self.fit, "fit", get_args(Fit))
+        if self.shape and self.fit == "none":
             raise InputError("a size has no use with fit none; choose stretch or moments")
+
+    @property
+    def shape(self) -> tuple[int, ...] | None:
+        """The size as (height, width)."""
+        if self.size is None:
+            return None
+        return checks.whole_per_axis(self.size, "size", 2, checks.LONGEST_SIDE)
+
+    def agreed(self, saved: dict[Any, Preprocessing | None]) -> Preprocessing | None:
+        """The preprocessing that some files hold, if they agree with each other and with this."""
+        held = [(path, own) for path, own in saved.items() if own]
+        if not held:
+            return None
+        first, chosen = held[0]
+        for path, own in held:
+            if own != chosen:
+                raise InputError(f"{first} has {chosen}, but {path} has {own}")
+        for option, name in (("foreground", "foreground"), ("fit", "fit"), ("size", "shape")):
+            if getattr(self, name) not in ("auto", None, getattr(chosen, name)):
+                raise InputError(f"{first} has {chosen}, so --{option} cannot change it")
+        _log.info(f"{chosen}, from {first}")
+        return chosen
+
+
+class Choice(NamedTuple):
+    preprocessing: Preprocessing
+    decisions: list[str]  # what was chosen and why, for people
+    known: list[dict[int, Bits]]  # for each source, the dark pixels that choosing decoded
+
+
+def _sample(sources: Sequence[Source], skip_bad: bool) -> list[dict[int, Bits]]:
+    """The dark pixels of images from all through each source."""
+    step = -(-sum(map(len, sources)) // _SAMPLE)
+    places = [(n, index) for n, each in enumerate(sources) for index in range(0, len(each), step)]
+    samples: list[dict[int, Bits]] = [{} for _ in sources]
+
+    def read(place: int) -> None:
+        number, index = places[place]
+        samples[number][index] = Bits.of(dark_image(sources[number], index)[None])
+
+    faults = read_each(range(len(places)), lambda _: read, {}, skip_bad=skip_bad)
+    if len(faults) == len(places):
+        raise InputError(faults[0])
+    return [dict(sorted(each.items())) for each in samples]
+
+
+def choose(sources: Sequence[Source], reading: Reading) -> Choice:
+    """One preprocessing for all the sources."""
+    known = _sample(sources, reading.skip_bad)
+    sampled = [
+        (source, *each) for source, own in zip(sources, known, strict=True) for each in own.items()
+    ]
+    shares = [dark_border_share(dark[0]) for source, _, dark in sampled if not holds_masks(source)]
+    foreground = reading.foreground
+    decisions = []
+    if foreground == "auto" and not shares:
+        foreground = "dark"  # for pictures that meet these masks later
+        decisions.append("foreground: the stack's non-zero values")
+    elif foreground == "auto":
+        share = np.mean(shares)
+        foreground = "light" if share > 0.5 else "dark"
+        decisions.append(f"foreground {foreground}: {share:.0%} of the border pixels are dark")
+
+    examples = {dark.shape[1:]: source.describe(index) for source, index, dark in reversed(sampled)}
+    own = sampled[0][2].shape[1:]
+    fit = reading.fit
+    shape = reading.shape or (DEFAULT_SIZE, DEFAULT_SIZE)
+    if fit == "none" and len(examples) > 1:
+        odd = next(dark.shape[1:] for *_, dark in sampled if dark.shape[1:] != own)
+        raise SizesDiffer(
+            f"the pictures differ in size: {examples[own]} is {pixels(own)} and {examples[odd]} is "
+            f"{pixels(odd)}; fit them with stretch or moments"
+        )
+    if fit == "auto" and (len(examples) > 1 or any(each.has_other_shape(own) for each in sources)):
+        fit = "moments"
+        decisions.append(f"fit moments, to {pixels(shape)}: the pictures differ in size")
+    elif fit == "auto":
+        unused = "" if reading.size is None else " (to resize them, choose fit stretch or moments)"
+        fit = "none"
+        decisions.append(f"fit none: every picture is {pixels(own)}{unused}")
+    elif fit != "none" and reading.size is None:
+        decisions.append(f"size {pixels(shape)}, the default")
+    inverts_masks = reading.foreground == "dark" and not shares
+    chosen = Preprocessing(foreground, fit, own if fit == "none" else shape, inverts_masks)
+    return Choice(chosen, decisions, known)

@@ -1,5 +1,6 @@
 """Which pictures are alike, from a table of groups or of pairs, or from subfolders."""
 
+import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -40,7 +41,7 @@ def _numbered(groups: Sequence[str | None]) -> Labels:
     )
 
 
-def from_subfolders(names: Sequence[str], folder: Path) -> Labels:
+def _from_subfolders(names: Sequence[str], folder: Path) -> Labels:
     """A picture's group is the folder that it is directly in."""
     if not any("/" in name for name in names):
         raise InputError(
@@ -49,7 +50,7 @@ def from_subfolders(names: Sequence[str], folder: Path) -> Labels:
     return _numbered([name.rpartition("/")[0] if "/" in name else None for name in names])
 
 
-def from_table(path: Path, names: Sequence[str], folder: Path) -> Labels:
+def _from_table(path: Path, names: Sequence[str], folder: Path) -> Labels:
     """Columns file and group, or a, b and similar."""
     text, find = typed_tables.read_text(path), typed_tables.NameFinder(names, folder)
     if (rows := typed_tables.named_columns(path, text, _PAIR_COLUMNS)) is not None:
@@ -77,3 +78,15 @@ def from_table(path: Path, names: Sequence[str], folder: Path) -> Labels:
                 raise InputError(f"{place}: {name} is already in group {groups[index]}")
             groups[index] = group
     return _numbered(groups)
+
+
+def read_labels(
+    table: str | os.PathLike[str] | None, names: Sequence[str], folder: str | os.PathLike[str]
+) -> Labels:
+    """Which of a folder's named pictures are alike: by a table, or without one by their subfolders.
+
+    The result is a group for each picture, -1 if it has none; or else (pairs, similar).
+    """
+    if table is None:
+        return _from_subfolders(names, Path(folder))
+    return _from_table(Path(table), names, Path(folder))

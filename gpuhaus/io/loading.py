@@ -1,20 +1,26 @@
 """Whole collections to masks in memory, with every automatic choice on record."""
 
 import functools
+import itertools
+import logging
 import math
-import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from gpuhaus._backend.device import require_memory
 from gpuhaus._core.bits import Bits
-from gpuhaus._core.progress import Progress
-from gpuhaus.io import choosing, preparing
-from gpuhaus.io.preparing import Fit, Foreground, Preprocessing
+from gpuhaus._core.memory import require_memory
+from gpuhaus._core.progress import Counter, Progress
+from gpuhaus.io.binarise import dark_border_share
+from gpuhaus.io.choosing import Reading, choose
+from gpuhaus.io.preparing import Fit, Foreground, Preprocessing, pixels, prepare
 from gpuhaus.io.sources import Source, open_source
+
+_log = logging.getLogger("gpuhaus")
+
+_BORDERS_CHECKED = 16
 
 
 @dataclass(frozen=True)
@@ -31,55 +37,58 @@ class Loaded:
     def masks(self) -> np.ndarray:
         """Bool (n, height, width)."""
         require_memory(self.bits.size, f"{len(self.bits):,} masks", "fit them to a smaller size")
-        return self.bits[:]
+        return self.bits.unpacked()
+
+    def usable(self) -> tuple[Bits, Sequence[str]]:
+        """The masks and the names, less those of pictures that are blank or were skipped."""
+        kept = np.flatnonzero(~self.bits.blank())
+        if len(kept) == len(self.bits):
+            return self.bits, self.names
+        return self.bits.subset(kept), [self.names[index] for index in kept.tolist()]
 
 
 def load_together(
     sources: Sequence[Source],
-    request: Preprocessing | tuple[Foreground, Fit, Any],
-    skip_bad: bool,
+    reading: Reading,
+    fixed: Preprocessing | None,
     progress: Progress | None,
 ) -> list[Loaded]:
-    """Several collections under one preprocessing: as given, or from (foreground, fit, size)."""
-    total, reporting, sample = sum(map(len, sources)), threading.Lock(), None
-
-    def load_all(chosen: Preprocessing, decisions: list[str]) -> list[Loaded]:
-        what = f"{total:,} masks of {preparing.pixels(chosen.shape)}"
-        require_memory(
-            total * math.prod(chosen.shape) // 8, what, "fit them smaller, or use a store"
-        )
-        done, known = 0, sample.dark if sample else dict[tuple[int, int], Bits]()
-
-        def advance(count: int) -> None:
-            nonlocal done
-            with reporting:
-                done += count
-                if progress is not None:
-                    progress(done, total)
-
-        def load(number: int, source: Source) -> Loaded:
-            bits, faults = preparing.prepare(
-                source,
-                range(len(source)),
-                chosen,
-                skip_bad=skip_bad,
-                known=lambda index: known.get((number, index)),
-                advance=advance,
+    """Several collections under one preprocessing: `fixed`, or else chosen for them all."""
+    if not sources:
+        return []
+    chosen, decisions, known = (fixed, [], []) if fixed else choose(sources, reading)
+    for decision in decisions:
+        _log.info(decision)
+    total = sum(map(len, sources))
+    what = f"{total:,} masks of {pixels(chosen.shape)}"
+    require_memory(total * math.prod(chosen.shape) // 8, what, "fit them smaller, or use a store")
+    options: dict[str, Any] = {
+        "skip_bad": reading.skip_bad,
+        "advance": Counter(progress, total).add,
+    }
+    loaded = []
+    for source, decoded in itertools.zip_longest(sources, known):
+        bits, faults = prepare(source, range(len(source)), chosen, known=decoded, **options)
+        loaded.append(Loaded(bits, source.names, chosen, decisions, faults))
+        sample = bits[:: -(-len(bits) // _BORDERS_CHECKED)]
+        edges = [dark_border_share(mask) for mask in sample if not mask.all()]
+        if reading.foreground == "auto" and np.median(edges or [0]) > 0.9:
+            _log.info(
+                f"warning: {source.names[0]} has foreground all round its edge; is it inverted?"
             )
-            return Loaded(bits, source.names, chosen, decisions, faults)
+    return loaded
 
-        return [load(*each) for each in enumerate(sources)]
 
-    if isinstance(request, Preprocessing):
-        return load_all(request, [])
-    choosing.check_request(*request)
-    sample = choosing.Sample(sources, skip_bad)
-    try:
-        return load_all(*sample.choose(*request))
-    except preparing.SizesDiffer:
-        if request[1] != "auto":
-            raise
-    return load_all(*sample.choose(*request, sizes_differ=True))
+def load_like(
+    source: Any,
+    like: Preprocessing | tuple[int, ...],
+    skip_bad: bool = False,
+    progress: Progress | None = None,
+) -> Loaded:
+    """Load pictures as a gallery's were. One made from arrays has only a shape for them to have."""
+    fixed = like if isinstance(like, Preprocessing) else None
+    reading = Reading(fit="auto" if fixed else "none", skip_bad=skip_bad)
+    return load_together([open_source(source)], reading, fixed, progress)[0]
 
 
 def load_pictures(
@@ -95,8 +104,9 @@ def load_pictures(
 
     Parameters
     ----------
-    source : path, or sequence of paths
-        Picture files; or one folder, list file, multi-page TIFF, or .npy or Zarr stack.
+    source : path, array, or iterable
+        A folder, list file, multi-page TIFF, or .npy or Zarr stack; an (n, height, width) array; or
+        any iterable of picture files, or of 2-D arrays.
     foreground : {"auto", "dark", "light"}
         ``auto`` takes the opposite of most border pixels, once for all, from up to 128 pictures.
     fit : {"auto", "none", "stretch", "moments"}
@@ -109,4 +119,5 @@ def load_pictures(
     progress : callable
         Called with (pictures done, pictures in all).
     """
-    return load_together([open_source(source)], (foreground, fit, size), skip_bad, progress)[0]
+    reading = Reading(foreground, fit, size, skip_bad)
+    return load_together([open_source(source)], reading, None, progress)[0]

@@ -2,22 +2,25 @@
 
 import contextlib
 import csv
+import logging
 import os
 import re
 import secrets
 import shutil
+import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, TextIO
-
-import numpy as np
+from typing import Any, BinaryIO, TextIO, TypeAlias
 
 from gpuhaus.errors import InputError
 
 # A name that is not valid Unicode keeps its bytes, so that it still finds its file.
 TABLE_TEXT: dict[str, Any] = {"encoding": "utf-8", "errors": "surrogateescape", "newline": ""}
 STDOUT = Path("-")
+Destination: TypeAlias = str | os.PathLike[str] | None
+
+_log = logging.getLogger("gpuhaus")
 _FORMULA_STARTS = tuple("=+-@\t\r\n ")
 
 
@@ -170,34 +173,41 @@ def new_folder(path: Path) -> Iterator[Path]:
         shutil.rmtree(draft, ignore_errors=True)
 
 
+def printable(text: str) -> str:
+    """Text with a file name's control characters and stray bytes spelled out."""
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+
+
 def as_text(name: str) -> str:
     """A relative path that a spreadsheet will not take for a formula."""
     return f"./{name}" if name.startswith(_FORMULA_STARTS) else name
 
 
-def write_rows(file: TextIO, columns: Sequence[str], rows: Iterable[dict[str, Any]]) -> None:
+@contextlib.contextmanager
+def text_file(path: Destination) -> Iterator[TextIO]:
+    """A UTF-8 file that appears whole; or for None or ``-``, stdout."""
+    if path is None or Path(path) == STDOUT:
+        if hasattr(sys.stdout, "reconfigure"):  # a notebook's has none, and needs none
+            sys.stdout.reconfigure(**TABLE_TEXT)
+        yield sys.stdout
+        sys.stdout.flush()
+        return
+    with replacing(Path(path)) as draft, draft.open("w", **TABLE_TEXT) as file:
+        yield file
+    _log.info(f"wrote {path}")
+
+
+@contextlib.contextmanager
+def binary_file(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """A file that appears whole."""
+    with replacing(Path(path)) as draft, draft.open("wb") as file:
+        yield file
+    _log.info(f"wrote {path}")
+
+
+def write_table(path: Destination, columns: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
     """Write a table as CSV."""
-    writer = csv.DictWriter(file, columns, lineterminator="\n")
-    writer.writeheader()
-    writer.writerows(rows)
-
-
-class MatchWriter:
-    """Writes the results of a search as CSV, with each image named by its relative path."""
-
-    def __init__(self, file: TextIO, gallery: Sequence[str]) -> None:
-        self._writer, self._names = (
-            csv.writer(file, lineterminator="\n"),
-            list(map(as_text, gallery)),
-        )
-        self._writer.writerow(["query", "rank", "match", "score"])
-
-    def write(self, queries: Sequence[str], scores: np.ndarray, indices: np.ndarray) -> None:
-        """An index of -1 is a spare place, and gets no row."""
-        for query, own, matches in zip(map(as_text, queries), scores, indices, strict=True):
-            ranked = enumerate(zip(matches.tolist(), own.tolist(), strict=True), 1)
-            self._writer.writerows(
-                (query, rank, self._names[index], score)
-                for rank, (index, score) in ranked
-                if index >= 0
-            )
+    with text_file(path) as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(columns)
+        writer.writerows(rows)

@@ -10,8 +10,8 @@ from typing import Any, NoReturn
 import numpy as np
 from PIL import Image, ImageOps, ImageSequence, UnidentifiedImageError
 
-from gpuhaus._backend.device import require_memory
 from gpuhaus._core.checks import check_sides
+from gpuhaus._core.memory import require_memory
 from gpuhaus.errors import InputError
 
 SUFFIXES = frozenset(
@@ -21,6 +21,7 @@ SUFFIXES = frozenset(
 _FORMATS = ("PNG", "JPEG", "GIF", "BMP", "PPM", "TIFF", "WEBP", "JPEG2000", "AVIF")
 _LITTER_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found"}
 _WORKING_BYTES_PER_PIXEL = 12
+_ORIENTATION = 274  # an EXIF tag
 _TIFF_SUBFILE_TYPE, _TIFF_PHOTOMETRIC, _TIFF_PLANAR, _MIN_IS_WHITE = 254, 262, 284, 0
 
 
@@ -114,6 +115,12 @@ def refuse_animation(image: Image.Image) -> None:
     has_more = getattr(image, "is_animated", False) and image.format != "MPO"
     if has_more and (image.format != "TIFF" or _full_pages(image) != [0]):
         raise ValueError("it holds several pages or frames; save each as its own file")
+
+
+def upright_shape(image: Image.Image) -> tuple[int, int]:
+    """(height, width) by the header alone. Pillow turns a TIFF's size itself."""
+    is_turned = "exif" in image.info and image.getexif().get(_ORIENTATION, 1) in (5, 6, 7, 8)
+    return image.size if is_turned else (image.height, image.width)
 
 
 def is_min_is_white(image: Image.Image) -> bool:

@@ -1,14 +1,16 @@
 """Images to masks of one shape."""
 
-from collections.abc import Callable, Iterator, Sequence
+import contextlib
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, TypeAlias, get_args
+from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 
 from gpuhaus._backend.threads import for_each
 from gpuhaus._core import checks
-from gpuhaus._core.bits import Bits
+from gpuhaus._core.bits import Bits, packed_rows
 from gpuhaus.errors import InputError
 from gpuhaus.io import fit as fitting
 from gpuhaus.io.binarise import dark_pixels
@@ -56,36 +58,51 @@ def holds_masks(source: Source) -> bool:
     return isinstance(source, Stack) and source.is_binary
 
 
-def dark_images(source: Source, indices: range) -> Iterator[np.ndarray | InputError]:
-    """Each image's dark pixels, or a mask's zeros, or why it cannot be read."""
-    part = source.part(indices) if isinstance(source, Stack) else np.empty(0)
-    for place, index in enumerate(indices):
-        try:
-            if isinstance(source, Pictures):
-                yield dark_pixels(source.grey(index))
-            elif source.is_binary:
-                checks.check_binary(part[place], source.describe(index))
-                yield part[place] == 0
-            elif not np.isfinite(part[place]).all():
-                raise InputError(f"{source.describe(index)} holds NaN or infinite values")
-            else:
-                yield dark_pixels(part[place])
-        except InputError as error:
-            yield error
+def dark_image(source: Source, index: int, stored: np.ndarray | None = None) -> np.ndarray:
+    """An image's dark pixels, or a mask's zeros. A stack's image may be `stored`, already read."""
+    if isinstance(source, Pictures):
+        return dark_pixels(source.grey(index))
+    image = source.part(range(index, index + 1))[0] if stored is None else stored
+    if source.is_binary:
+        checks.check_binary(image, source.describe(index))
+        return image == 0
+    if not np.isfinite(image).all():
+        raise InputError(f"{source.describe(index)} holds NaN or infinite values")
+    return dark_pixels(image)
 
 
-def _as_masks(part: np.ndarray) -> np.ndarray | None:
-    """A stack's part as it is, if it is binary."""
-    try:
-        checks.check_binary(part, "it")
-    except InputError:
-        return None
-    return part
+def read_each(
+    indices: range,
+    reader: Callable[[range], Callable[[int], Any] | np.ndarray],
+    out: Any,
+    *,
+    skip_bad: bool,
+    advance: Callable[[int], object] = lambda _: None,
+    per_task: int | None = None,
+) -> dict[int, str]:
+    """Read images into `out`, in parallel, and return why any that were skipped could not be read.
 
+    Given a run of indices, `reader` gives their results, or a function from an index to its result.
+    """
+    each = per_task or min(len(indices) // 64 + 1, _MOST_PICTURES_PER_TASK)
+    faults = {}
 
-class Prepared(NamedTuple):
-    bits: Bits  # an image that cannot be read is blank
-    faults: dict[int, str]  # by the image's index in its source
+    def fill(first: int) -> None:
+        part = indices[first : first + each]
+        if isinstance(read := reader(part), np.ndarray):
+            out[first : first + each] = read
+        else:
+            for place, index in enumerate(part, first):
+                try:
+                    out[place] = read(index)
+                except InputError as error:
+                    if not skip_bad or isinstance(error, SizesDiffer):
+                        raise
+                    faults[index] = str(error)
+        advance(len(part))
+
+    for_each(fill, range(0, len(indices), each))
+    return dict(sorted(faults.items()))
 
 
 def prepare(
@@ -94,30 +111,20 @@ def prepare(
     preprocessing: Preprocessing,
     *,
     skip_bad: bool,
-    known: Callable[[int], Bits | None] = lambda _: None,
+    known: dict[int, Bits] | None = None,
     advance: Callable[[int], object] = lambda _: None,
-) -> Prepared:
-    """Some of a source's images, in parallel. `known` gives dark pixels already decoded."""
-    shape, (height, width) = preprocessing.shape, preprocessing.shape
-    rows, faults = np.zeros((len(indices), -(-height * width // 8)), np.uint8), {}
-    if isinstance(source, Stack):
-        per_task = max(1, _STACK_PIXELS_PER_TASK // (source.shape[1] * source.shape[2]))
-    else:
-        per_task = min(len(indices) // 64 + 1, _MOST_PICTURES_PER_TASK)
+) -> tuple[Bits, dict[int, str]]:
+    """Some of a source's images, and the faults of those that were skipped, which are left blank.
 
+    `known` has dark pixels that are already decoded.
+    """
+    shape = preprocessing.shape
     takes_dark = (
         preprocessing.inverts_masks if holds_masks(source) else preprocessing.foreground == "dark"
     )
 
-    as_it_is = None  # a stack of masks that need no work one by one
-    if isinstance(source, Stack) and source.is_binary and preprocessing.fit == "none":
-        as_it_is = source if source.shape[1:] == shape else None
-
-    def decoded(index: int) -> np.ndarray | InputError:
-        held = known(index)
-        return next(dark_images(source, range(index, index + 1))) if held is None else held[0]
-
-    def fitted(dark: np.ndarray, index: int) -> np.ndarray:
+    def row(index: int, stored: np.ndarray | None = None) -> np.ndarray:
+        dark = known[index][0] if known and index in known else dark_image(source, index, stored)
         mask = dark if takes_dark else ~dark
         if preprocessing.fit == "none" and mask.shape != shape:
             raise SizesDiffer(
@@ -125,24 +132,35 @@ def prepare(
                 f"and the others are {pixels(shape)}; start again from all of them "
                 "with --fit moments"
             )
-        if preprocessing.fit == "none" or mask.all():
-            return mask if mask.shape == shape else np.ones(shape, bool)
-        return getattr(fitting, preprocessing.fit)(mask, shape)
+        if preprocessing.fit != "none":
+            fit = getattr(fitting, preprocessing.fit)
+            mask = np.ones(shape, bool) if mask.all() else fit(mask, shape)
+        return np.packbits(mask)
 
-    def fill(first: int) -> None:
-        part, out = indices[first : first + per_task], rows[first : first + per_task]
-        if as_it_is and (masks := _as_masks(as_it_is.part(part))) is not None:
-            out[:] = Bits.of(masks == 0 if takes_dark else masks).rows
-        else:
-            darks = dark_images(source, part) if isinstance(source, Stack) else map(decoded, part)
-            for row, index, dark in zip(out, part, darks, strict=True):
-                if not isinstance(dark, InputError):
-                    row[:] = np.packbits(fitted(dark, index))
-                elif skip_bad:
-                    faults[index] = str(dark)
-                else:
-                    raise dark
-        advance(len(part))
+    def reader(part: range) -> Callable[[int], np.ndarray] | np.ndarray:
+        if isinstance(source, Pictures):
+            return row
+        stored = source.part(part)
+        if source.is_binary and preprocessing.fit == "none":
+            with contextlib.suppress(InputError):  # then the image at fault is found and named
+                masks = checks.numeric_array(stored, source.title)
+                checks.check_binary(masks, source.title)
+                if masks.shape[1:] == shape:
+                    return packed_rows(masks == 0 if takes_dark else masks)
+        return lambda index: row(index, stored[index - part.start])
 
-    for_each(fill, range(0, len(indices), per_task))
-    return Prepared(Bits(rows, shape), dict(sorted(faults.items())))
+    per_task = None
+    if isinstance(source, Stack):
+        per_task = max(1, _STACK_PIXELS_PER_TASK // math.prod(source.shape[1:]))
+    rows = np.zeros((len(indices), -(-math.prod(shape) // 8)), np.uint8)
+    faults = read_each(indices, reader, rows, skip_bad=skip_bad, advance=advance, per_task=per_task)
+    return Bits(rows, shape), faults
+
+
+def left_out(source: Source, indices: range, bits: Bits, faults: dict[int, str]) -> list[str]:
+    """A line for people on each image that is to match nothing."""
+    blanks = [indices[place] for place in np.flatnonzero(bits.blank()).tolist()]
+    lines = [f"skipped: {fault}" for fault in faults.values()]
+    return lines + [
+        f"left out, being blank: {source.describe(i)}" for i in blanks if i not in faults
+    ]

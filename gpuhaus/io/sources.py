@@ -5,16 +5,18 @@ import functools
 import importlib
 import os
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, overload
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image
 
-from gpuhaus._backend.device import find_cupy_a_cache, gpu_of
+from gpuhaus._backend.device import HOST, Device, find_cupy_a_cache
+from gpuhaus._backend.threads import for_each
 from gpuhaus._core import checks
 from gpuhaus._core.dlpack import from_caller
+from gpuhaus._core.names import Numbers
 from gpuhaus.errors import InputError
 from gpuhaus.io import pictures, typed_tables
 
@@ -88,6 +90,20 @@ class Pictures:
         with self.opened(index) as image:
             return pictures.grey_of(image)
 
+    def has_other_shape(self, shape: tuple[int, ...]) -> bool:
+        """Whether any picture has. Only one whose header says so is decoded."""
+        odd: list[int] = []
+
+        def check(index: int) -> None:
+            with contextlib.suppress(InputError):  # it is named when it is prepared
+                with self.opened(index) as image:
+                    upright = pictures.upright_shape(image)
+                if upright != shape and self.grey(index).shape != shape:
+                    odd.append(index)
+
+        for_each(check, (index for index in range(len(self)) if not odd))
+        return bool(odd)
+
 
 class _HeldOpen:
     def __init__(self, path: Path) -> None:
@@ -96,24 +112,6 @@ class _HeldOpen:
 
     def __del__(self) -> None:
         self._stack.close()
-
-
-class Numbers(Sequence[str]):
-    """The names of a stack's images: 0, 1, 2 and so on."""
-
-    def __init__(self, count: int) -> None:
-        self._numbers = range(count)
-
-    def __len__(self) -> int:
-        return len(self._numbers)
-
-    @overload
-    def __getitem__(self, index: int) -> str: ...
-    @overload
-    def __getitem__(self, index: slice) -> list[str]: ...
-    def __getitem__(self, index: int | slice) -> str | list[str]:
-        found = self._numbers[index]
-        return list(map(str, found)) if isinstance(found, range) else str(found)
 
 
 def refuse_colour_shape(shape: tuple[int, ...], title: str) -> None:
@@ -160,7 +158,7 @@ class Stack:
             for index in (
                 range(0, len(self), -(-len(self) // _SAMPLED_MASKS)) if self.dtype != bool else ()
             ):
-                checks.check_binary(self.part(range(index, index + 1)), self.title)
+                checks.check_binary(self.part(range(index, index + 1))[0], self.title)
         except InputError:
             return False
         return True
@@ -169,10 +167,43 @@ class Stack:
         """As `Pictures.portable`."""
         return Stack(self._source.absolute()), indices
 
-    def part(self, indices: range) -> np.ndarray:
+    def has_other_shape(self, shape: tuple[int, ...]) -> bool:
+        return self.shape[1:] != shape
+
+    def part(self, indices: range) -> Any:
         array = self._array()
         with pictures.naming_faults(self.title):
             return np.asarray(array[indices.start : indices.stop : indices.step])
+
+
+class Arrays(Stack):
+    """A list of 2-D arrays, which may differ in shape."""
+
+    def __init__(self, arrays: Sequence[Any]) -> None:
+        self.files = []
+        self.title = "the list"
+        self.names = Numbers(len(arrays))
+        self._source = [checks.numeric_array(_on_the_host(each), self.title) for each in arrays]
+        for index, array in enumerate(self._source):
+            if array.ndim != 2 or not array.size:
+                raise InputError(
+                    f"{self.describe(index)} must be (height, width), not {array.shape}"
+                )
+            checks.check_sides(array.shape)
+        self.shape = (len(arrays), *self._source[0].shape)
+        self.dtype = np.result_type(*{each.dtype for each in self._source})
+
+    def has_other_shape(self, shape: tuple[int, ...]) -> bool:
+        return any(each.shape != shape for each in self._source)
+
+    def part(self, indices: range) -> Any:
+        return [self._source[index] for index in indices]
+
+
+def _on_the_host(array: Any) -> Any:
+    if Device.of(array := from_caller(array)) != HOST:
+        raise InputError("pictures are prepared on the host; pass a host array, or files")
+    return array
 
 
 Source = Pictures | Stack
@@ -202,17 +233,18 @@ def _listed(path: Path) -> Pictures:
 
 
 def open_source(source: Any) -> Source:
-    """A path to any kind of collection, a list of picture files, or an array."""
+    """A path to any kind of collection, an array, or any iterable of picture files or arrays."""
     if isinstance(source, Pictures | Stack):
         return source
     if hasattr(source, "shape"):
-        if gpu_of(source := from_caller(source)) is not None:
-            raise InputError("pictures are prepared on the host; pass a host array, or files")
-        return Stack(source)
+        return Stack(_on_the_host(source))
     if not isinstance(source, str | os.PathLike):
-        if not len(source):
-            raise InputError("there are no pictures to load")
-        return Pictures(source)
+        if not isinstance(source, Iterable) or not (listed := list(source)):
+            raise InputError(f"there are no pictures to load in {source!r}")
+        files = sum(isinstance(each, str | os.PathLike) for each in listed)
+        if 0 < files < len(listed):
+            raise InputError("a list must hold only picture files, or only arrays")
+        return Pictures(listed) if files else Arrays(listed)
     path = Path(source)
     if path.is_dir() and any((path / name).exists() for name in ("zarr.json", ".zarray")):
         return Stack(path)

@@ -3,7 +3,8 @@
 import dataclasses
 import hashlib
 import json
-from collections.abc import Callable, Sequence
+import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from gpuhaus._backend.threads import for_each
 from gpuhaus._core.progress import Progress
 from gpuhaus.errors import InputError, UnfinishedError
 from gpuhaus.evaluation.cases import Case
-from gpuhaus.evaluation.scoring import Outcome, Settings, score_case
+from gpuhaus.evaluation.scoring import Outcome, Settings, logged, score_case
 from gpuhaus.io import output
 from gpuhaus.jobs import images, workers
 from gpuhaus.jobs.status import Journal, Status, status_of
@@ -56,12 +57,13 @@ class CaseRun:
         self.settings = Settings(**held)
 
     @classmethod
-    def start(cls, path: Path, cases: Sequence[Case], settings: Settings) -> "CaseRun":
+    def start(
+        cls, path: str | os.PathLike[str], cases: Sequence[Case], settings: Settings
+    ) -> "CaseRun":
         """Make the store, or open it if it has these cases and settings."""
-        options, names = (
-            {"command": "masks", **dataclasses.asdict(settings)},
-            [case.name for case in cases],
-        )
+        path = Path(path)
+        options = {"command": "masks", **dataclasses.asdict(settings)}
+        names = [case.name for case in cases]
         if Store.is_at(path):
             store = Store(path)
         else:
@@ -80,12 +82,11 @@ class CaseRun:
     def work(
         self,
         cases: Sequence[Case],
-        shard: Any,
-        client: Any,
-        seen: Callable[[Outcome], None],
-        progress: Progress | None,
-    ) -> None:
-        """Score a shard's cases that are missing or that failed. `seen` gets each new outcome."""
+        shard: tuple[int, int] | None = None,
+        client: Any = None,
+        progress: Progress | None = None,
+    ) -> list[Outcome]:
+        """Score a shard's cases that are missing or that failed, and return their outcomes."""
         own, pending = workers.share_of(range(len(cases)), shard), []
         for index in own:
             if (saved := self._saved(index)) is None or saved["error"]:
@@ -95,9 +96,10 @@ class CaseRun:
                     f"case {cases[index].name} has changed since {self.store.path} scored it"
                 )
         journal = Journal(self.store, len(own), len(own) - len(pending), progress)
+        outcomes = []
 
         def finish(outcome: Outcome) -> None:
-            seen(outcome)
+            outcomes.append(logged(outcome))
             journal.add(1)
 
         if client is None:
@@ -110,6 +112,7 @@ class CaseRun:
             for outcome in workers.on_cluster(client, _score, jobs):
                 finish(outcome)
         self.store.sweep()
+        return outcomes
 
     def status(self, *, verify: bool = False) -> Status:
         left = [

@@ -11,9 +11,10 @@ import numpy as np
 
 from gpuhaus._backend.threads import for_each
 from gpuhaus._core.bits import Bits
+from gpuhaus._core.names import Numbers
 from gpuhaus.errors import InputError
-from gpuhaus.io.preparing import Preprocessing, SizesDiffer, prepare
-from gpuhaus.io.sources import Numbers, Pictures, Source
+from gpuhaus.io.preparing import Preprocessing, SizesDiffer, left_out, prepare
+from gpuhaus.io.sources import Pictures, Source
 from gpuhaus.jobs import claims
 from gpuhaus.jobs.plan import Side
 from gpuhaus.jobs.store import Store
@@ -78,11 +79,13 @@ def rows_of(
     skip_bad: bool,
     advance: Callable[[int], object] = lambda _: None,
 ) -> tuple[np.ndarray, list[str]]:
-    """Images as the store keeps them, and why any could not be read."""
+    """Images as the store keeps them, and a line for people on each that is left out."""
     bits, faults = prepare(source, indices, preprocessing, skip_bad=skip_bad, advance=advance)
     states = np.where(bits.blank(), State.BLANK, State.USABLE).astype(np.uint8)
     states[[indices.index(index) for index in faults]] = State.SKIPPED
-    return np.concatenate([states[:, None], bits.rows], axis=1), list(faults.values())
+    return np.concatenate([states[:, None], bits.rows], axis=1), left_out(
+        source, indices, bits, faults
+    )
 
 
 def _digest(rows: np.ndarray) -> np.ndarray:
@@ -162,11 +165,10 @@ def _compare(
 def read_block(
     store: Store, side: Side, block: int, shape: tuple[int, ...]
 ) -> tuple[Bits, np.ndarray]:
-    """A block's usable images, and their places in it."""
+    """A block's images, and whether each is left out."""
     wanted = side.chunks_of(block)
     chunks = [rows for chunk in wanted if (rows := store.read(side.name, chunk)) is not None]
     if len(chunks) < len(wanted):
         raise OSError(f"some of the masks in {store.path} are damaged; run the command again")
     rows = np.concatenate(chunks)
-    usable = np.flatnonzero(rows[:, 0] == State.USABLE)
-    return Bits(rows[usable, 1:], shape), usable
+    return Bits(rows[:, 1:], shape), rows[:, 0] != State.USABLE

@@ -7,12 +7,12 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from gpuhaus.allpairs.comparison import Comparison
+from gpuhaus.allpairs.tiling import Tile, pair_count, tiles
+from gpuhaus.allpairs.top_k import checked_k
 from gpuhaus.jobs.store import ArraySpec
 
 Keep: TypeAlias = Literal["top", "scores", "histograms"]
-Tile: TypeAlias = tuple[int, int]
 
-NO_MATCH = np.iinfo(np.int64).max  # a key
 LEFT_OUT = -2  # a sum, where either image is blank or was skipped
 
 _LEAST_BLOCKS, _MOST_BLOCKS = 8, 64  # a side: enough to share out, and few enough to keep apart
@@ -63,7 +63,7 @@ class Plan:
     def __init__(self, comparison: Comparison, keep: Keep, top: int, sides: list[Side]) -> None:
         self.comparison, self.keep, self.sides = comparison, keep, sides
         self.x, self.y, self.within = sides[0], sides[-1], len(sides) == 1
-        self.k = min(top, self.y.count - self.within)
+        self.k = checked_k(top, self.y.count, self.within)
 
     @classmethod
     def make(
@@ -94,18 +94,16 @@ class Plan:
 
     def tiles(self) -> list[Tile]:
         """Largest first, so that dealing them out in turn gives even shares."""
-        every = (
-            (i, j) for i in range(self.x.blocks) for j in range(i * self.within, self.y.blocks)
-        )
-        return sorted(every, key=self.pairs_in, reverse=True)
+        every = tiles(self.x.count, self._columns, self.x.block, self.y.block)
+        return sorted(every, key=lambda tile: tile.pairs, reverse=True)
 
-    def pairs_in(self, tile: Tile) -> int:
-        rows, columns = len(self.x.in_block(tile[0])), len(self.y.in_block(tile[1]))
-        return rows * (rows - 1) // 2 if self.within and tile[0] == tile[1] else rows * columns
+    @property
+    def _columns(self) -> int | None:
+        return None if self.within else self.y.count
 
     @property
     def pairs(self) -> int:
-        return self.x.count * (self.y.count - self.within) // (1 + self.within)
+        return pair_count(self.x.count, self._columns)
 
     @property
     def row_bytes(self) -> int:

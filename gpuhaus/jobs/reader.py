@@ -1,18 +1,24 @@
 """Read an all-pairs store, a part at a time."""
 
 import functools
+import itertools
 import os
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from gpuhaus._backend.device import require_memory
-from gpuhaus._core import checks
+from gpuhaus._backend.device import HOST
+from gpuhaus._core.memory import require_memory
+from gpuhaus.allpairs.costs import Costs
+from gpuhaus.allpairs.tiling import blocks
+from gpuhaus.allpairs.top_k import Matches, TopK, checked_k, matches_of
 from gpuhaus.errors import InputError, UnfinishedError
+from gpuhaus.io import output
+from gpuhaus.io.matches import format_of, sparse_graph, write_matches, write_npy_header
 from gpuhaus.jobs import images
-from gpuhaus.jobs.plan import LEFT_OUT, NO_MATCH, Side
-from gpuhaus.jobs.results import Tiles, merged
+from gpuhaus.jobs.plan import LEFT_OUT, Side
+from gpuhaus.jobs.results import Tiles
 from gpuhaus.jobs.status import Status, status_of
 from gpuhaus.jobs.store import Store
 
@@ -70,9 +76,7 @@ class Run:
     def status(self, *, verify: bool = False) -> Status:
         """With `verify`, every result is read, and a damaged tile counts as left to do."""
         left = self._tiles.pending(self._plan.tiles(), verify=verify)
-        return status_of(
-            self._store, self._plan.pairs, list(map(self._plan.pairs_in, left)), verify
-        )
+        return status_of(self._store, self._plan.pairs, [tile.pairs for tile in left], verify)
 
     def left_out(self) -> dict[str, list[str]]:
         """The names of the images so far found to be ``blank``, and of those ``skipped``."""
@@ -149,55 +153,71 @@ class Run:
 
     def column_blocks(self) -> list[slice]:
         """With `strips`, the parts of the matrix that are each read in one go."""
-        return [
-            slice(each.start, each.stop)
-            for each in map(self._plan.y.in_block, range(self._plan.y.blocks))
-        ]
+        return blocks(self._plan.y.count, self._plan.y.block)
 
     def _keys(self, rows: slice, k: int) -> np.ndarray:
         if self.keep == "top":
             ((block, part, _),) = _overlaps(_span(rows, self._plan.x), self._plan.x)
             return self._require_tile(self._tiles.top_of(block))[part, :k]
-        parts, own = list[np.ndarray](), np.arange(rows.start, rows.stop)[:, None]
+        own = np.arange(rows.start, rows.stop)[:, None]
+        top = TopK(HOST, len(own), k, self.shape[1])
         for columns in self.column_blocks():
-            sums, others = self._sums(rows, columns), np.arange(columns.start, columns.stop)
-            is_out = (sums == LEFT_OUT) | ((own == others) & self._plan.within)
-            parts.append(np.where(is_out, NO_MATCH, sums * self.shape[1] + others))
-            if sum(each.shape[1] for each in parts) > 2 * k:
-                parts = [np.partition(np.concatenate(parts, axis=1), k - 1, axis=1)[:, :k]]
-        return merged(parts, k)
+            sums = self._sums(rows, columns)
+            is_itself = (own == np.arange(columns.start, columns.stop)) & self._plan.within
+            top.offer(
+                _ALL, np.where((sums == LEFT_OUT) | is_itself, top.no_match, sums), columns.start
+            )
+        return top.keys()
 
     def checked_k(self, k: int | None) -> int:
         """The matches that `top` gives for each query."""
-        possible = self.shape[1] - self._plan.within
-        most = self._plan.k if self.keep == "top" else possible
-        if k is not None and min(checks.whole_number(k, "k", 1), possible) > most:
+        most = self._plan.k if self.keep == "top" else self.shape[1]
+        found = checked_k(most if k is None else k, self.shape[1], self._plan.within)
+        if found > most:
             raise InputError(
                 f"{self._store.path} keeps only {most} matches for each query, not {k}"
             )
-        return min(k or most, most)
+        return found
 
-    def top(self, k: int | None = None, rows: slice = _ALL) -> tuple[np.ndarray, np.ndarray]:
+    def top(self, k: int | None = None, rows: slice = _ALL) -> Matches:
         """As `Gallery.search`, by default with all that is kept. A spare place holds inf and -1."""
         self.require_finished()
-        k, count = self.checked_k(k), len(_span(rows, self._plan.x))
+        k = self.checked_k(k)
+        count = len(_span(rows, self._plan.x))
         require_memory(40 * count * k, f"{count:,} x {k:,} matches", "read fewer rows at once")
-        keys = np.concatenate(
-            [np.empty((0, k), np.int64), *(self._keys(each, k) for each in self.strips(k, rows))]
-        )
-        sums, indices = np.divmod(keys, self.shape[1])
-        spare = keys == NO_MATCH
-        return np.where(spare, np.inf, sums / self._plan.comparison.samples), np.where(
-            spare, -1, indices
-        )
+        keys = [np.empty((0, k), np.int64), *(self._keys(each, k) for each in self.strips(k, rows))]
+        costs = Costs(None, 1, self._plan.comparison.samples)
+        return matches_of(np.concatenate(keys), self.shape[1], costs)
 
     def neighbour_graph(self, k: int | None = None) -> Any:
         """A SciPy CSR matrix of each query's best scores, best first. A score of 0 is stored."""
-        from scipy.sparse import csr_matrix
+        return sparse_graph(self.top(k), self.shape[1])
 
-        scores, indices = self.top(k)
-        starts = np.concatenate([[0], (indices >= 0).sum(axis=1).cumsum()])
-        return csr_matrix((scores[indices >= 0], indices[indices >= 0], starts), shape=self.shape)
+    def export(self, path: output.Destination, k: int | None = None) -> None:
+        """Write the `top` matches as `gpuhaus.io.write_matches` does, a strip at a time.
+
+        Without `k`, a ``.npy`` file of a run that keeps every pair gets the whole matrix.
+        """
+        self.require_finished()
+        if path is None or k or self.keep == "top" or format_of(path) != ".npy":
+            strips = (self.top(k, rows) for rows in self.strips(self.checked_k(k)))
+            write_matches(path, strips, self.query_names, self.gallery_names)
+            return
+        read = self.scores if self.keep == "scores" else self.histograms
+        entry = read(slice(1), slice(1))
+        with output.binary_file(path) as file:
+            write_npy_header(file, self.shape + entry.shape[2:], entry.dtype)
+            start = file.tell()
+            for rows, columns in itertools.product(self.strips(1), self.column_blocks()):
+                for row, values in enumerate(read(rows, columns), rows.start):
+                    file.seek(start + (row * self.shape[1] + columns.start) * entry.nbytes)
+                    file.write(values.tobytes())
+
+    def export_names(self, path: output.Destination) -> None:
+        """Write the name of each row and column, as CSV."""
+        sides = {"row": self.query_names, "column": self.gallery_names}
+        rows = ((axis, i, output.as_text(n)) for axis in sides for i, n in enumerate(sides[axis]))
+        output.write_table(path, ["axis", "index", "name"], rows)
 
 
 def open_run(store: str | os.PathLike[str]) -> Run:

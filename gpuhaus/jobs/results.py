@@ -3,17 +3,20 @@
 import itertools
 import logging
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from gpuhaus._backend.device import Placement, to_host
-from gpuhaus._core.bits import Bits
+from gpuhaus._backend.device import Device
 from gpuhaus.allpairs.comparison import Comparison, Packed
 from gpuhaus.allpairs.costs import Costs
-from gpuhaus.allpairs.top_k import fill_matrix, histograms_of, smallest_keys
+from gpuhaus.allpairs.matrices import fill_matrix
+from gpuhaus.allpairs.tiling import Tile
+from gpuhaus.allpairs.top_k import best_keys, merged
+from gpuhaus.allpairs.walking import Walk
 from gpuhaus.io.preparing import Preprocessing
 from gpuhaus.jobs import images
-from gpuhaus.jobs.plan import LEFT_OUT, NO_MATCH, Plan, Side, Tile
+from gpuhaus.jobs.plan import LEFT_OUT, Plan, Side
 from gpuhaus.jobs.store import Store
 
 _log = logging.getLogger("gpuhaus")
@@ -21,9 +24,8 @@ _log = logging.getLogger("gpuhaus")
 _SMALLEST_PIECE = 32
 
 
-def merged(keys: list[np.ndarray], k: int) -> np.ndarray:
-    """Each row's k smallest keys, rising."""
-    return np.sort(np.concatenate(keys, axis=1), axis=1)[:, :k]
+def comparison_of(preprocessing: Preprocessing, options: dict[str, Any]) -> Comparison:
+    return Comparison(preprocessing.shape, options["window"], options["step"], options["level"])
 
 
 class Tiles:
@@ -36,20 +38,15 @@ class Tiles:
     def __init__(self, store: Store) -> None:
         options, self.store = store.record["options"], store
         self.preprocessing = Preprocessing(**store.record["preprocessing"])
-        comparison = Comparison(
-            self.preprocessing.shape, options["window"], options["step"], options["level"]
-        )
-        self.plan = plan = Plan(
-            comparison,
-            options["keep"],
-            options["top"] or 1,
-            [Side(**each) for each in store.record["sides"]],
-        )
+        sides = [Side(**each) for each in store.record["sides"]]
+        comparison = comparison_of(self.preprocessing, options)
+        self.plan = plan = Plan(comparison, options["keep"], options["top"] or 1, sides)
         self._array = {"top": "parts", "scores": "sums"}.get(plan.keep, plan.keep)
         self._pieces: dict[str, int] = {}  # for a device that ran short, the images a side that fit
 
-    def _chunks(self, tile: Tile) -> set[Tile]:
-        return {tile, tile[::-1]} if self.plan.keep == "top" and self.plan.within else {tile}
+    def _chunks(self, tile: Tile) -> list[tuple[int, int]]:
+        is_mutual = self.plan.keep == "top" and self.plan.within and not tile.is_diagonal
+        return [tile.place, tile.place[::-1]] if is_mutual else [tile.place]
 
     def pending(self, tiles: list[Tile], *, verify: bool) -> list[Tile]:
         """Those that are missing, or with `verify` damaged."""
@@ -99,112 +96,43 @@ class Tiles:
             for other in others:
                 store.discard("parts", block, other)
 
-    def compute(self, tile: Tile, placement: Placement, check_stop: Callable[[], None]) -> None:
+    def compute(self, tile: Tile, device: Device, check_stop: Callable[[], None]) -> None:
         """Compute a tile and write it. Running out of memory cuts it into smaller pieces."""
-        plan, shape = self.plan, self.preprocessing.shape
-        x = images.read_block(self.store, plan.x, tile[0], shape)
-        y = (
-            x
-            if plan.within and tile[0] == tile[1]
-            else images.read_block(self.store, plan.y, tile[1], shape)
-        )
         while True:
-            piece = self._pieces.get(placement.name, max(plan.x.block, plan.y.block))
+            piece = self._pieces.get(device.name, max(tile.shape))
             try:
-                with placement.active():
-                    results = _TileJob(plan, tile, placement, check_stop).run(x, y, piece)
+                with device:
+                    results = self._results(tile, device, piece, check_stop)
                 break
             except MemoryError:
                 if piece <= _SMALLEST_PIECE:
                     raise
-            piece = self._pieces[placement.name] = max(-(-piece // 2), _SMALLEST_PIECE)
-            _log.info(f"out of memory on {placement.name}; going on {piece:,} images at a time")
-        for chunk, values in results.items():
+            piece = self._pieces[device.name] = max(-(-piece // 2), _SMALLEST_PIECE)
+            _log.info(f"out of memory on {device.name}; going on {piece:,} images at a time")
+        for chunk, values in zip(self._chunks(tile), results, strict=True):
             self.store.write(self._array, *chunk, values=values)
 
+    def _packed(self, side: Side, block: int, device: Device) -> Packed:
+        bits, left_out = images.read_block(self.store, side, block, self.preprocessing.shape)
+        packed = self.plan.comparison.pack(bits, side.name, device)
+        return packed._replace(first=block * side.block, left_out=left_out)
 
-class _TileJob:
-    def __init__(
-        self, plan: Plan, tile: Tile, placement: Placement, check_stop: Callable[[], None]
-    ) -> None:
-        self._plan, self._tile, self._placement = plan, tile, placement
-        self._progress = lambda *_: check_stop()
-        self._rows, self._columns = plan.x.in_block(tile[0]), plan.y.in_block(tile[1])
-        shape, self._is_diagonal = (
-            (len(self._rows), len(self._columns)),
-            plan.within and tile[0] == tile[1],
+    def _results(
+        self, tile: Tile, device: Device, piece: int, check_stop: Callable[[], None]
+    ) -> list[np.ndarray]:
+        """The values of each of its chunks."""
+        plan = self.plan
+        x = self._packed(plan.x, tile.place[0], device)
+        y = None if tile.is_diagonal else self._packed(plan.y, tile.place[1], device)
+        walk = Walk(device, plan.comparison, x, y, lambda *_: check_stop(), piece)
+        if plan.keep == "top":
+            costs = Costs(None, plan.comparison.geometry.depth)
+            found = best_keys(walk, plan.k, plan.y.count, costs, both_ways=plan.within)
+            return [device.bring(keys)[:, None] for keys in found]
+        spec = plan.grids()[self._array]
+        matrix = np.empty((*tile.shape, *spec.shape[2:]), spec.dtype)
+        fill_matrix(walk, matrix)
+        matrix[x.left_out] = matrix[:, walk.other.left_out] = (
+            LEFT_OUT if plan.keep == "scores" else 0
         )
-        if plan.keep == "scores":
-            self._results = {tile: np.full(shape, LEFT_OUT)}
-        elif plan.keep == "histograms":
-            self._results = {
-                tile: np.zeros((*shape, plan.comparison.geometry.depth + 1), np.uint32)
-            }
-        else:
-            sides = zip([tile, tile[::-1]][: 1 + plan.within], shape, strict=False)
-            self._results = {chunk: np.full((count, 1, plan.k), NO_MATCH) for chunk, count in sides}
-
-    def run(
-        self, x: tuple[Bits, np.ndarray], y: tuple[Bits, np.ndarray], piece: int
-    ) -> dict[Tile, np.ndarray]:
-        pack = self._plan.comparison.pack
-        for top in range(0, len(x[1]), piece):
-            rows = slice(top, top + piece)
-            first = pack(x[0].subset(rows), "x", self._placement)
-            for left in range(top * self._is_diagonal, len(y[1]), piece):
-                columns, is_self = slice(left, left + piece), self._is_diagonal and left == top
-                second = None if is_self else pack(y[0].subset(columns), "y", self._placement)
-                fill = self._fill_top if self._plan.keep == "top" else self._fill_matrix
-                fill(first, second, x[1][rows], y[1][columns])
-        return self._results
-
-    def _fill_matrix(
-        self, first: Packed, second: Packed | None, rows: np.ndarray, columns: np.ndarray
-    ) -> None:
-        out, summed = self._results[self._tile], self._plan.keep == "scores"
-        matrix = np.empty((len(rows), len(columns), *out.shape[2:]), out.dtype)
-        entries = (lambda tails, _: tails[0]) if summed else histograms_of
-        fill_matrix(
-            self._placement,
-            self._plan.comparison,
-            first,
-            second,
-            entries,
-            matrix,
-            summed=summed,
-            progress=self._progress,
-        )
-        if matrix.shape == out.shape:
-            out[:] = matrix
-            return
-        out[np.ix_(rows, columns)] = matrix
-        if self._is_diagonal:
-            out[np.ix_(columns, rows)] = matrix.swapaxes(0, 1)
-
-    def _fill_top(
-        self, first: Packed, second: Packed | None, rows: np.ndarray, columns: np.ndarray
-    ) -> None:
-        plan, radix = self._plan, max(len(rows), len(columns))
-        costs, k = Costs(None, plan.comparison.geometry.depth), min(plan.k, radix)
-        found = smallest_keys(
-            self._placement,
-            plan.comparison,
-            first,
-            second,
-            k,
-            radix,
-            costs,
-            both_ways=plan.within,
-            progress=self._progress,
-        )
-        ways = (
-            (self._tile, rows, columns + self._columns.start),
-            (self._tile[::-1], columns, rows + self._rows.start),
-        )
-        for local, (chunk, own, others) in zip(map(to_host, found), ways, strict=False):
-            sums, places = np.divmod(local, radix)
-            keys = np.where(
-                local == NO_MATCH, NO_MATCH, sums * plan.y.count + others.take(places, mode="clip")
-            )
-            out = self._results[chunk][:, 0]
-            out[own] = merged([out[own], keys], plan.k)
+        return [matrix]

@@ -3,25 +3,28 @@
 import dataclasses
 import logging
 import os
-import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, get_args
 
-from gpuhaus._backend.device import Placement, describe_bytes, place
+from gpuhaus._backend.device import HOST, Device
 from gpuhaus._backend.limits import free_host_bytes
 from gpuhaus._backend.threads import thread_count
 from gpuhaus._core import checks
-from gpuhaus._core.progress import Progress
-from gpuhaus.allpairs.comparison import Comparison
+from gpuhaus._core.checks import PerAxis
+from gpuhaus._core.memory import describe_bytes
+from gpuhaus._core.progress import Counter, Progress
+from gpuhaus.allpairs.comparison import checked_settings
+from gpuhaus.allpairs.tiling import Tile
 from gpuhaus.errors import InputError
-from gpuhaus.io import choosing, output
+from gpuhaus.io import output
+from gpuhaus.io.choosing import Reading, choose
 from gpuhaus.io.preparing import Fit, Foreground
 from gpuhaus.io.sources import Source, open_source
 from gpuhaus.jobs import claims, images, workers
-from gpuhaus.jobs.plan import Keep, Plan, Side, Tile
+from gpuhaus.jobs.plan import Keep, Plan, Side
 from gpuhaus.jobs.reader import Run
-from gpuhaus.jobs.results import Tiles
+from gpuhaus.jobs.results import Tiles, comparison_of
 from gpuhaus.jobs.status import Journal
 from gpuhaus.jobs.store import Store, require_disk
 
@@ -44,18 +47,15 @@ def _check_room(path: Path, plan: Plan, share_left: float) -> None:
         )
 
 
-def _create(path: Path, sources: list[Source], options: dict[str, Any], skip_bad: bool) -> None:
+def _create(path: Path, sources: list[Source], options: dict[str, Any], reading: Reading) -> None:
     if Store.is_at(path):  # another shard has just made it
         return
     notes = {
         f"{name}_inputs": images.fingerprint(each)
         for name, each in zip("xy", sources, strict=False)
     }
-    request = options["foreground"], options["fit"], options["size"]
-    preprocessing, decisions = choosing.choose_by_headers(sources, *request, skip_bad)
-    comparison = Comparison(
-        preprocessing.shape, options["window"], options["step"], options["level"]
-    )
+    preprocessing, decisions, _ = choose(sources, reading)
+    comparison = comparison_of(preprocessing, options)
     plan = Plan.make(
         comparison, options["keep"], options["top"] or 1, list(map(len, sources)), options["tile"]
     )
@@ -78,24 +78,16 @@ def _prepare_chunk(
     skip_bad: bool,
     advance: Callable[[int], object] = lambda _: None,
 ) -> tuple[int, list[str]]:
-    rows, faults = images.rows_of(source, indices, tiles.preprocessing, skip_bad, advance)
+    rows, lines = images.rows_of(source, indices, tiles.preprocessing, skip_bad, advance)
     images.write_chunk(tiles.store, side, chunk, rows)
-    blanks = [
-        index
-        for index, state in zip(indices, rows[:, 0], strict=True)
-        if state == images.State.BLANK
-    ]
-    said = [f"skipped: {fault}" for fault in faults]
-    return len(indices), said + [
-        f"left out, being blank: {source.describe(index)}" for index in blanks
-    ]
+    return len(indices), lines
 
 
 def _prepare(
     tiles: Tiles, sources: list[Source], skip_bad: bool, client: Any, progress: Progress | None
 ) -> None:
     """Put every mask in the store, with the help of any other process that is doing the same."""
-    store, done, reporting = tiles.store, 0, threading.Lock()
+    store = tiles.store
     missing = {
         f"{side.name}.{chunk}": (side, chunk, source)
         for side, source in zip(tiles.plan.sides, sources, strict=True)
@@ -104,12 +96,7 @@ def _prepare(
     }
     total = sum(len(side.in_chunk(chunk)) for side, chunk, _ in missing.values())
 
-    def advance(count: int) -> None:
-        nonlocal done
-        with reporting:
-            done += count
-            if progress is not None:
-                progress(done, total)
+    advance = Counter(progress, total).add
 
     def prepare_here(name: str) -> None:
         side, chunk, source = missing[name]
@@ -136,13 +123,11 @@ def _prepare(
             _log.info(line)
 
 
-def _place(plan: Plan, pairs: int) -> Placement:
-    return place(None, cpu_seconds=plan.comparison.cpu_seconds(pairs), moved_bytes=0, gpu_bytes=0)
-
-
 def _remote_tile(tiles: Tiles, tile: Tile) -> int:
-    tiles.compute(tile, _place(tiles.plan, tiles.plan.pairs), lambda: None)
-    return tiles.plan.pairs_in(tile)
+    tiles.compute(
+        tile, tiles.plan.comparison.choose_device(HOST, 0, tiles.plan.pairs), lambda: None
+    )
+    return tile.pairs
 
 
 def _compute(tiles: Tiles, pending: list[Tile], client: Any, journal: Journal) -> None:
@@ -152,16 +137,14 @@ def _compute(tiles: Tiles, pending: list[Tile], client: Any, journal: Journal) -
             journal.add(pairs)
         return
 
-    def work(tile: Tile, placement: Placement, check_stop: Callable[[], None]) -> None:
-        tiles.compute(tile, placement, check_stop)
-        journal.add(plan.pairs_in(tile))
+    def work(tile: Tile, device: Device, check_stop: Callable[[], None]) -> None:
+        tiles.compute(tile, device, check_stop)
+        journal.add(tile.pairs)
 
-    placement = _place(plan, sum(map(plan.pairs_in, pending)))
-    _log.info(
-        f"computing {len(pending):,} tiles on {'the CPU' if placement.gpu is None else 'CUDA'}"
-    )
+    device = plan.comparison.choose_device(HOST, 0, sum(tile.pairs for tile in pending))
+    _log.info(f"computing {len(pending):,} tiles on {'the CPU' if device.gpu is None else 'CUDA'}")
     at_once = min(thread_count(), free_host_bytes() // 4 // plan.tile_bytes)
-    workers.on_this_node(work, pending, placement, max(at_once, 1))
+    workers.on_this_node(work, pending, device, max(at_once, 1))
 
 
 def run_pairs(
@@ -171,8 +154,8 @@ def run_pairs(
     store: str | os.PathLike[str],
     keep: Keep = "top",
     top: int | None = None,
-    window: int = 10,
-    step: int = 1,
+    window: PerAxis = 10,
+    step: PerAxis = 1,
     level: int = 0,
     foreground: Foreground = "auto",
     fit: Fit = "auto",
@@ -215,31 +198,27 @@ def run_pairs(
     """
     if checks.one_of(keep, "keep", get_args(Keep)) != "top" and top is not None:
         raise InputError(f"top has no use with keep {keep}; give it when exporting")
-    choosing.check_request(foreground, fit, size)
+    reading = Reading(foreground, fit, size, skip_bad)
     workers.share_of([], shard)
     options = {
         "command": "pairs",
         "collections": 1 + (y is not None),
         "keep": keep,
         "top": checks.whole_number(10 if top is None else top, "top", 1) if keep == "top" else None,
-        "window": checks.whole_number(window, "window", 1, checks.LARGEST_WINDOW),
-        "step": checks.whole_number(step, "step", 1),
-        "level": checks.whole_number(level, "level", 0, checks.MOST_LEVELS),
+        **checked_settings(window, step, level),
         "foreground": foreground,
         "fit": fit,
-        "size": None if size is None else checks.whole_per_axis(size, "size", 2, None),
+        "size": reading.shape,
         "tile": None if tile is None else checks.whole_number(tile, "tile", 1),
     }
     path, sources = Path(store), [open_source(each) for each in (x, y) if each is not None]
-    if sum(map(len, sources)) < 2:
-        raise InputError("there is only one image, so there is nothing to match it to")
     is_new = not Store.is_at(path)
     if is_new:
         output.check_parent(path)
         claims.share_out(
             path.absolute().parent,
             [path.absolute().name],
-            lambda _: _create(path, sources, options, skip_bad),
+            lambda _: _create(path, sources, options, reading),
         )
     opened = Store(path)
     opened.check_options(options)
@@ -255,7 +234,7 @@ def run_pairs(
     own = list(workers.share_of(every, shard))
     _prepare(tiles, sources, skip_bad, client, reading_progress)
     if pending := tiles.pending(own, verify=True):
-        total, to_do = (sum(map(plan.pairs_in, each)) for each in (own, pending))
+        total, to_do = (sum(tile.pairs for tile in each) for each in (own, pending))
         _compute(tiles, pending, client, Journal(opened, total, total - to_do, progress))
     tiles.merge()
     opened.sweep()

@@ -6,7 +6,7 @@ import threading
 import time
 from typing import NamedTuple
 
-from gpuhaus._core.progress import Progress
+from gpuhaus._core.progress import Counter, Progress
 from gpuhaus.io import output
 from gpuhaus.jobs.store import Store
 
@@ -36,19 +36,20 @@ class Journal:
     """One process's record of when it finished work, which only the rate depends on."""
 
     def __init__(self, store: Store, total: int, done: int, progress: Progress | None) -> None:
-        self._path, self._progress = store.path / "journal" / secrets.token_hex(8), progress
-        self._total, self._done, self._last, self._lock = total, done, time.time(), threading.Lock()
-        if progress is not None and done < total:
-            progress(done, total)
+        self._path = store.path / "journal" / secrets.token_hex(8)
+        self._last = time.time()
+        self._lock = threading.Lock()
+        self._counter = Counter(progress, total, done)
+        if done < total:
+            self._counter.add(0)
 
     def add(self, amount: int) -> None:
         with self._lock, output.naming_write_faults(self._path.parents[1]):
             self._path.parent.mkdir(exist_ok=True)
             with self._path.open("a") as file:
                 file.write(f"{self._last:.3f} {(now := time.time()):.3f} {amount} .\n")
-            self._last, self._done = now, self._done + amount
-            if self._progress is not None:
-                self._progress(self._done, self._total)
+            self._last = now
+        self._counter.add(amount)
 
 
 def status_of(store: Store, total: int, left: list[int], verified: bool) -> Status:

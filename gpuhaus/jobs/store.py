@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuhaus._backend.device import describe_bytes
+from gpuhaus._core.memory import describe_bytes
 from gpuhaus.errors import InputError, TooLargeError
 from gpuhaus.io import archive, output
 from gpuhaus.io.pictures import naming_faults

@@ -9,19 +9,13 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
 from typing import Any, Generic, TypeAlias, TypeVar
 
-from gpuhaus._backend.device import (
-    Placement,
-    own_stream,
-    requested_device,
-    usable_gpus,
-    use_device,
-)
+from gpuhaus._backend.device import Device, requested_device, usable_gpus, use_device
 from gpuhaus._backend.threads import for_each, requested_threads, use_threads
 from gpuhaus._core import checks
 from gpuhaus.errors import DeviceError, InputError
 
 Unit = TypeVar("Unit")
-Work: TypeAlias = Callable[[Unit, Placement, Callable[[], None]], object]
+Work: TypeAlias = Callable[[Unit, Device, Callable[[], None]], object]
 
 _log = logging.getLogger("gpuhaus")
 
@@ -55,7 +49,7 @@ class _Queue(Generic[Unit]):
         if self.stop.is_set():
             raise _Stopped
 
-    def drain(self, placement: Placement) -> None:
+    def drain(self, device: Device) -> None:
         """Do units until none is left. One that fails is put back."""
         while not self.stop.is_set():
             try:
@@ -63,21 +57,21 @@ class _Queue(Generic[Unit]):
             except IndexError:
                 return
             try:
-                self._work(unit, placement, self._check_stop)
+                self._work(unit, device, self._check_stop)
             except BaseException:
                 self.units.appendleft(unit)
                 raise
 
 
 def on_this_node(
-    work: Work[Unit], units: Sequence[Unit], placement: Placement, most_at_once: int
+    work: Work[Unit], units: Sequence[Unit], device: Device, most_at_once: int
 ) -> None:
-    """Call `work(unit, placement, check_stop)`. Unless one GPU was named, all are used."""
+    """Call `work(unit, device, check_stop)`. Unless one GPU was named, all are used."""
     queue = _Queue(work, units)
-    if placement.gpu is None:
-        for_each(queue.drain, [placement] * most_at_once)
+    if device.gpu is None:
+        for_each(queue.drain, [device] * most_at_once)
         return
-    gpus = [placement.gpu] if ":" in requested_device() else list(usable_gpus())
+    gpus = [device.gpu] if ":" in requested_device() else list(usable_gpus())
     # A GPU that fails leaves its units to the others, which may have finished by then.
     while queue.units:
         faults = _on_gpus(queue, gpus)
@@ -92,8 +86,9 @@ def _on_gpus(queue: _Queue[Unit], gpus: list[int]) -> dict[int, Exception]:
 
     def drain(gpu: int) -> None:
         try:
-            with own_stream(gpu):
-                queue.drain(Placement(None, gpu))
+            device = Device(gpu, serves_host=True)
+            with device, device.xp.cuda.Stream(non_blocking=True):
+                queue.drain(device)
         except (DeviceError, MemoryError) as error:
             if faults.setdefault(gpu, error) is error and len(faults) < len(gpus):
                 _log.info(f"going on without cuda:{gpu}: {error}")

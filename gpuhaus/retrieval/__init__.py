@@ -1,13 +1,14 @@
 """Retrieval past the plain map: a learnt classifier, re-ranking, groups and saved galleries."""
 
+import importlib
 from typing import Any
 
 from gpuhaus.allpairs.saved import SavedGallery
 from gpuhaus.retrieval.alignment import Aligned
-from gpuhaus.retrieval.groups import duplicate_groups
+from gpuhaus.retrieval.groups import duplicate_groups, write_groups
 from gpuhaus.retrieval.model import Model
 from gpuhaus.retrieval.searching import Searcher, explain, score_pairs
-from gpuhaus.retrieval.training import pairs_of_groups, train
+from gpuhaus.retrieval.training import labelled_pairs, pairs_of_groups, train
 
 __all__ = [
     "Aligned",
@@ -17,15 +18,19 @@ __all__ = [
     "Searcher",
     "duplicate_groups",
     "explain",
+    "labelled_pairs",
     "pairs_of_groups",
     "score_pairs",
     "train",
+    "write_groups",
+    "write_report",
 ]
 
 
-def __getattr__(name: str) -> Any:
-    if name != "PairClassifier":
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from gpuhaus.retrieval.classifier import PairClassifier  # scikit-learn is slow to import
+_SLOW_TO_IMPORT = {"PairClassifier": "classifier", "write_report": "report.page"}
 
-    return PairClassifier
+
+def __getattr__(name: str) -> Any:
+    if name not in _SLOW_TO_IMPORT:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_SLOW_TO_IMPORT[name]}"), name)

@@ -1,16 +1,17 @@
 """Work on chosen pairs of two collections, a batch at a time."""
 
 import math
-import threading
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from gpuhaus._backend.device import Placement, gpu_of, namespace, place, use_device
+from gpuhaus._backend.device import Device, use_device
 from gpuhaus._backend.interface import Array
 from gpuhaus._core import checks
-from gpuhaus._core.progress import Progress
+from gpuhaus._core.cost_model import choose_device
+from gpuhaus._core.progress import Counter, Progress
+from gpuhaus.allpairs.tiling import blocks
 from gpuhaus.retrieval import alignment
 
 _CPU_SECONDS_PER_PAIR = 4e-4
@@ -26,11 +27,9 @@ class Batch(NamedTuple):
     halvings: int  # that the masks have been through
 
 
-def place_pairs(x: Array, y: Array, count: int) -> Placement:
-    moved = 2 * count * math.prod(x.shape[1:])
-    return place(
-        gpu_of(x, y), cpu_seconds=count * _CPU_SECONDS_PER_PAIR, moved_bytes=moved, gpu_bytes=2**33
-    )
+def pairs_in(indices: np.ndarray) -> np.ndarray:
+    """A search's (queries, k) indices as rows of (query, match)."""
+    return np.stack([np.arange(len(indices)).repeat(indices.shape[1]), indices.ravel()], axis=1)
 
 
 def for_pairs(
@@ -43,32 +42,34 @@ def for_pairs(
     progress: Progress | None = None,
 ) -> None:
     """Give `consume` the pairs `x[i], y[j]` for the rows (i, j) of a host array, on any thread."""
-    placement, pixels = place_pairs(x, y, len(pairs)), math.prod(x.shape[1:])
-    backend, done, reporting = placement.backend, 0, threading.Lock()
-    most = max(1, backend.VALUES_PER_TASK * _PIXELS_PER_VALUE // max(pixels, 2**15))
+    pixels = math.prod(x.shape[1:])
+    device = choose_device(
+        Device.of(x, y),
+        cpu_seconds=len(pairs) * _CPU_SECONDS_PER_PAIR,
+        moved_bytes=2 * len(pairs) * pixels,
+        gpu_bytes=2**33,
+    )
+    backend = device.backend
+    xp = device.xp
+    counter = Counter(progress, len(pairs))
 
     def gathered(images: Array, indices: np.ndarray) -> tuple[Array, np.ndarray]:
         chosen, places = np.unique(indices, return_inverse=True)
-        return placement.send(
-            checks.as_mask(images[namespace(images).asarray(chosen)])
-        ) != 0, places
+        return device.send(checks.as_mask(images[device.home.xp.asarray(chosen)])) != 0, places
 
-    def work(first: int) -> None:
-        nonlocal done
-        part, xp = slice(first, first + most), backend.xp
-        (a, in_a), (b, in_b) = gathered(x, pairs[part, 0]), gathered(y, pairs[part, 1])
-        masks, sides = xp.concatenate([a, b]), (xp.asarray(in_a), xp.asarray(in_b + len(a)))
+    def work(part: slice) -> None:
+        a, in_a = gathered(x, pairs[part, 0])
+        b, in_b = gathered(y, pairs[part, 1])
+        masks = xp.concatenate([a, b])
+        first, second = xp.asarray(in_a), xp.asarray(in_b + len(a))
         if align:
-            batch = Batch(
-                *alignment.align_pairs(backend, masks, *sides), alignment.halvings(x.shape[1:])
-            )
+            aligned = alignment.align_pairs(backend, masks, first, second)
+            batch = Batch(*aligned, alignment.halvings(x.shape[1:]))
         else:
-            batch = Batch(masks[sides[0]], masks[sides[1]], xp.zeros((len(in_a), 2, 3)), 0)
+            batch = Batch(masks[first], masks[second], xp.zeros((len(in_a), 2, 3)), 0)
         consume(part, batch)
-        if progress is not None:
-            with reporting:
-                done += len(in_a)
-                progress(done, len(pairs))
+        counter.add(len(in_a))
 
-    with placement.active(), use_device("cpu"):  # host arrays in a batch were meant for the CPU
-        backend.for_each(work, range(0, len(pairs), most))
+    most = max(1, backend.VALUES_PER_TASK * _PIXELS_PER_VALUE // max(pixels, 2**15))
+    with device, use_device("cpu"):  # host arrays in a batch were meant for the CPU
+        backend.for_each(work, blocks(len(pairs), most))

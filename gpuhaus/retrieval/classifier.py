@@ -7,9 +7,10 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from gpuhaus._backend.device import gpu_of, namespace, on_gpu, to_host
+from gpuhaus._backend.device import Device, namespace, to_host
 from gpuhaus._backend.interface import Array
 from gpuhaus._core import checks
+from gpuhaus._core.checks import PerAxis
 from gpuhaus._core.dlpack import accepts_dlpack
 from gpuhaus.errors import InputError
 from gpuhaus.retrieval.model import BOUNDARY
@@ -21,7 +22,7 @@ def _as_pairs(X: Any) -> tuple[Array, np.ndarray]:
     X = checks.numeric_array(X, "X")
     if X.ndim != 4 or X.shape[1] != 2:
         raise InputError(f"X must have shape (pairs, 2, height, width), not {X.shape}")
-    with on_gpu(gpu_of(X)):
+    with Device.of(X):
         return X.reshape(2 * len(X), *X.shape[2:]), np.arange(2 * len(X)).reshape(-1, 2)
 
 
@@ -44,9 +45,9 @@ class PairClassifier(ClassifierMixin, BaseEstimator):
 
     def __init__(
         self,
-        window: int = 10,
+        window: PerAxis = 10,
         *,
-        step: int = 1,
+        step: PerAxis = 1,
         levels: Iterable[int] | None = None,
         proportional: bool = False,
         align: bool = False,
@@ -67,13 +68,13 @@ class PairClassifier(ClassifierMixin, BaseEstimator):
         """Above 0 for a similar pair: one half less the model's score."""
         check_is_fitted(self)
         images, pairs = _as_pairs(X)
-        with on_gpu(gpu_of(images)):
+        with Device.of(images):
             return BOUNDARY - score_pairs(images, pairs, model=self.model_)
 
     @accepts_dlpack
     def predict(self, X: Array) -> Array:
         decisions = self.decision_function(X)
-        with on_gpu(gpu_of(decisions)):
+        with Device.of(decisions):
             return namespace(decisions).asarray(self.classes_).take((decisions > 0).astype(np.intp))
 
     @accepts_dlpack

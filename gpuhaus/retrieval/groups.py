@@ -1,15 +1,20 @@
 """Groups of near-duplicates, from a search of a collection against itself."""
 
+import logging
 import numbers
 
 import numpy as np
 
-from gpuhaus._backend.device import gpu_of, namespace, on_gpu, to_host
+from gpuhaus._backend.device import Device, to_host
 from gpuhaus._backend.interface import Array
 from gpuhaus._core import checks
-from gpuhaus._core.dlpack import accepts_dlpack
+from gpuhaus._core.dlpack import accepts_dlpack, from_caller
+from gpuhaus.allpairs.top_k import Matches
 from gpuhaus.errors import InputError
-from gpuhaus.retrieval.searching import score_pairs
+from gpuhaus.io import output
+from gpuhaus.retrieval.batches import pairs_in
+from gpuhaus.retrieval.measures import Refined
+from gpuhaus.retrieval.searching import Searcher, score_pairs
 from gpuhaus.retrieval.training import pairs_of_groups
 
 _SAMPLED_PAIRS = 400
@@ -40,7 +45,7 @@ def duplicate_groups(scores: Array, indices: Array, below: float) -> Array:
     from scipy.sparse import coo_array, csgraph
 
     given = checks.numeric_array(scores, "scores"), checks.numeric_array(indices, "indices")
-    home, (scores, indices) = gpu_of(*given), map(to_host, given)
+    home, (scores, indices) = Device.of(*given), map(to_host, given)
     count = len(scores) if scores.ndim else 0
     if scores.ndim != 2 or indices.shape != scores.shape or indices.dtype.kind not in "iu":
         raise InputError("scores and integer indices must both have shape (images, k)")
@@ -52,5 +57,30 @@ def duplicate_groups(scores: Array, indices: Array, below: float) -> Array:
     links = coo_array((np.ones(len(rows), bool), (rows, partners)), shape=(count, count))
     _, parts = csgraph.connected_components(links, directed=False)
     is_group = np.bincount(parts) > 1
-    with on_gpu(home):
-        return namespace(given[0]).asarray(np.where(is_group, is_group.cumsum() - 1, -1)[parts])
+    return home.asarray(np.where(is_group, is_group.cumsum() - 1, -1)[parts])
+
+
+def write_groups(
+    path: output.Destination, searcher: Searcher, matches: Matches, below: float | None = None
+) -> None:
+    """Write the `duplicate_groups` of a searcher's search of itself, as a table of file and group.
+
+    By default, pairs are joined by their refined score, under two thirds of its usual value.
+    """
+    scores, indices = (to_host(from_caller(each)) for each in matches)
+    images = searcher.gallery.images
+    kind = "scores"
+    if below is None:  # a model's boundary lets through enough strangers to chain groups together
+        below = usual_limit(images)
+        kind = "refined scores"
+        if not isinstance(searcher.measure, Refined):
+            scores = to_host(score_pairs(images, pairs_in(indices))).reshape(scores.shape)
+    numbers = duplicate_groups(scores, indices, below)
+    members = np.argsort(numbers, kind="stable")[np.count_nonzero(numbers < 0) :].tolist()
+    logging.getLogger("gpuhaus").info(
+        f"{len(members):,} pictures in {numbers.max() + 1:,} groups, "
+        f"joined by {kind} under {below:.4g}"
+    )
+    names = searcher.gallery.names
+    rows = ((output.as_text(names[index]), numbers[index] + 1) for index in members)
+    output.write_table(path, ["file", "group"], rows)

@@ -9,6 +9,8 @@ import numpy as np
 
 from gpuhaus._backend.device import namespace, to_host
 from gpuhaus._backend.interface import Array
+from gpuhaus._core import checks
+from gpuhaus._core.checks import PerAxis
 from gpuhaus.allpairs.costs import Costs
 from gpuhaus.distances import boundary
 from gpuhaus.maps import dissimilarity_map
@@ -47,15 +49,15 @@ def histograms(maps: Array, depth: int) -> np.ndarray:
 class MapCost:
     """The Chebyshev map at one level, with a cost for each of its values, or the values alone."""
 
-    window: int = 10
-    step: int = 1
+    window: PerAxis = 10
+    step: PerAxis = 1
     level: int = 0
     weights: Sequence[float] | None = None
     align: bool = False
 
     @property
     def depth(self) -> int:
-        return (self.window + 1) // 2
+        return checks.depth_of(self.window)
 
     @property
     def span(self) -> tuple[float, float]:
@@ -69,12 +71,13 @@ class MapCost:
         return dissimilarity_map(a, b, self.window, step=self.step, axes=(1, 2))
 
     def scores(self, batch: Batch) -> np.ndarray:
-        values, costs = self.values(batch), Costs(self.weights, self.depth)
-        return costs.scores(histograms(values, self.depth) @ costs.steps, values[0].size)
+        values = self.values(batch)
+        costs = Costs(self.weights, self.depth, values[0].size)
+        return costs.scores(histograms(values, self.depth) @ costs.steps)
 
     def maps(self, batch: Batch) -> Array:
         values, costs = self.values(batch), Costs(self.weights, self.depth)
-        return namespace(values).asarray(costs.scores(costs.steps, 1)).take(values.astype(np.intp))
+        return namespace(values).asarray(costs.scores(costs.steps)).take(values.astype(np.intp))
 
 
 class Refined:

@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 
 from gpuhaus._core import checks
+from gpuhaus._core.checks import PerAxis
 from gpuhaus.errors import InputError
 from gpuhaus.io import archive
 from gpuhaus.io.preparing import Preprocessing
 from gpuhaus.retrieval.measures import MapCost
 
-_KIND, _VERSION = "model", 1
+_KIND = "model"
+_VERSION = 2  # in version 1 the window and the step are single numbers
 BOUNDARY = 0.5
 
 
@@ -30,8 +32,8 @@ class Model:
     """
 
     shape: tuple[int, ...]  # of the masks that it was trained on
-    window: int  # in pixels of `level`
-    step: int
+    window: PerAxis  # in pixels of `level`
+    step: PerAxis
     level: int
     align: bool  # whether pairs are aligned before their map is taken
     cumulative: bool  # whether histograms are compared by their running sums
@@ -67,13 +69,13 @@ class Model:
     def load(cls, path: str | os.PathLike[str]) -> "Model":
         """Open what `save` or ``gpuhaus train`` wrote."""
         with archive.opened(path, _KIND, _VERSION) as saved:
-            window = checks.whole_number(saved["window"], "its window", 1, checks.LARGEST_WINDOW)
-            if saved["references"].shape != (2, (window + 1) // 2 + 1):
+            window = checks.plain_per_axis(saved["window"], "its window", checks.LARGEST_WINDOW)
+            if saved["references"].shape != (2, checks.depth_of(window) + 1):
                 raise ValueError("its references do not fit its window")
             return cls(
                 tuple(saved["shape"]),
                 window,
-                saved["step"],
+                checks.plain_per_axis(saved["step"], "its step"),
                 saved["level"],
                 saved["align"],
                 saved["cumulative"],

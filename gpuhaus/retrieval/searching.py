@@ -4,16 +4,19 @@ from typing import Any
 
 import numpy as np
 
-from gpuhaus._backend.device import gpu_of, namespace, on_gpu, require_memory, to_host
+from gpuhaus._backend.device import Device, to_host
 from gpuhaus._backend.interface import Array
 from gpuhaus._core import checks
+from gpuhaus._core.checks import PerAxis
 from gpuhaus._core.dlpack import accepts_dlpack
+from gpuhaus._core.memory import require_memory
 from gpuhaus._core.progress import Progress
-from gpuhaus.allpairs.comparison import Comparison, checked_stack
+from gpuhaus.allpairs.contents import contents_of
 from gpuhaus.allpairs.gallery import Gallery
+from gpuhaus.allpairs.top_k import Matches, best_listed, checked_k, spare_matches
 from gpuhaus.errors import InputError
 from gpuhaus.retrieval.alignment import Aligned
-from gpuhaus.retrieval.batches import Batch, for_pairs
+from gpuhaus.retrieval.batches import Batch, for_pairs, pairs_in
 from gpuhaus.retrieval.measures import MapCost, Measure, Refined
 from gpuhaus.retrieval.model import Model
 from gpuhaus.retrieval.training import checked_pairs
@@ -21,25 +24,20 @@ from gpuhaus.retrieval.training import checked_pairs
 LEAST_SHORTLIST = 30
 
 
-def _both(images: Array, others: Array | None, model: Any) -> tuple[Array, Array]:
-    x = checked_stack(images, "images")
-    y = x if others is None else checked_stack(others, "the second collection")
-    Comparison(x.shape[1:], 1, 1, 0).check_shape(y)
+def _check_model(model: Any, images: Array) -> None:
     if model is not None:
         if not isinstance(model, Model):
             raise InputError(
                 "model must be a Model, from train, Model.load or a classifier's model_"
             )
-        model.check_shape(x)
-    checks.check_binary(x, "images")
-    if y is not x:
-        checks.check_binary(y, "the second collection")
-    return x, y
+        model.check_shape(images)
 
 
-def _at_home(array: np.ndarray, like: Array) -> Array:
-    with on_gpu(gpu_of(like)):
-        return namespace(like).asarray(array)
+def _both(images: Array, others: Array | None, model: Any) -> tuple[Array, Array]:
+    x = contents_of(images, with_blanks=True)
+    y = x if others is None else contents_of(others, x, name="others", with_blanks=True)
+    _check_model(model, x.masks)
+    return x.masks, y.masks
 
 
 def _measured(
@@ -74,7 +72,8 @@ def score_pairs(
     """
     x, y = _both(images, others, model)
     measure = Refined() if model is None else model.measure
-    return _at_home(_measured(x, y, checked_pairs(pairs, len(x), len(y)), measure, progress), x)
+    listed = checked_pairs(pairs, len(x), len(y))
+    return Device.of(x).asarray(_measured(x, y, listed, measure, progress))
 
 
 @accepts_dlpack
@@ -91,7 +90,8 @@ def explain(a: Array, b: Array, *, model: Model | None = None) -> tuple[Aligned,
     measure: Measure = Refined() if model is None else model.measure
 
     def keep(_: slice, batch: Batch) -> None:
-        found.extend(_at_home(to_host(each[0]), a) for each in (*batch[:3], measure.maps(batch)))
+        parts = (*batch[:3], measure.maps(batch))
+        found.extend(Device.of(a).asarray(to_host(each[0])) for each in parts)
 
     for_pairs(x, y, np.zeros((1, 2), int), keep, align=measure.align)
     return Aligned(*found[:3]), found[3]
@@ -99,21 +99,21 @@ def explain(a: Array, b: Array, *, model: Model | None = None) -> tuple[Aligned,
 
 @accepts_dlpack
 class Searcher:
-    """A collection prepared for two-stage searches.
+    """Re-ranks a gallery's matches: it aligns each query with a short list, and scores those again.
 
     Parameters
     ----------
-    images : array
-        Binary images, (m, height, width). They are read again at each search.
+    images : Gallery
+        Or anything that makes one.
     model : Model
         Rank by its score, at its window, step and level.
     rerank : bool
-        Align each query with its short list, and score those pairs again: by the model if it was
-        trained on aligned pairs, and without a model by the refined score.
+        Score the short lists again: by the model if it was trained on aligned pairs, and without a
+        model by the refined score.
     shortlist : int
         Its length: by default 30, or twice k if that is more.
-    window, step, level : int
-        For the first stage without a model, as in `Gallery`.
+    window, step, level
+        For the first stage without a model, in place of the gallery's own.
 
     Examples
     --------
@@ -130,59 +130,50 @@ class Searcher:
         model: Model | None = None,
         rerank: bool = True,
         shortlist: int | None = None,
-        window: int | None = None,
-        step: int | None = None,
+        window: PerAxis | None = None,
+        step: PerAxis | None = None,
         level: int | None = None,
     ) -> None:
-        self.images, _ = _both(images, None, model)
-        given = {"window": window, "step": step, "level": level}
-        given = {name: value for name, value in given.items() if value is not None}
-        if model is not None and given:
-            raise InputError(
-                f"{' and '.join(given)} cannot be given with a model, which has its own"
-            )
-        whole = {name: checks.whole_number(value, name, 0) for name, value in given.items()}
-        self._first = first = (
-            model.measure
-            if model
-            else MapCost(whole.get("window", 10), whole.get("step", 1), whole.get("level", 0))
-        )
-        self.measure: Measure = first if model or not rerank else Refined()  # that of the scores
-        if not rerank:
-            self.measure = MapCost(first.window, first.step, first.level, first.weights)
+        gallery = images if isinstance(images, Gallery) else Gallery(images, level=level or 0)
+        _check_model(model, gallery.images)
+        if model is not None:
+            if (window, step, level) != (None, None, None):
+                raise InputError(
+                    "window, step and level cannot be given with a model, which has its own"
+                )
+            window, step, level = model.window, model.step, model.level
+        self.gallery = gallery.with_settings(window, step, level)
+        self._weights = model.weights if model else None
+        self.measure: Measure = MapCost(**self.gallery.settings, weights=self._weights)
+        if rerank:
+            self.measure = model.measure if model else Refined()
         if shortlist is not None and not self.measure.align:
             raise InputError("a short list has no use without re-ranking")
         self._shortlist = (
-            shortlist if shortlist is None else checks.whole_number(shortlist, "shortlist", 1)
+            None if shortlist is None else checks.whole_number(shortlist, "shortlist", 1)
         )
-        self.gallery = Gallery(self.images, window=first.window, step=first.step, level=first.level)
 
     def search(
         self,
-        queries: Array | None = None,
+        queries: Any = None,
         k: int = 10,
         *,
         progress: Progress | None = None,
         reranking_progress: Progress | None = None,
-    ) -> tuple[Array, Array]:
+    ) -> Matches:
         """As `Gallery.search`, with a progress callback for each stage."""
+        gallery = self.gallery
         if not self.measure.align:
-            return self.gallery.search(queries, k, weights=self._first.weights, progress=progress)
-        k, possible = checks.whole_number(k, "k", 1), len(self.gallery) - (queries is None)
+            return gallery.search(queries, k, weights=self._weights, progress=progress)
+        queries = gallery.as_queries(queries)
+        k = checked_k(k, len(gallery), within=queries is None)
         if k > (length := self._shortlist or max(LEAST_SHORTLIST, 2 * k)):
             raise InputError(f"a short list of {length} cannot give {k} matches")
-        length = max(k, min(length, possible))
-        _, listed = self.gallery.search(
-            queries, length, weights=self._first.weights, progress=progress
-        )
+        _, listed = gallery.search(queries, length, weights=self._weights, progress=progress)
         require_memory(64 * listed.size, "the short lists", "shorten them")
-        x = self.images if queries is None else checked_stack(queries, "queries")
-        listed = np.sort(to_host(listed), axis=1)
-        pairs = np.stack([np.arange(len(x)).repeat(length), listed.ravel()], axis=1)
-        scores = _measured(x, self.images, pairs, self.measure, reranking_progress).reshape(
-            listed.shape
-        )
-        best = np.argsort(scores, axis=1, kind="stable")[:, :k]
-        return _at_home(np.take_along_axis(scores, best, 1), x), _at_home(
-            np.take_along_axis(listed, best, 1), x
-        )
+        x = gallery.images if queries is None else queries
+        pairs = pairs_in(to_host(listed))
+        scores = _measured(x, gallery.images, pairs, self.measure, reranking_progress)
+        best = spare_matches((len(x), k))
+        best_listed(pairs[:, 0], pairs[:, 1], scores, best)
+        return Matches(*map(Device.of(x).asarray, best))

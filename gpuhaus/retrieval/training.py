@@ -1,6 +1,7 @@
 """Train a `Model` from pairs or groups of images."""
 
-from collections.abc import Iterable
+import logging
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,14 +9,19 @@ import numpy as np
 from gpuhaus._backend.device import to_host
 from gpuhaus._backend.interface import Array
 from gpuhaus._core import checks
+from gpuhaus._core.checks import PerAxis
 from gpuhaus._core.dlpack import accepts_dlpack
 from gpuhaus._core.progress import Progress
-from gpuhaus.allpairs.comparison import checked_stack
+from gpuhaus.allpairs.contents import contents_of
+from gpuhaus.allpairs.gallery import Gallery
 from gpuhaus.errors import InputError
+from gpuhaus.io.labels import Labels
 from gpuhaus.retrieval import alignment
 from gpuhaus.retrieval.batches import Batch, for_pairs
 from gpuhaus.retrieval.measures import MapCost, histograms
 from gpuhaus.retrieval.model import Model, features_of
+
+_log = logging.getLogger("gpuhaus")
 
 _DEFAULT_LEVELS = 6
 _SMALLEST_SIDE = 4
@@ -42,6 +48,23 @@ def pairs_of_groups(groups: Any, most: int = 10_000) -> tuple[np.ndarray, np.nda
         own = running.searchsorted(numbers, "right")
         classes.append(order[np.stack([own, numbers - (running - stop)[own]], axis=1)])
     return np.concatenate(classes), np.repeat([True, False], list(map(len, classes)))
+
+
+def labelled_pairs(
+    labels: Labels, names: Sequence[str], gallery: Gallery
+) -> tuple[np.ndarray, np.ndarray]:
+    """For `train`, from `gpuhaus.io.read_labels` of `names`: the pairs that a gallery has."""
+    known = {name: index for index, name in enumerate(gallery.names)}
+    places = np.array([known.get(name, -1) for name in names])
+    if isinstance(labels, tuple):
+        kept = (places[labels.pairs] >= 0).all(axis=1)
+        return places[labels.pairs[kept]], labels.similar[kept]
+    if unlabelled := np.count_nonzero(labels < 0):
+        _log.info(f"left out, having no group: {unlabelled:,} pictures")
+    _log.info(f"{labels.max() + 1:,} groups")
+    kept = (labels >= 0) & (places >= 0)
+    pairs, similar = pairs_of_groups(labels[kept])
+    return places[kept][pairs], similar
 
 
 def checked_pairs(pairs: Any, first: int, second: int) -> np.ndarray:
@@ -82,8 +105,8 @@ def train(
     pairs: Array,
     similar: Array,
     *,
-    window: int = 10,
-    step: int = 1,
+    window: PerAxis = 10,
+    step: PerAxis = 1,
     levels: Iterable[int] | None = None,
     proportional: bool = False,
     align: bool = False,
@@ -94,11 +117,11 @@ def train(
 
     Parameters
     ----------
-    images : array
-        Binary images, (n, height, width).
+    images : array or Gallery
+        Binary images, (n, height, width). The model keeps a gallery's preprocessing.
     pairs, similar : array
         Indices (pairs, 2), and whether each pair is similar. See `pairs_of_groups`.
-    window, step : int
+    window, step : int, or one per axis
         As in `dissimilarity_map`.
     levels : sequence of int
         To choose among. By default the first six with sides of 4 or more.
@@ -117,11 +140,17 @@ def train(
     Model
         For the level with the best mean of its two classes' rates; the lowest on a tie.
     """
-    images = checked_stack(images, "images")
+    images, preprocessing, _ = contents_of(images, with_blanks=True)
     pairs = checked_pairs(pairs, len(images), len(images))
     labels, shape = _classes(similar, len(pairs)), images.shape[1:]
-    window = checks.whole_number(window, "window", 1, checks.LARGEST_WINDOW)
-    step, lowest = checks.whole_number(step, "step", 1), alignment.halvings(shape) if align else 0
+    sides = checks.whole_per_axis(window, "window", 2, checks.LARGEST_WINDOW)
+    step = checks.plain_per_axis(step, "step")
+    lowest = alignment.halvings(shape) if align else 0
+
+    def window_at(level: int) -> PerAxis:
+        scale = 2**level if proportional else 1
+        return checks.plain_per_axis([max(1, round(side / scale)) for side in sides], "window")
+
     if levels is None:
         every = range(lowest, lowest + _DEFAULT_LEVELS)
         levels = [each for each in every if min(shape) >> each >= _SMALLEST_SIDE] or [lowest]
@@ -129,12 +158,11 @@ def train(
         raise InputError(f"levels must be a list of one or more levels, not {levels!r}")
     name = "a level" + " of aligned images" * bool(lowest)
     measures = [
-        MapCost(max(1, round(window / 2**level)) if proportional else window, step, level)
+        MapCost(window_at(level), step, level)
         for level in sorted(
             {checks.whole_number(each, name, lowest, checks.MOST_LEVELS) for each in levels}
         )
     ]
-    checks.check_binary(images, "images")
     features = [np.empty((len(pairs), each.depth + 1)) for each in measures]
 
     def describe(part: slice, batch: Batch) -> None:
@@ -153,6 +181,5 @@ def train(
         )
     best = max(telling, key=lambda each: sum(learnt[each][1]))
     rates = {each.level: rate for each, (_, rate) in learnt.items()}
-    return Model(
-        shape, best.window, step, best.level, bool(align), bool(cumulative), learnt[best][0], rates
-    )
+    settings = best.window, step, best.level, bool(align), bool(cumulative)
+    return Model(shape, *settings, learnt[best][0], rates, preprocessing)

@@ -140,7 +140,7 @@ def for_each_table(
     frames: Frames, grids: tuple[Candidates, Candidates], consume: Callable[[slice, Tables], None]
 ) -> None:
     """Give `consume` the tables of all the frames, a bounded part at a time, on any thread."""
-    backend, cells = frames.placement.backend, (grid_size(grids[0]) + 1) * (grid_size(grids[1]) + 1)
+    backend, cells = frames.device.backend, (grid_size(grids[0]) + 1) * (grid_size(grids[1]) + 1)
     size = max(1, min(backend.CELLS_PER_TASK // cells, _POINTS_PER_TASK // frames.points))
 
     def count(first: int) -> None:

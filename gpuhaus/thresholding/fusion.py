@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple, TypeAlias, get_args
 
-from gpuhaus._backend.device import gpu_of, namespace, on_gpu
+from gpuhaus._backend.device import Device, namespace
 from gpuhaus._backend.interface import Array
 from gpuhaus._core import checks
 from gpuhaus._core.axes import layout_of
@@ -37,7 +37,7 @@ def fuse(
     a, b = checks.numeric_array(a, "a"), checks.numeric_array(b, "b")
     checks.one_of(method, "method", get_args(Fusion))
     layout_of((a.shape, b.shape), axes, (2, 3) if method == "support" else None)
-    with on_gpu(gpu_of(a, b)):
+    with Device.of(a, b):
         checks.check_binary(a, "a")
         checks.check_binary(b, "b")
         xp, a, b = namespace(a), checks.as_mask(a) != 0, checks.as_mask(b) != 0

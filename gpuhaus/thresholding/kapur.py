@@ -57,7 +57,7 @@ def threshold_kapur(
     def store(part: slice, tables: Tables) -> None:
         found[part] = kapur_thresholds(to_host(tables.tails[:, :, 0]), tables.grid_x)
 
-    with frames.placement.active():
+    with frames.device:
         is_levels = frames.dtypes[0] == np.uint8 and np.array_equal(grid, 256)  # needs no binning
         for_each_table(frames, (grid, grid if is_levels else _ANY_VALUE), store)
         return frames.unbatched(found)

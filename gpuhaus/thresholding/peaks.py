@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuhaus._backend.device import gpu_of, namespace, on_gpu, to_host
+from gpuhaus._backend.device import Device, namespace, to_host
 from gpuhaus._backend.interface import Array
 from gpuhaus._core import checks
 from gpuhaus._core.dlpack import accepts_dlpack
@@ -37,7 +37,7 @@ def _local_maxima(surface: np.ndarray) -> tuple[np.ndarray, ...]:
 def _peaks(frames: Frames, thresholds: Any) -> tuple[np.ndarray, np.ndarray]:
     """Each peak's thresholds, information and quality, and the larger share that it detects."""
     tables = Frame(frames, 0).tables(checked_grids(thresholds))
-    surface = to_host(frames.placement.backend.information_surfaces(tables.tails)[0])
+    surface = to_host(frames.device.backend.information_surfaces(tables.tails)[0])
     (i, j), tails = _local_maxima(surface), to_host(tables.tails[0])
     scores = surface[i, j], quality(surface[i, j], tails[i + 1, j + 1], tails[0, 0])
     rows = np.stack([tables.grid_x[0, i], tables.grid_y[0, j], *scores], axis=1)
@@ -54,7 +54,7 @@ def surface_peaks(
     `threshold_mutual_information`.
     """
     frames = Frames({"x": x, "y": y}, mask, None)
-    with frames.placement.active():
+    with frames.device:
         return [frames.result(row[None]) for row in _peaks(frames, thresholds)[0]]
 
 
@@ -71,7 +71,7 @@ def euler_number(mask: Array) -> int:
     if mask.ndim != 2:
         raise InputError(f"the Euler number needs a 2-D mask, not shape {mask.shape}")
     checks.check_binary(mask, "mask")
-    with on_gpu(gpu_of(mask)):
+    with Device.of(mask):
         xp = namespace(mask)
         padded = xp.zeros((mask.shape[0] + 2, mask.shape[1] + 2), bool)
         padded[1:-1, 1:-1] = checks.as_mask(mask) != 0
@@ -105,7 +105,7 @@ def first_clean_peak(
     frames = Frames({"x": x, "y": y}, mask, None)
     if len(frames.layout.shape) != 2:
         raise InputError(f"the Euler number needs 2-D signals, not shape {frames.layout.shape}")
-    with frames.placement.active():
+    with frames.device:
         rows, shares = _peaks(frames, thresholds)
         signals = frames.pair(slice(1))
         kept = points_that_count(signals[:2], signals.mask)

@@ -6,10 +6,10 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from gpuhaus._backend.device import require_memory
 from gpuhaus._backend.interface import Array
 from gpuhaus._core import checks
 from gpuhaus._core.dlpack import accepts_dlpack
+from gpuhaus._core.memory import require_memory
 from gpuhaus.errors import InputError
 from gpuhaus.thresholding import counts as tabling
 from gpuhaus.thresholding.counts import Candidates, Tables, for_each_table
@@ -27,10 +27,8 @@ class Surface(NamedTuple):
 
 def _room_for(frames: Frames, shape: tuple[int, ...], dtype: type, what: str) -> Array:
     size = frames.count * int(np.prod(shape)) * 8
-    require_memory(
-        size, what, "use fewer thresholds, or fewer frames at once", frames.placement.home
-    )
-    return frames.placement.home_xp.empty((frames.count, *shape), dtype)
+    require_memory(size, what, "use fewer thresholds, or fewer frames at once", frames.device.home)
+    return frames.device.home.xp.empty((frames.count, *shape), dtype)
 
 
 @accepts_dlpack
@@ -75,11 +73,11 @@ def threshold_counts(
         tabling.checked_values(thresholds_y, "thresholds_y"),
     )
     frames = Frames({"x": x, "y": y}, mask, axes)
-    with frames.placement.active():
+    with frames.device:
         counts = _room_for(frames, (2, 2, *map(len, grids)), np.int64, "the counts")
 
         def store(part: slice, tables: Tables) -> None:
-            tails = frames.placement.bring(tables.tails)
+            tails = frames.device.bring(tables.tails)
             both, in_x, in_y = tails[:, 1:, 1:], tails[:, 1:, :1], tails[:, :1, 1:]
             counts[part, 1, 1] = both
             counts[part, 1, 0] = in_x - both
@@ -111,13 +109,13 @@ def mutual_information_surface(
     """
     grids = tabling.checked_grids(thresholds)
     frames, sizes = Frames({"x": x, "y": y}, mask, axes), tuple(map(tabling.grid_size, grids))
-    placement = frames.placement
-    with placement.active():
+    device = frames.device
+    with device:
         surfaces = _room_for(frames, sizes, np.float64, "the surfaces")
         grid_x, grid_y = (np.empty((frames.count, size)) for size in sizes)
 
         def store(part: slice, tables: Tables) -> None:
-            surfaces[part] = placement.bring(placement.backend.information_surfaces(tables.tails))
+            surfaces[part] = device.bring(device.backend.information_surfaces(tables.tails))
             grid_x[part], grid_y[part] = tables.grid_x, tables.grid_y
 
         for_each_table(frames, grids, store)
@@ -180,9 +178,9 @@ def threshold_mutual_information(
     rows = np.empty((frames.count, 4))
 
     def store(part: slice, tables: Tables) -> None:
-        rows[part] = tables.best(frames.placement.backend)
+        rows[part] = tables.best(frames.device.backend)
 
-    with frames.placement.active():
+    with frames.device:
         for_each_table(frames, grids, store)
         return frames.result(rows)
 
@@ -217,7 +215,7 @@ def _spacing_at(grid: np.ndarray, threshold: float) -> float:
 
 
 def _climb_each(frames: Frames, grids: tuple[Candidates, Candidates]) -> Thresholds:
-    backend, count = frames.placement.backend, len(frames.names)
+    backend, count = frames.device.backend, len(frames.names)
     rows = np.empty((frames.count, count + 2))
 
     def climb(index: int) -> None:
@@ -236,6 +234,6 @@ def _climb_each(frames: Frames, grids: tuple[Candidates, Candidates]) -> Thresho
                     most[signal] = information
         rows[index] = frame.climb(start, size)[0]
 
-    with frames.placement.active():
+    with frames.device:
         backend.for_each(climb, range(frames.count))
         return frames.result(rows)

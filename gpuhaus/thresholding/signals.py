@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuhaus._backend.device import gpu_of, namespace, on_gpu, place
+from gpuhaus._backend.device import Device, namespace
 from gpuhaus._backend.interface import Array, Signals
 from gpuhaus._core import checks
 from gpuhaus._core.axes import Layout, layout_of
+from gpuhaus._core.cost_model import choose_device
 from gpuhaus._core.dlpack import accepts_dlpack
 from gpuhaus.errors import InputError
 
@@ -61,7 +62,7 @@ def detect(signal: Array, threshold: Any) -> Array:
             f"the threshold has {axes} axes and the signal {signal.ndim}; "
             "for one threshold a frame, pass threshold[:, None, None]"
         )
-    with on_gpu(gpu_of(signal)):
+    with Device.of(signal):
         return signal >= namespace(signal).asarray(threshold, np.float64)
 
 
@@ -116,24 +117,24 @@ class Frames:
         mask = checked_mask(mask, layout)
         self.dtypes = [array.dtype for array in arrays]
         size = layout.size * (1 + sum(dtype.itemsize for dtype in self.dtypes))
-        self.placement = place(
-            gpu_of(*arrays, *([] if mask is None else [mask])),
+        self.device = choose_device(
+            Device.of(*arrays, *([] if mask is None else [mask])),
             cpu_seconds=layout.size * _CPU_SECONDS_PER_POINT + self.count * _CPU_SECONDS_PER_FRAME,
             moved_bytes=size,
             gpu_bytes=size + _GPU_WORKING_BYTES,
         )
-        with self.placement.active():
+        with self.device:
             flat = self.count, self.points
             self._stacks = [layout.stack(array).reshape(flat) for array in arrays]
             self._mask = None if mask is None else layout.stack(checks.as_mask(mask)).reshape(flat)
 
     def signal(self, index: int, part: slice) -> Array:
         """Some frames of one signal, on the computing device."""
-        return _computable(self.placement.send(self._stacks[index][part]), self.names[index])
+        return _computable(self.device.send(self._stacks[index][part]), self.names[index])
 
     def mask(self, part: slice) -> Array | None:
         """Some frames of the mask, on the computing device."""
-        return None if self._mask is None else self.placement.send(self._mask[part])
+        return None if self._mask is None else self.device.send(self._mask[part])
 
     def pair(self, part: slice) -> Signals:
         """Some frames of the first and last signals, and of the mask."""
@@ -144,9 +145,7 @@ class Frames:
 
     def unbatched(self, values: Array) -> Array:
         """Host values, the first axis counting frames, as the caller's kind of array and batch."""
-        return self.placement.home_xp.asarray(values).reshape(self.layout.batch + values.shape[1:])[
-            ()
-        ]
+        return self.device.home.xp.asarray(values).reshape(self.layout.batch + values.shape[1:])[()]
 
     def result(self, rows: np.ndarray) -> Thresholds:
         """The result from each frame's thresholds, information and quality."""

@@ -43,7 +43,7 @@ class Frame:
 
     def __init__(self, frames: Frames, index: int) -> None:
         self._backend, self._dtypes, part = (
-            frames.placement.backend,
+            frames.device.backend,
             frames.dtypes,
             slice(index, index + 1),
         )

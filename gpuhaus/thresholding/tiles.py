@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from gpuhaus._backend.device import gpu_of, namespace, on_gpu
+from gpuhaus._backend.device import Device, namespace
 from gpuhaus._backend.interface import Array
 from gpuhaus._core import checks
 from gpuhaus._core.axes import layout_of
@@ -60,7 +60,7 @@ def threshold_tiles(
         return padded.reshape(split)
 
     mask = checked_mask(mask, layout)
-    with on_gpu(gpu_of(x, y, *([] if mask is None else [mask]))):
+    with Device.of(x, y, *([] if mask is None else [mask])):
         inside = tiled(xp.ones((), bool) if mask is None else mask)
         axes = range(1, 2 * x.ndim, 2)
         return threshold_mutual_information(
@@ -75,7 +75,7 @@ def per_point(values: Array, tile: Tile, shape: Sequence[int]) -> Array:
     expected = tuple(math.ceil(whole / side) for whole, side in zip(shape, sides, strict=True))
     if values.shape != expected:
         raise InputError(f"there are {expected} tiles, but the values have shape {values.shape}")
-    with on_gpu(gpu_of(values)):
+    with Device.of(values):
         for axis, (whole, side) in enumerate(zip(shape, sides, strict=True)):
             values = values.take(namespace(values).arange(whole) // side, axis=axis)
     return values

@@ -60,7 +60,7 @@ class Tracker:
     def update(self, x: Array, y: Array, *, mask: Array | None = None) -> Tracked:
         """The thresholds for the next pair of frames."""
         frames = Frames({"x": x, "y": y}, mask, None)
-        with frames.placement.active():
+        with frames.device:
             frame, iterations = Frame(frames, 0), 0
             if self._last is not None and self._size is not None:
                 row, iterations = frame.climb(self._last, self._size)
@@ -69,7 +69,7 @@ class Tracker:
                     return Tracked(*frames.result(row[None]), "simplex", iterations)
 
             tables = frame.tables(self._grids)
-            row = tables.best(frames.placement.backend)[0]
+            row = tables.best(frames.device.backend)[0]
             if self._shares(frame, row):
                 if self._last is not None and self._size is None:
                     self._size = _SIZE_PER_CHANGE * np.nan_to_num(

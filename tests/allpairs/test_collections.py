@@ -12,15 +12,7 @@ from tests.reference import random_masks
 def as_large_job(device, monkeypatch):
     """Get the kernels that are compiled for one window, which small jobs do without."""
     monkeypatch.setattr(device.module("all_pairs"), "_LEAST_UNROLLED_WORK", 0)
-
-
-@pytest.fixture
-def small_tiles(device, monkeypatch):
-    backend = device.module("all_pairs")
-    if device.name == "cpu":
-        monkeypatch.setattr(backend, "_TILE_COUNTS", 1)
-    else:
-        monkeypatch.setattr(backend, "LAUNCH_SHAPE", backend.LaunchShape(tile_counts=1))
+    monkeypatch.setattr("gpuhaus.allpairs.walking._LEAST_PIXELS_TO_COMPILE_FOR", 0)
 
 
 def collection(seed, count, shape):
@@ -101,9 +93,9 @@ def test_a_self_comparison_computes_each_pair_once(device, small_tiles, monkeypa
     backend = device.module("all_pairs").__spec__.parent
     count_tails, computed = device.module("all_pairs").count_tails, []
 
-    def counting(x, y, rows, geometry, *, summed, upper, limits):
+    def counting(x, y, rows, geometry, *, summed, upper, special, limits):
         computed.append(rows * len(y) * lanes / (2 if upper else 1))
-        return count_tails(x, y, rows, geometry, summed=summed, upper=upper)
+        return count_tails(x, y, rows, geometry, summed=summed, upper=upper, special=special)
 
     lanes = device.module("all_pairs").LANES
     monkeypatch.setattr(f"{backend}.count_tails", counting)

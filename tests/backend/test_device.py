@@ -4,7 +4,8 @@ from numpy.testing import assert_array_equal
 
 import gpuhaus as gh
 from gpuhaus import selfcheck
-from gpuhaus._backend import device
+from gpuhaus._backend.device import HOST
+from gpuhaus._core.cost_model import choose_device
 from tests import processes
 from tests.reference import random_masks
 
@@ -28,8 +29,9 @@ def test_without_a_gpu_cuda_is_an_error_and_auto_is_the_cpu(hide, missing):
     code = f"""
         import sys; {hide}
         import gpuhaus as gh
-        from gpuhaus._backend.device import place
-        assert place(None, cpu_seconds=1e9, moved_bytes=0, gpu_bytes=0).name == "cpu"
+        from gpuhaus._backend.device import HOST
+        from gpuhaus._core.cost_model import choose_device
+        assert choose_device(HOST, cpu_seconds=1e9, moved_bytes=0, gpu_bytes=0).name == "cpu"
         try:
             with gh.use_device("cuda"): pass
         except gh.DeviceError as error:
@@ -60,7 +62,7 @@ def test_the_block_overrides_the_variable(cuda, monkeypatch):
 def test_auto_takes_the_gpu_only_when_it_pays(cuda):
     def chosen(cpu_seconds, moved_bytes=0, gpu_bytes=0):
         work = {"cpu_seconds": cpu_seconds, "moved_bytes": moved_bytes, "gpu_bytes": gpu_bytes}
-        return device.place(None, **work).name
+        return choose_device(HOST, **work).name
 
     assert chosen(1e4) == "cuda:0"
     assert chosen(1e-4) == "cpu"
@@ -134,7 +136,7 @@ def test_after_a_fork_the_gpu_is_left_alone(cuda, monkeypatch):
     gallery, runtime = gh.Gallery(cuda.put(MASKS)), cuda.module("runtime")
     monkeypatch.setattr(runtime, "_forked_after_start", False)
     runtime._after_fork()
-    assert device.place(None, cpu_seconds=1e9, moved_bytes=0, gpu_bytes=0).name == "cpu"
+    assert choose_device(HOST, cpu_seconds=1e9, moved_bytes=0, gpu_bytes=0).name == "cpu"
     with pytest.raises(gh.DeviceError, match="spawn"):
         gallery.search(k=1)
 

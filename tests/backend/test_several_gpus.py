@@ -57,14 +57,14 @@ def test_a_run_goes_on_without_a_busy_gpu(devices, tmp_path, caplog, busy):
 
 @pytest.mark.parametrize("code", [2, 719], ids=["out of memory", "launch failure"])
 def test_a_gpu_that_fails_leaves_its_tiles_to_the_other(devices, tmp_path, monkeypatch, code):
-    run, failing = results._TileJob.run, {0, 1}
+    run, failing = results.Tiles._results, {0, 1}
 
     def faulty(self, *args):
         if devices.current_id() in failing:
             raise devices.CUDARuntimeError(code)
         return run(self, *args)
 
-    monkeypatch.setattr(results._TileJob, "run", faulty)
+    monkeypatch.setattr(results.Tiles, "_results", faulty)
     with pytest.raises(MemoryError if code == 2 else gh.DeviceError, match=r"cuda:\d"):
         run_into(tmp_path, "cuda")
     failing.remove(1)

@@ -117,7 +117,7 @@ REFUSALS = {
     "spacing must be positive": lambda: gh.dissimilarity_map(A, B, spacing=(1, np.nan)),
     "not complex128": lambda: gh.dissimilarity_map(A * 1j, B),
     "masked array": lambda: gh.dissimilarity_map(np.ma.array(A), B),
-    "only 3 possible matches": lambda: gh.Gallery(MASKS).search(k=4),
+    "nothing to match it to": lambda: gh.Gallery(MASKS[:1]).search(),
     "k must be": lambda: gh.Gallery(MASKS).search(k=0),
     "at least one image": lambda: gh.Gallery(MASKS[:0]),
     "no pixels": lambda: gh.pairwise_distances(MASKS[:, :0]),

@@ -74,3 +74,31 @@ def test_two_far_specks_survive_in_little_memory():
     tracemalloc.stop()
     assert fitted[:, :128].any() and fitted[:, 128:].any()
     assert peak < 20e6
+
+
+def test_any_iterable_of_files_or_of_arrays(tmp_path):
+    greys = [np.where(each, 30, 220).astype(np.uint8) for each in (INK, np.pad(INK, (0, 9)))]
+    expected = io.load_pictures(saved(tmp_path, *greys))
+    assert expected.preprocessing.fit == "moments"
+    for source in (greys, iter(greys), (path for path in sorted(tmp_path.glob("*.png")))):
+        assert_array_equal(io.load_pictures(source).masks, expected.masks)
+    assert len(io.load_pictures(tmp_path.glob("*.png")).names) == 2
+    assert_array_equal(io.load_pictures([INK, INK * 255]).masks, [INK, INK])
+    for source, cause in [
+        (5, "no pictures"),
+        (tmp_path.glob("*.jpg"), "no pictures"),
+        ([INK, tmp_path / "000.png"], "only picture files, or only arrays"),
+        ([INK, INK[0]], r"image 1 of the list must be \(height, width\)"),
+    ]:
+        with pytest.raises(gh.InputError, match=cause):
+            io.load_pictures(source)
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "png", "tif", "webp"])
+def test_a_turned_picture_outside_the_sample_changes_the_fit(tmp_path, monkeypatch, suffix):
+    monkeypatch.setattr("gpuhaus.io.choosing._SAMPLE", 2)
+    for index in range(4):
+        exif = Image.Exif()
+        exif[274] = 6 if index == 3 else 1
+        Image.fromarray(~INK[:50]).convert("L").save(tmp_path / f"{index}.{suffix}", exif=exif)
+    assert io.load_pictures(tmp_path).preprocessing.fit == "moments"

@@ -214,9 +214,9 @@ def test_all_of_a_nodes_gpus_are_used(cuda, tmp_path, monkeypatch):
         pytest.skip("needs two GPUs")
     used, compute = Counter(), results.Tiles.compute
 
-    def counting(self, tile, placement, check_stop):
-        used[placement.gpu] += 1
-        compute(self, tile, placement, check_stop)
+    def counting(self, tile, device, check_stop):
+        used[device.gpu] += 1
+        compute(self, tile, device, check_stop)
 
     monkeypatch.setattr(results.Tiles, "compute", counting)
     with gh.use_device("cuda"):

@@ -95,9 +95,9 @@ def test_the_simplex_climbs_from_a_coarse_grid_to_the_peak(device, dtype):
 def test_narrowed_counts_stay_exact_and_pass_over_less_data(device, monkeypatch):
     signals = np.round(reference.scores(5, (40_000,), count=3)[:3], 1).astype("f4")
     frames = Frames({str(i): device.put(signal) for i, signal in enumerate(signals)}, None, None)
-    count, sizes = frames.placement.backend.count_patterns, []
+    count, sizes = frames.device.backend.count_patterns, []
     monkeypatch.setattr(
-        frames.placement.backend, "count_patterns", lambda p, t: sizes.append(p.size) or count(p, t)
+        frames.device.backend, "count_patterns", lambda p, t: sizes.append(p.size) or count(p, t)
     )
     frame, rng = Frame(frames, 0), np.random.default_rng(0)
     for spread in (*np.geomspace(9, 0.01, 40), 30, 0.1, 0.1):

@@ -15,7 +15,6 @@ from gpuhaus._backend.cpu.lanes import LANES, load, pointer, prefetch, skip, spl
 from gpuhaus._backend.cpu.packing import STRIPS, as_packed
 from gpuhaus._backend.cpu.sweep import FAR_OFFSET, Variant, sweep_kernel
 from gpuhaus._backend.cpu.workspace import scratch
-from gpuhaus._backend.device import is_one_off
 from gpuhaus._backend.interface import Array, Geometry
 from gpuhaus._backend.threads import for_each, thread_count
 
@@ -185,7 +184,7 @@ def _sampled_columns(geometry: Geometry, columns: range, k: int) -> tuple[int, A
 
 def _variant(geometry: Geometry, k: int, rows: int, masked: bool, pairs: int) -> Variant:
     work = pairs * math.prod(geometry.shape) * geometry.depth
-    if work < _LEAST_UNROLLED_WORK or is_one_off.get():
+    if work < _LEAST_UNROLLED_WORK:
         return _ANY
     tall, wide = (sum(geometry.reach(axis, k)) + 1 for axis in (0, 1))
     if tall == wide and geometry.window[0] <= _LARGEST_UNROLLED_SIDE:
@@ -199,6 +198,7 @@ def _count_patch(
     geometry: Geometry,
     rows: range,
     columns: range,
+    special: bool,
     room: Array,
     alive: Array,
     out: Array,
@@ -231,7 +231,7 @@ def _count_patch(
         first, sampled = _sampled_columns(geometry, columns, k)
         corner, window = (tall // 2 - above, first - left), (above + 1 + below, before + 1 + after)
         variant = _variant(geometry, k, len(rows), masked, out[0].size)
-        variant = variant if queries.at_offset and gallery.at_offset else _ANY
+        variant = variant if special and queries.at_offset and gallery.at_offset else _ANY
         if not k and not variant.first_level:
             gallery.first_level()
         sweep = sweep_kernel(variant)
@@ -250,6 +250,7 @@ def count_tails(
     *,
     summed: bool,
     upper: bool,
+    special: bool,
     limits: Array | None = None,
 ) -> Array:
     geometry = as_packed(geometry)
@@ -263,7 +264,7 @@ def count_tails(
         tails, room = np.zeros(shape, np.int64), np.full((1, shape[2]), np.iinfo(np.int64).max)
         if limits is not None:
             room = limits - total[0][0] if total else limits
-        _count_patch(x, y, geometry, *patches[patch], room, wanted.copy(), tails)
+        _count_patch(x, y, geometry, *patches[patch], special, room, wanted.copy(), tails)
         with adding:
             total[:] = [np.add(tails, total[0], out=tails) if total else tails]
 

@@ -8,7 +8,6 @@ atomic rename. So no lock is needed, which matters on cluster file systems that 
 
 import functools
 import hashlib
-import logging
 import os
 import shutil
 import sys
@@ -24,7 +23,7 @@ import numpy as np
 from llvmlite import binding as llvm
 from numba.core import caching, codegen
 
-_log = logging.getLogger("gpuhaus")
+from gpuhaus._backend import compiling
 
 TARGET_FEATURES: str = (
     codegen.get_host_cpu_features()
@@ -88,7 +87,7 @@ class Kernel:
         function.__name__ = function.__qualname__ = self._name
         folder = _cache_folder(f"{self._name}-{_digest(repr(signature))}")
         if folder is None:
-            _log.info("compiling; set GPUHAUS_CACHE to a writable folder to keep the result")
+            compiling.announce("; set GPUHAUS_CACHE to a writable folder to keep the result")
         else:
             try:
                 dispatcher = numba.njit(**_OPTIONS)(function)
@@ -120,7 +119,7 @@ class _OneEntryCache(caching.FunctionCache):
 
     def load_overload(self, *args: Any) -> Any:
         if (compiled := super().load_overload(*args)) is None:
-            _log.info("compiling for this processor, which takes some seconds the first time only")
+            compiling.announce(" for this processor, which takes some seconds the first time only")
         return compiled
 
 

@@ -8,7 +8,6 @@ import numpy as np
 
 from gpuhaus._backend.cuda.launch import launch, template
 from gpuhaus._backend.cuda.planes import LANES, STRIP_PIXELS, Level, Strips
-from gpuhaus._backend.device import is_one_off
 from gpuhaus._backend.interface import Array, Geometry
 
 _TILE_PLANE_BYTES = 2**28
@@ -55,8 +54,7 @@ def planes_kernel(geometry: Geometry, k: int) -> str:
 
 
 def _first_level_on_strips(geometry: Geometry, pairs: int) -> int:
-    work = pairs * math.prod(geometry.shape) * geometry.depth
-    if work < _LEAST_UNROLLED_WORK or is_one_off.get():
+    if pairs * math.prod(geometry.shape) * geometry.depth < _LEAST_UNROLLED_WORK:
         return geometry.depth
     return max(0, -(-(max(geometry.window) - _LARGEST_UNROLLED_SIDE) // 2))
 
@@ -81,6 +79,7 @@ def count_tails(
     *,
     summed: bool,
     upper: bool,
+    special: bool,
     limits: Array | None = None,
 ) -> Array:
     height, width = geometry.shape
@@ -90,7 +89,7 @@ def count_tails(
     alive = cupy.zeros(geometry.depth + 1, np.int32)
     alive[:1].fill(1)
     sides = [Level(x, x)] if upper else [Level(x, x), Level(y, y)]
-    cut_at = _first_level_on_strips(geometry, rows * groups * LANES)
+    cut_at = _first_level_on_strips(geometry, rows * groups * LANES) if special else geometry.depth
     for k in range(geometry.depth):
         if k:
             sides = [side.grown() for side in sides]

@@ -9,7 +9,7 @@ from typing import Any
 import cupy
 
 from gpuhaus._backend.cuda import memory
-from gpuhaus._backend.cuda.runtime import current
+from gpuhaus._backend.device import Device
 from gpuhaus._backend.interface import Array
 
 
@@ -36,7 +36,7 @@ class _TorchPool:
 @contextlib.contextmanager
 def with_torch(torch: Any, index: int) -> Iterator[None]:
     """Work on PyTorch's current stream, in PyTorch's memory."""
-    with torch.cuda.device(index), current(index), memory.taken_from(_TorchPool(torch, index)):
+    with torch.cuda.device(index), Device(index), memory.taken_from(_TorchPool(torch, index)):
         pointer = torch.cuda.current_stream(index).cuda_stream
         stream = SimpleNamespace(__cuda_stream__=lambda: (0, pointer))
         with cupy.cuda.Stream.from_external(stream) if pointer else cupy.cuda.Stream.null:
@@ -51,7 +51,7 @@ def _passing_pool() -> memory.Pool:
 @contextlib.contextmanager
 def with_other(index: int) -> Iterator[None]:
     """For a library that shares neither stream nor allocator: finish, and give the memory back."""
-    with current(index), memory.taken_from(_passing_pool()):
+    with Device(index), memory.taken_from(_passing_pool()):
         try:
             yield
         finally:
@@ -70,5 +70,5 @@ def apart(array: Array) -> Array:
 
 def from_dlpack(array: Any) -> Array:
     """Another library's GPU array, once the current stream has waited for its producer."""
-    with current(int(array.__dlpack_device__()[1])):
+    with Device(int(array.__dlpack_device__()[1])):
         return cupy.from_dlpack(array)

@@ -4,13 +4,20 @@ import contextlib
 import ctypes
 import functools
 import os
-from collections.abc import Iterator
+import threading
 
 import cupy
 
 from gpuhaus._backend.cuda import memory
+from gpuhaus._backend.device import Device
 from gpuhaus.errors import DeviceError
 
+
+class _Thread(threading.local):
+    previous: tuple[int, ...] = ()  # the GPU that was current before each `enter`
+
+
+_thread = _Thread()
 started = False
 _forked_after_start = False
 
@@ -39,54 +46,46 @@ def _is_started(index: int) -> bool:
     return bool(is_active.value)
 
 
-class current:
-    """A context in which a GPU is CuPy's current one, and CUDA's errors say which GPU failed.
+def _raise_plainly(index: int, error: BaseException | None) -> None:
+    """Make one of CUDA's own errors say which GPU failed, and how."""
+    if isinstance(error, RuntimeError) and memory.is_exhausted(error):
+        memory.release()
+        raise MemoryError(f"cuda:{index} is out of memory ({error})") from error
+    if isinstance(error, cupy.cuda.runtime.CUDARuntimeError | cupy.cuda.driver.CUDADriverError):
+        raise DeviceError(f"cuda:{index} failed ({error})") from error
 
-    To go back to a GPU is to start it. So, as in PyTorch, one that was never used is not restored.
-    """
 
-    def __init__(self, index: int) -> None:
-        self._index = index
-
-    def __enter__(self) -> None:
-        global started
-        _refuse_after_fork()
-        started = True
-        self._previous = cupy.cuda.runtime.getDevice()
-        if self._previous != self._index:
-            try:
-                cupy.cuda.runtime.setDevice(self._index)
-            except RuntimeError as error:
-                self._raise_plainly(error)
-                raise
-
-    def __exit__(self, _kind: object, error: BaseException | None, _trace: object) -> None:
+def enter(index: int) -> None:
+    """Make a GPU CuPy's current one."""
+    global started
+    _refuse_after_fork()
+    started = True
+    previous = cupy.cuda.runtime.getDevice()
+    if previous != index:
         try:
-            if isinstance(error, RuntimeError):
-                self._raise_plainly(error)
-        finally:
-            if self._previous != self._index and _is_started(self._previous):
-                cupy.cuda.runtime.setDevice(self._previous)
-
-    def _raise_plainly(self, error: RuntimeError) -> None:
-        if memory.is_exhausted(error):
-            memory.release()
-            raise MemoryError(f"cuda:{self._index} is out of memory ({error})") from error
-        if isinstance(error, cupy.cuda.runtime.CUDARuntimeError | cupy.cuda.driver.CUDADriverError):
-            raise DeviceError(f"cuda:{self._index} failed ({error})") from error
+            cupy.cuda.runtime.setDevice(index)
+        except RuntimeError as error:
+            _raise_plainly(index, error)
+            raise
+    _thread.previous += (previous,)
 
 
-@contextlib.contextmanager
-def own_stream(index: int) -> Iterator[None]:
-    """A context in which this thread's work on a GPU overlaps that of other threads."""
-    with current(index), cupy.cuda.Stream(non_blocking=True):
-        yield
+def leave(index: int, error: BaseException | None) -> None:
+    """Undo `enter`. Going back to a GPU starts it, so, as in PyTorch, an unused one is left."""
+    previous = _thread.previous[-1]
+    _thread.previous = _thread.previous[:-1]
+    try:
+        if error is not None:
+            _raise_plainly(index, error)
+    finally:
+        if previous != index and _is_started(previous):
+            cupy.cuda.runtime.setDevice(previous)
 
 
 @functools.cache  # of successes only: a busy card may be free next time
 def _try_a_kernel(index: int) -> None:
     try:
-        with current(index):
+        with Device(index):
             (cupy.arange(2) * 3).get()
     except Exception as error:  # CuPy raises many types for missing libraries and busy cards
         fault = " ".join(str(error.__cause__ or error).split()) or type(error).__name__

@@ -5,9 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuhaus._backend.device import Placement, require_memory
+from gpuhaus._backend.device import Device
 from gpuhaus._backend.interface import Array, Backend, Norm
-from gpuhaus._core.progress import Progress
+from gpuhaus._core.memory import require_memory
+from gpuhaus._core.progress import Counter, Progress
+from gpuhaus.allpairs.tiling import blocks, pair_count
 from gpuhaus.distances._nearest import finders
 from gpuhaus.distances._nearest.sets import PointSets, batches, measured_in_batches
 from gpuhaus.distances.variants import Variant
@@ -23,7 +25,7 @@ class Witnessed(NamedTuple):
     b: Array
 
 
-def require_matrix(rows: int, columns: int, home: int | None) -> None:
+def require_matrix(rows: int, columns: int, home: Device) -> None:
     """Refuse, before any work, an `all_distances` that cannot fit."""
     what = f"the result for {rows:,} x {columns:,} pairs"
     require_memory(
@@ -90,7 +92,7 @@ def witnessed_distances(
 
 
 def all_distances(
-    placement: Placement,
+    device: Device,
     sets: PointSets,
     first_count: int | None,
     norm: Norm,
@@ -99,7 +101,7 @@ def all_distances(
     progress: Progress | None,
 ) -> Array:
     """Where the caller's arrays live, the first sets against the rest, or all against all."""
-    backend, sizes, home_xp = placement.backend, sets.sizes, placement.home_xp
+    backend, sizes, home_xp = device.backend, sets.sizes, device.home.xp
     everything = np.arange(len(sizes))
     x, y = (everything,) * 2 if first_count is None else np.split(everything, [first_count])
     matrix = home_xp.zeros((len(x), len(y)))
@@ -118,25 +120,23 @@ def all_distances(
     budget = backend.VALUES_PER_TASK
     # Transforms are large, but each lookup should serve several.
     most = max(1, min(budget // _VALUES_PER_TARGET, 32 * budget // max(finder.held, 1)))
-    done, writing = 0, threading.Lock()
+    writing = threading.Lock()
     steps = sum(np.count_nonzero(sizes[a]) * np.count_nonzero(sizes[b]) for a, b, _ in ways)
-    pairs = len(x) * len(y) if first_count is not None or directed else len(x) * (len(x) - 1) // 2
+    pairs = pair_count(len(x), len(y) if first_count is not None or directed else None)
+    counter = Counter(progress and (lambda done, _: progress(int(pairs * done // steps), pairs)), 0)
 
     def measure(task: tuple[np.ndarray, np.ndarray, int, Array]) -> None:
         sources, targets, first_target, into = task
         lookup, columns = finder.towards(targets), home_xp.asarray(targets - first_target)[:, None]
 
         def against(batch: tuple[np.ndarray, int]) -> None:
-            nonlocal done
             chosen, rows = sources[batch[0]], home_xp.asarray(batch[0])
-            tile = placement.bring(variant.directed(lookup(chosen, batch[1]), finder.sets, chosen))
+            tile = device.bring(variant.directed(lookup(chosen, batch[1]), finder.sets, chosen))
             with writing:
                 into[rows, columns] = home_xp.maximum(into[rows, columns], tile)
                 if first_count is None and not directed:
                     into[columns, rows] = home_xp.maximum(into[columns, rows], tile)
-                done += tile.size
-                if progress is not None:
-                    progress(int(pairs * done // steps), pairs)
+            counter.add(tile.size)
 
         is_folded = finder.held and variant.wanted != "all"
         backend.for_each(
@@ -144,10 +144,10 @@ def all_distances(
         )
 
     tasks = (
-        (sources, present[first : first + most], int(targets[0]), into)
+        (sources, present[block], int(targets[0]), into)
         for sources, targets, into in ways
         for present in [targets[sizes[targets] > 0]]
-        for first in range(0, len(present), most)
+        for block in blocks(len(present), most)
     )
     backend.for_each(measure, tasks)
     return matrix

@@ -5,7 +5,7 @@ import io
 import math
 from collections.abc import Sequence
 from importlib import resources
-from typing import Any, TextIO
+from typing import Any
 
 import jinja2
 import numpy as np
@@ -14,10 +14,15 @@ from PIL import Image
 
 from gpuhaus._backend.device import to_host
 from gpuhaus._backend.threads import in_order
+from gpuhaus._core.dlpack import from_caller
 from gpuhaus._core.progress import Progress
-from gpuhaus.retrieval import SavedGallery, alignment
-from gpuhaus.retrieval.batches import Batch, for_pairs
+from gpuhaus.allpairs.gallery import Gallery
+from gpuhaus.allpairs.top_k import Matches
+from gpuhaus.io import output
+from gpuhaus.retrieval import alignment
+from gpuhaus.retrieval.batches import Batch, for_pairs, pairs_in
 from gpuhaus.retrieval.measures import Measure
+from gpuhaus.retrieval.searching import Searcher
 
 _SHADES = 16
 _MAP_SIDE = 64
@@ -32,16 +37,18 @@ def _png(indices: np.ndarray, palette: np.ndarray, bits: int) -> str:
     return base64.b64encode(file.getvalue()).decode()
 
 
-def _thumbnails(gallery: SavedGallery, indices: Sequence[int]) -> list[str]:
+def _thumbnails(gallery: Gallery, indices: Sequence[int]) -> list[str]:
     def draw(index: int) -> str:
-        return _png(alignment.coverage(gallery.images[index : index + 1])[0] >> 6, _INK_COLOURS, 2)
+        return _png(
+            alignment.coverage(to_host(gallery.images[index : index + 1]))[0] >> 6, _INK_COLOURS, 2
+        )
 
     return list(in_order(draw, indices, 256))
 
 
 def _maps(
-    queries: SavedGallery,
-    gallery: SavedGallery,
+    queries: Gallery,
+    gallery: Gallery,
     pairs: np.ndarray,
     measure: Measure,
     progress: Progress | None,
@@ -66,18 +73,22 @@ def _maps(
 
 
 def write_report(
-    file: TextIO,
-    queries: SavedGallery,
-    gallery: SavedGallery,
-    matches: tuple[np.ndarray, np.ndarray],
-    measure: Measure,
+    path: output.Destination,
+    searcher: Searcher,
+    matches: Matches,
+    queries: Gallery | None = None,
     *,
     notes: Sequence[str] = (),
     progress: Progress | None = None,
 ) -> None:
-    """Write the page for a `Searcher`'s (scores, indices) and its `measure`. `notes` head it."""
-    scores, indices = matches
-    pairs = np.stack([np.arange(len(queries)).repeat(indices.shape[1]), indices.ravel()], axis=1)
+    """Write one HTML page of a searcher's matches for some queries, or for its own gallery.
+
+    `notes` head the page.
+    """
+    gallery = searcher.gallery
+    measure = searcher.measure
+    queries = queries or gallery
+    scores, indices = (to_host(from_caller(each)) for each in matches)
     names, pictures = list(queries.names), _thumbnails(queries, range(len(queries)))
     shown = indices.ravel()
     if gallery is not queries:
@@ -85,7 +96,7 @@ def write_report(
         shown += len(names)
         names += [gallery.names[index] for index in used.tolist()]
         pictures += _thumbnails(gallery, used.tolist())
-    drawn = _maps(queries, gallery, pairs, measure, progress)
+    drawn = _maps(queries, gallery, pairs_in(indices), measure, progress)
     height, width = queries.images.shape[1:]
     data = {
         "names": names,
@@ -103,6 +114,6 @@ def write_report(
     )
     colours = ", ".join(f"#{each.tobytes().hex()}" for each in _MAP_COLOURS)
     script = (source / "page.js").read_text("utf-8")
-    file.writelines(
-        page.generate(data=data, notes=notes, span=measure.span, colours=colours, script=script)
-    )
+    text = page.generate(data=data, notes=notes, span=measure.span, colours=colours, script=script)
+    with output.text_file(path) as file:
+        file.writelines(text)

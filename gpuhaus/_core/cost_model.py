@@ -1,0 +1,34 @@
+"""Choose the device for a call."""
+
+import contextlib
+
+from gpuhaus._backend.device import HOST, Device, has_started_cuda, named_gpu, requested_device
+from gpuhaus._backend.threads import thread_count
+from gpuhaus.errors import DeviceError
+
+# What `auto` weighs against the CPU's time. Rounded from what one H100 machine gave.
+_GPU_START_SECONDS = 2.0
+_GPU_CALL_SECONDS = 1e-3
+_TRANSFER_BYTES_PER_SECOND = 8e9
+
+
+def choose_device(home: Device, *, cpu_seconds: float, moved_bytes: int, gpu_bytes: int) -> Device:
+    """The device for a call whose arrays are on `home`.
+
+    The keywords are rough: one CPU thread's time, and what a GPU would have to transfer and hold.
+    """
+    if home.gpu is not None:
+        return home
+    name = requested_device()
+    if name.startswith("cuda"):
+        return named_gpu(name)
+    if name == "cpu" or cpu_seconds < _GPU_CALL_SECONDS:
+        return HOST
+    gpu_seconds = _GPU_CALL_SECONDS + moved_bytes / _TRANSFER_BYTES_PER_SECOND
+    if not has_started_cuda():
+        gpu_seconds += _GPU_START_SECONDS
+    if cpu_seconds > gpu_seconds * thread_count():
+        with contextlib.suppress(DeviceError, MemoryError):
+            if gpu_bytes < (gpu := named_gpu("cuda")).free_bytes():
+                return gpu
+    return HOST

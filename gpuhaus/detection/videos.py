@@ -1,0 +1,117 @@
+"""Threshold two aligned videos, or any two runs of frames, a few frames at a time."""
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Literal, NamedTuple, TypeAlias, get_args
+
+from gpuhaus import thresholding
+from gpuhaus._backend.device import Device
+from gpuhaus._backend.interface import Array
+from gpuhaus._backend.threads import in_order
+from gpuhaus._core import checks
+from gpuhaus._core.dlpack import from_caller
+from gpuhaus.detection.background import background_scores
+from gpuhaus.errors import InputError
+from gpuhaus.thresholding.fusion import Fusion
+
+Method: TypeAlias = Literal["full", "simplex", "track"]
+
+_LOW_QUALITY = 0.05
+_WORKING_BYTES = 2**29  # for the frames in hand
+
+
+class ThresholdedFrame(NamedTuple):
+    """One frame of `threshold_frames`."""
+
+    number: int
+    signals: tuple[Array, Array]
+    found: Any  # a `Tracked`
+
+    @property
+    def shares(self) -> bool:
+        """Whether the signals have enough in common for their thresholds to be joint ones."""
+        return self.found.method != "kapur" and self.found.quality >= _LOW_QUALITY
+
+    def mask(self, fusion: Fusion = "support") -> Array:
+        """The two detection maps fused. It is empty where a search's peak is only noise."""
+        if not self.shares and self.found.method != "kapur":
+            with Device.of(*self.signals) as device:
+                return device.xp.zeros(self.signals[0].shape, bool)
+        over_x, over_y = map(thresholding.detect, self.signals, self.found.thresholds)
+        return thresholding.fuse(over_x, over_y, fusion).mask
+
+
+def _scores(video: Any) -> Iterator[Array]:
+    try:
+        yield from map(from_caller, background_scores(video))
+    except InputError as error:
+        raise InputError(
+            f"no background for {getattr(video, 'path', 'a video')}: {error}"
+        ) from error
+
+
+def _check_sizes(videos: Sequence[Any], number: int, signals: Sequence[Array]) -> None:
+    if signals[0].shape != signals[1].shape:
+        names = [each.names[number] if hasattr(each, "names") else "one" for each in videos]
+        sizes = ["x".join(map(str, each.shape[::-1])) for each in signals]
+        raise InputError(
+            f"the signals of frame {number} differ in size: {names[0]} is {sizes[0]} and "
+            f"{names[1]} is {sizes[1]}"
+        )
+
+
+def threshold_frames(
+    first: Any,
+    second: Any,
+    thresholds: int = 256,
+    *,
+    method: Method = "full",
+    background: bool = False,
+    each: Callable[[ThresholdedFrame], object] | None = None,
+) -> Iterator[ThresholdedFrame]:
+    """The thresholds of each pair of frames, in order, as ``gpuhaus threshold`` finds them.
+
+    Parameters
+    ----------
+    first, second : sequence of arrays
+        Such as a `gpuhaus.io.FrameSource`, whose frames are read as they are needed.
+    thresholds : int
+        Candidates for each signal.
+    method : {"full", "simplex", "track"}
+        The first two are those of `threshold_mutual_information`, and ``track`` is a `Tracker`.
+    background : bool
+        Threshold each video's `background_scores`, in place of its frames.
+    each : callable
+        Called with every frame on one of the working threads, such as to save its mask.
+    """
+    checks.one_of(method, "method", get_args(Method))
+    if checks.length(first, "first") != checks.length(second, "second"):
+        titles = getattr(first, "path", "first"), getattr(second, "path", "second")
+        raise InputError(f"{titles[0]} has {len(first)} frames, but {titles[1]} has {len(second)}")
+
+    def read(number: int) -> tuple[Array, Array]:
+        x, y = (checks.numeric_array(from_caller(v[number]), "a frame") for v in (first, second))
+        return x, y
+
+    tracker = thresholding.Tracker(thresholds, least_quality=_LOW_QUALITY)
+    size = read(0)[0].size if len(first) else 0
+    at_once = max(1, _WORKING_BYTES // (32 * size + 24 * thresholds**2))
+
+    def start(number: int, pair: tuple[Array, Array]) -> ThresholdedFrame:
+        """A tracker must see the frames in order. Other searches are left to the threads."""
+        _check_sizes((first, second), number, pair)
+        return ThresholdedFrame(number, pair, tracker.update(*pair) if method == "track" else None)
+
+    def finish(frame: ThresholdedFrame) -> ThresholdedFrame:
+        if method != "track":
+            found = thresholding.threshold_mutual_information(
+                *frame.signals, thresholds, method=method
+            )
+            frame = frame._replace(found=thresholding.Tracked(*found, method, 0))
+        if each is not None:
+            each(frame)
+        return frame
+
+    scores = zip(_scores(first), _scores(second), strict=True)
+    pairs = scores if background else in_order(read, range(len(first)), at_once)
+    return in_order(finish, itertools.starmap(start, enumerate(pairs)), at_once)

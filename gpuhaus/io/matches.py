@@ -1,0 +1,82 @@
+"""Write the results of any search, as a table, as records or as a sparse matrix."""
+
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, BinaryIO, TypeAlias
+
+import numpy as np
+
+from gpuhaus._backend.device import to_host
+from gpuhaus._core.dlpack import from_caller
+from gpuhaus.io import output
+
+Found: TypeAlias = tuple[np.ndarray, np.ndarray]  # scores and indices, with -1 in a spare place
+
+_RECORD = np.dtype([("score", np.float64), ("index", np.int64)])
+
+
+def format_of(path: output.Destination) -> str:
+    """``.npy``, ``.npz`` or ``.csv``."""
+    suffix = Path(path or "").suffix.lower()
+    return suffix if suffix in (".npy", ".npz") else ".csv"
+
+
+def write_npy_header(file: BinaryIO, shape: tuple[int, ...], dtype: np.dtype) -> None:
+    """Start an array that is written a part at a time."""
+    header = {"descr": np.lib.format.dtype_to_descr(dtype), "fortran_order": False, "shape": shape}
+    np.lib.format.write_array_header_1_0(file, header)
+
+
+def sparse_graph(matches: Found, columns: int) -> Any:
+    """A SciPy CSR matrix of each query's scores, best first. A score of 0 is stored."""
+    from scipy.sparse import csr_matrix
+
+    scores, indices = matches
+    is_match = indices >= 0
+    starts = np.concatenate([[0], is_match.sum(axis=1).cumsum()])
+    return csr_matrix((scores[is_match], indices[is_match], starts), shape=(len(scores), columns))
+
+
+def _rows(strips: Iterable[Found], queries: Sequence[str], gallery: Sequence[str]) -> Iterator[Any]:
+    names = list(map(output.as_text, gallery))
+    each_query = itertools.chain.from_iterable(zip(*strip, strict=True) for strip in strips)
+    for query, (scores, indices) in zip(map(output.as_text, queries), each_query, strict=True):
+        ranked = enumerate(zip(indices.tolist(), scores.tolist(), strict=True), 1)
+        yield from ((query, rank, names[i], score) for rank, (i, score) in ranked if i >= 0)
+
+
+def write_matches(
+    path: output.Destination,
+    matches: Found | Iterator[Found],
+    query_names: Sequence[str],
+    gallery_names: Sequence[str],
+) -> None:
+    """Write a search's (scores, indices) whole or not at all, in the format of the path's suffix.
+
+    Parameters
+    ----------
+    path : path, or None for stdout
+        ``.npy`` gives records of ``score`` and ``index``, and ``.npz`` a matrix for
+        `scipy.sparse.load_npz`. Any other gives the CSV table of query, rank, match and score.
+    matches : (scores, indices)
+        Or an iterator of them, for one run of queries after another.
+    query_names, gallery_names : sequence of str
+    """
+    parts = matches if isinstance(matches, Iterator) else [matches]
+    strips = ((to_host(from_caller(a)), to_host(from_caller(b))) for a, b in parts)
+    if path is None or format_of(path) == ".csv":
+        rows = _rows(strips, query_names, gallery_names)
+        output.write_table(path, ["query", "rank", "match", "score"], rows)
+        return
+    with output.binary_file(path) as file:
+        if format_of(path) == ".npz":
+            from scipy.sparse import save_npz
+
+            scores, indices = map(np.concatenate, zip(*strips, strict=True))
+            save_npz(file, sparse_graph((scores, indices), len(gallery_names)))
+            return
+        for number, (scores, indices) in enumerate(strips):
+            if not number:
+                write_npy_header(file, (len(query_names), scores.shape[1]), _RECORD)
+            file.write(np.rec.fromarrays([scores, indices], _RECORD).tobytes())

@@ -1,0 +1,89 @@
+"""One choice gives one result: in memory or a store, by a command or the library."""
+
+import csv
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from PIL import Image
+from scipy import sparse
+
+import gpuhaus as gh
+from gpuhaus import colour, io, jobs, retrieval, synthetic
+
+PRINTS = np.pad(synthetic.prints(14, 28), ((0, 0), (2, 2), (2, 2)))
+
+
+@pytest.fixture
+def prints(tmp_path):
+    """A folder in which picture 3 is blank."""
+    (tmp_path / "prints").mkdir()
+    for index, mask in enumerate(PRINTS):
+        Image.fromarray(~mask | (index == 3)).save(tmp_path / f"prints/{index:02}.png")
+    return tmp_path / "prints"
+
+
+def test_a_window_with_two_sides(command, tmp_path):
+    expected = gh.Gallery(PRINTS, window=(4, 6), step=(1, 2)).search(k=3)
+    settings = {"window": (4, 6), "step": (1, 2)}
+    assert_array_equal(retrieval.Searcher(PRINTS, rerank=False, **settings).search(k=3), expected)
+    for _ in range(2):  # the second resumes
+        assert_array_equal(jobs.run_pairs(PRINTS, store="s", top=3, **settings).top(), expected)
+    np.save("x.npy", PRINTS)
+    gh.Gallery(PRINTS, **settings).save("x.gallery")
+    for source in ("x.npy --window 6x4 --step 2x1", "x.gallery"):
+        assert command(*f"pairs {source} --top 3 --out m.npy".split())[0] == 0
+        assert_array_equal(np.load("m.npy")["score"], expected.scores)
+
+    pairs, similar = retrieval.pairs_of_groups(np.arange(14) // 2)
+    retrieval.train(PRINTS, pairs, similar, **settings).save("model")
+    model = retrieval.Model.load("model")
+    scores, indices = retrieval.Searcher(PRINTS, model=model).search(k=1)
+    assert model.window == (4, 6)
+    listed = np.c_[np.arange(14), indices]
+    assert_array_equal(scores[:, 0], retrieval.score_pairs(PRINTS, listed, model=model))
+
+
+def test_too_large_a_k_gives_every_match(tmp_path):
+    rings = np.random.default_rng(0).dirichlet(np.ones(72), (14, 2))
+    run = jobs.run_pairs(PRINTS, store=tmp_path / "s", top=99)
+    for search in (
+        gh.Gallery(PRINTS).search,
+        retrieval.Searcher(PRINTS).search,
+        colour.ColourIndex(rings).search,
+        run.top,
+    ):
+        assert search(k=99).indices.shape == (14, 13)
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".npy", ".NPZ"])
+@pytest.mark.parametrize("top", ["", "--top 99"])
+def test_a_store_changes_no_output(command, prints, suffix, top):
+    for name, more in (("memory", ""), ("store", "--store s")):
+        assert command(*f"pairs prints {top} {more} --out {name}{suffix}".split())[0] == 0
+    files = [prints.parent / f"{name}{suffix}" for name in ("memory", "store")]
+    if suffix == ".NPZ":
+        assert_array_equal(*(sparse.load_npz(file).toarray() for file in files))
+    else:
+        assert files[0].read_bytes() == files[1].read_bytes()
+    if suffix == ".npy":
+        assert np.load(files[0])["index"][[2, 3, 4], 0].tolist()[1:] == [-1, 5]
+
+
+def test_a_table_has_ten_ranks_whatever_the_store_keeps(command, prints):
+    assert (
+        command(*["pairs", "prints", "--store", "s", "--keep", "scores", "--out", "c.csv"])[0] == 0
+    )
+    with (prints.parent / "c.csv").open() as file:
+        assert max(int(row["rank"]) for row in csv.DictReader(file)) == 10
+
+
+def test_the_library_writes_what_the_commands_do(command, prints):
+    assert command(*["search", "prints", "--out", "m.csv", "--groups", "g.csv"])[0] == 0
+    searcher = retrieval.Searcher(gallery := gh.Gallery(prints))
+    matches = searcher.search()
+    io.write_matches("m2.csv", matches, gallery.names, gallery.names)
+    retrieval.write_groups("g2.csv", searcher, matches)
+    for name in "mg":
+        first, second = (prints.parent / f"{name}{copy}.csv" for copy in ("", 2))
+        assert first.read_text() == second.read_text()
