@@ -117,7 +117,7 @@ def test_on_a_gpu(measure, cupy, rehearsing, tmp_path, monkeypatch, count):
         np.save("x.npy", synthetic.prints(count := 12))
     else:
         save_prints("x.npy", count)
-        gh.Gallery(cupy.asarray(synthetic.prints(1024))).search()
+        gh.Gallery(cupy.asarray(synthetic.prints(2048))).search()
 
     def job():
         with gh.use_device("cuda"):

@@ -159,9 +159,9 @@ def in_order(work: Callable[[Item], Result], items: Iterable[Item], most: int) -
     """Like `map`, with a few items for each thread worked on at a time, up to `most`."""
     remaining, results = iter(items), dict[int, Result]()
 
-    def keep(numbered: tuple[int, Item]) -> None:
-        results[numbered[0]] = work(numbered[1])
+    def keep(place: int) -> None:
+        results[place] = work(batch[place])
 
-    while batch := list(enumerate(itertools.islice(remaining, min(4 * thread_count(), most)))):
-        for_each(keep, batch)
-        yield from (results.pop(index) for index, _ in batch)
+    while batch := list(itertools.islice(remaining, min(4 * thread_count(), most))):
+        for_each(keep, range(len(batch)))
+        yield from map(results.pop, range(len(batch)))

@@ -4,12 +4,14 @@ import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
+import numpy as np
+
 from gpuhaus import thresholding
-from gpuhaus._backend.device import Device
+from gpuhaus._backend.device import Device, namespace
 from gpuhaus._backend.interface import Array
 from gpuhaus._backend.threads import in_order
 from gpuhaus._core import checks
-from gpuhaus._core.dlpack import from_caller
+from gpuhaus._core.dlpack import accepts_dlpack
 from gpuhaus.detection.background import background_scores
 from gpuhaus.errors import InputError
 from gpuhaus.thresholding.fusion import Fusion
@@ -43,7 +45,7 @@ class ThresholdedFrame(NamedTuple):
 
 def _scores(video: Any) -> Iterator[Array]:
     try:
-        yield from map(from_caller, background_scores(video))
+        yield from background_scores(video)
     except InputError as error:
         raise InputError(
             f"no background for {getattr(video, 'path', 'a video')}: {error}"
@@ -60,6 +62,7 @@ def _check_sizes(videos: Sequence[Any], number: int, signals: Sequence[Array]) -
         )
 
 
+@accepts_dlpack
 def threshold_frames(
     first: Any,
     second: Any,
@@ -90,12 +93,14 @@ def threshold_frames(
         raise InputError(f"{titles[0]} has {len(first)} frames, but {titles[1]} has {len(second)}")
 
     def read(number: int) -> tuple[Array, Array]:
-        x, y = (checks.numeric_array(from_caller(v[number]), "a frame") for v in (first, second))
+        x, y = (checks.numeric_array(v[number], "a frame") for v in (first, second))
         return x, y
 
     tracker = thresholding.Tracker(thresholds, least_quality=_LOW_QUALITY)
-    size = read(0)[0].size if len(first) else 0
-    at_once = max(1, _WORKING_BYTES // (32 * size + 24 * thresholds**2))
+    example = read(0)[0] if len(first) else np.empty(0)
+    at_once = max(1, _WORKING_BYTES // (32 * example.size + 24 * thresholds**2))
+    if namespace(example) is not np:  # a GPU's stream belongs to the calling thread
+        at_once = 1
 
     def start(number: int, pair: tuple[Array, Array]) -> ThresholdedFrame:
         """A tracker must see the frames in order. Other searches are left to the threads."""
