@@ -162,10 +162,8 @@ def difference_map(
         if not layout.size:
             return _no_pixels(device, layout, geometry, dtype)
         a, b = _send(a, device, layout), _send(b, device, layout)
-        backend, plane = (
-            device.backend,
-            checks.geometry(layout.shape[-2:], geometry.window[-2:], 1),
-        )
+        backend = device.backend
+        plane = checks.geometry(layout.shape[-2:], geometry.window[-2:], 1)
         a, b = (each.reshape(-1, *plane.shape) for each in (a, b))
         counts = backend.difference_counts(a, b, plane, dtype).reshape(-1, *layout.shape)
         counts = backend.xp.ascontiguousarray(

@@ -127,10 +127,8 @@ def segmentation_errors(panels: Sequence[ErrorPanel], title: str) -> Figure:
         "linewidth": 1,
     }
     for number, (prediction, reference, spacing, ends, heading) in enumerate(panels, 1):
-        panel, classes = (
-            figure.add_subplot(rows, columns, number),
-            prediction + np.uint8(2) * reference,
-        )
+        panel = figure.add_subplot(rows, columns, number)
+        classes = prediction + np.uint8(2) * reference
         panel.imshow(
             classes,
             cmap=colours,

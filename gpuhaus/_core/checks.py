@@ -114,6 +114,11 @@ def whole_number(value: Any, name: str, least: int, most: int | None = None) -> 
     return int(value)
 
 
+def given(**options: Any) -> dict[str, Any]:
+    """Those that are not None, so that defaults hold for the rest."""
+    return {name: value for name, value in options.items() if value is not None}
+
+
 def one_of(value: Any, name: str, choices: Collection[str]) -> str:
     """One of some names."""
     if not isinstance(value, str) or value not in choices:

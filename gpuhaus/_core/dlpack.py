@@ -72,10 +72,8 @@ class _Caller:
         if isinstance(value, list | tuple):
             parts = list(map(self.to_caller, value))
             return type(value)(*parts) if hasattr(value, "_fields") else type(value)(parts)
-        xp, adopt = (
-            namespace(value),
-            getattr(importlib.import_module(self._owner), "from_dlpack", None),
-        )
+        xp = namespace(value)
+        adopt = getattr(importlib.import_module(self._owner), "from_dlpack", None)
         if not isinstance(value, xp.ndarray | np.generic) or adopt is None:
             return value
         if xp is np and self._gpu is not None:  # such as a grid that is always on the host

@@ -15,11 +15,7 @@ from gpuhaus._core.dlpack import accepts_dlpack
 from gpuhaus._core.memory import require_memory
 from gpuhaus._core.names import Numbers, distinct_names, unseen
 from gpuhaus._core.progress import Progress
-from gpuhaus.allpairs.comparison import (
-    Comparison,
-    Packed,
-    checked_settings,
-)
+from gpuhaus.allpairs.comparison import Comparison, Packed, checked_settings
 from gpuhaus.allpairs.contents import Contents, contents_of
 from gpuhaus.allpairs.costs import Costs
 from gpuhaus.allpairs.matrices import close_pairs
@@ -117,9 +113,8 @@ class Gallery:
         self, window: PerAxis | None = None, step: PerAxis | None = None, level: int | None = None
     ) -> "Gallery":
         """A gallery of the same images, with the settings that are given in place of its own."""
-        given = {"window": window, "step": step, "level": level}
         other = copy.copy(self)
-        other._configure(**self.settings | {k: v for k, v in given.items() if v is not None})
+        other._configure(**self.settings | checks.given(window=window, step=step, level=level))
         if other.settings == self.settings:
             other._packed = dict(self._packed)
         return other

@@ -95,10 +95,8 @@ def search(
     threads: options.Threads = None,
 ) -> None:
     """List each query's nearest pictures by colour, as query, rank, match and score."""
-    paths, shares = (
-        list(filter(None, [queries, gallery])),
-        options.numbers(weights, float, "--weights"),
-    )
+    paths = list(filter(None, [queries, gallery]))
+    shares = options.numbers(weights, float, "--weights")
     found = {path: ColourIndex.load(path) for path in paths if archive.is_archive(path)}
     sources = {path: open_source(path) for path in paths if path not in found}
     output.check_destinations(

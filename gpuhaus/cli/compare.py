@@ -47,7 +47,7 @@ def compare(
         first, second = median_pyramid(loaded.masks, level or 0, axes=(1, 2))[-1]
         window = 10 if window is None else window
         distances = dissimilarity_map(
-            first, second, window, metric=metric, **options.given(step=step)
+            first, second, window, metric=metric, **checks.given(step=step)
         )
 
     sides = pixels(window) if isinstance(window, tuple) else window

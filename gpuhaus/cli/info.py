@@ -22,7 +22,7 @@ def info(
     ] = False,
 ) -> None:
     """Show the versions and devices, and why a GPU is not usable."""
-    from gpuhaus._backend.cpu import LANES, jit
+    from gpuhaus._backend.cpu import jit, lanes
 
     versions = ", ".join(
         f"{name} {metadata.version(name)}" for name in ("numpy", "numba", "pillow")
@@ -31,7 +31,7 @@ def info(
     _row("gpuhaus", __version__)
     _row("python", f"{platform.python_version()} on {platform.system()}, with {versions}")
     _row("device", requested_device())
-    _row("cpu", f"{jit.TARGET_CPU}, {LANES} images a vector")
+    _row("cpu", f"{jit.TARGET_CPU}, {lanes.LANES} images a vector")
     _row("threads", f"{thread_count()} ({limits})")
     _row("cache", jit.cache_root())
     try:

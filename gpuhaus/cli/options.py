@@ -88,11 +88,6 @@ def computing_on(device: str | None, threads: int | None) -> Iterator[None]:
         yield
 
 
-def given(**options: Any) -> dict[str, Any]:
-    """Those that the user gave, so that the library's defaults hold for the rest."""
-    return {name: value for name, value in options.items() if value is not None}
-
-
 def check_figure(path: Path, option: str, inputs: Sequence[Path]) -> None:
     """Refuse, before any work, a figure that cannot be written."""
     if path.suffix.lower() not in _FIGURE_SUFFIXES:

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from gpuhaus import jobs
+from gpuhaus._core import checks
 from gpuhaus.allpairs.collections import Collections
 from gpuhaus.cli import matching, messages, options, stores
 from gpuhaus.io import output
@@ -22,8 +23,7 @@ def pairs(
         Path, typer.Argument(help="The queries: a folder, a list, a multi-page TIFF or a stack.")
     ],
     other: Annotated[
-        Path | None,
-        typer.Argument(help="Where to look for matches. [default: FOLDER]"),
+        Path | None, typer.Argument(help="Where to look for matches. [default: FOLDER]")
     ] = None,
     out: options.Matches = None,
     top: Annotated[
@@ -54,7 +54,7 @@ def pairs(
     """
     stores.refuse_without_store(store, keep=keep, shard=shard, scheduler=scheduler, tile=tile)
     reading = Reading(foreground, fit, size, skip_bad)
-    settings = options.given(window=window, step=step, level=level)
+    settings = checks.given(window=window, step=step, level=level)
     with options.computing_on(device, threads):
         if store is None:
             collections = Collections(folder, other)

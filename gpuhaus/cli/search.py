@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from gpuhaus import retrieval
+from gpuhaus._core import checks
 from gpuhaus.allpairs.collections import Collections
 from gpuhaus.allpairs.gallery import Gallery
 from gpuhaus.allpairs.top_k import Matches
@@ -86,7 +87,7 @@ def search(
         raise InputError("--groups needs one collection, searched against itself")
     if group_below is not None and not groups:
         raise InputError("--group-below has no use without --groups")
-    settings = options.given(shortlist=shortlist, window=window, step=step, level=level)
+    settings = checks.given(shortlist=shortlist, window=window, step=step, level=level)
     reading = Reading(foreground, fit, size, skip_bad)
     with options.computing_on(device, threads):
         collections = Collections(queries, gallery)
@@ -116,7 +117,7 @@ def report(
     threads: options.Threads = None,
 ) -> None:
     """Search as `gpuhaus search` does, and write one HTML page of the matches and their maps."""
-    settings = options.given(shortlist=shortlist, window=window, step=step, level=level)
+    settings = checks.given(shortlist=shortlist, window=window, step=step, level=level)
     reading = Reading(foreground, fit, size, skip_bad)
     with options.computing_on(device, threads):
         collections = Collections(queries, gallery)

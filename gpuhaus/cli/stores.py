@@ -80,10 +80,8 @@ def status(
     """Say what is done and left, how fast it goes, and how long it should take."""
     opened, run = _opened(store)
     sizes = [stat.st_size for _, stat in opened.files()]
-    is_small, unit = (
-        sum(sizes) < _ALWAYS_VERIFIED_BYTES,
-        "pairs" if isinstance(run, Run) else "cases",
-    )
+    is_small = sum(sizes) < _ALWAYS_VERIFIED_BYTES
+    unit = "pairs" if isinstance(run, Run) else "cases"
     state = run.status(verify=verify or is_small)
     lines = {
         "state": ("finished" if state.finished else "unfinished")

@@ -86,10 +86,8 @@ class Matcher:
             self._groups[-1, :, : len(y) - cut] = self._gallery[cut:].T
 
     def _vectors(self, histograms: Array) -> Array:
-        xp, values = (
-            self.device.xp,
-            self.device.send(histograms).astype(np.float64, copy=False),
-        )
+        xp = self.device.xp
+        values = self.device.send(histograms).astype(np.float64, copy=False)
         values = xp.sqrt(values) if self._is_rooted else values.copy()
         values *= xp.asarray(self._scales)
         return values

@@ -70,10 +70,8 @@ class BackgroundModel:
             widths = xp.maximum(changes / (0.68 * math.sqrt(2)), least_width)
             self._scales = 1 / (math.sqrt(2) * widths[:, None])
             stored *= self._scales
-            self._stored, self._log_norms = (
-                stored,
-                xp.log(widths * math.sqrt(2 * math.pi)).sum(axis=0),
-            )
+            self._stored = stored
+            self._log_norms = xp.log(widths * math.sqrt(2 * math.pi)).sum(axis=0)
 
     def _channels_first(self, frames: Array) -> Array:
         """A float64 copy on the computing device, as (channels, frames, pixels)."""

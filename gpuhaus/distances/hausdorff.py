@@ -129,19 +129,10 @@ def hausdorff_distance(
     Witnessed(distance=np.float64(5.0), a=array([4, 4]), b=array([0, 1]))
     """
     a, b = checks.numeric_array(a, "a"), checks.numeric_array(b, "b")
-    layout, norm, kind = (
-        layout_of((a.shape, b.shape), axes, (2, 3)),
-        checks.norm(metric),
-        _outline(over),
-    )
-    rule = Variant(
-        variant,
-        fraction=fraction,
-        weights=weights,
-        neighbour=neighbour,
-        radius=radius,
-        penalty=penalty,
-    )
+    layout = layout_of((a.shape, b.shape), axes, (2, 3))
+    norm = checks.norm(metric)
+    kind = _outline(over)
+    rule = Variant(variant, fraction, weights, neighbour, radius, penalty)
     rule.check_witness(witness)
     grid = VoxelFrame(layout, None if witness else a, spacing)  # ties go by the order of reading
     device = grid.place(a, b)
@@ -163,8 +154,7 @@ def hausdorff_distance(
             return distance
         pixels = np.where(np.isnan(ends[..., :1]), -1, grid.in_full(ends)).astype(np.int64)
         return Witnessed(
-            distance,
-            *device.home.xp.asarray(pixels.reshape(2, *layout.batch, len(layout.shape))),
+            distance, *device.home.xp.asarray(pixels.reshape(2, *layout.batch, len(layout.shape)))
         )
 
 

@@ -61,8 +61,10 @@ def pairwise_distances(
            [1.8, 0. ]])
     """
     checks.one_of(measure, "measure", ("map_mean", *OPTIONS))
-    of_maps = _given(window=window, step=step)
-    of_variants = _given(over=over, directed=directed, metric=metric, spacing=spacing) | _given(
+    of_maps = checks.given(window=window, step=step)
+    of_variants = checks.given(
+        over=over, directed=directed, metric=metric, spacing=spacing
+    ) | checks.given(
         fraction=fraction, weights=weights, neighbour=neighbour, radius=radius, penalty=penalty
     )
     for option in of_variants if measure == "map_mean" else of_maps:
@@ -72,7 +74,3 @@ def pairwise_distances(
     if measure == "map_mean":
         return matrix_of(x, y, comparison, progress, summed=True)
     return pairwise_mask_distances(x, y, measure, comparison.level, progress, **of_variants)
-
-
-def _given(**options: Any) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value is not None}

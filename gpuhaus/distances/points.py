@@ -41,14 +41,7 @@ def point_set_distance(
     """
     arrays = [coordinates.checked_points(p, "p"), coordinates.checked_points(q, "q")]
     norm = checks.norm(metric)
-    rule = Variant(
-        variant,
-        fraction=fraction,
-        weights=weights,
-        neighbour=neighbour,
-        radius=radius,
-        penalty=penalty,
-    )
+    rule = Variant(variant, fraction, weights, neighbour, radius, penalty)
     rule.check_witness(witness)
     both = None if weights is None else list(coordinates.weights_of_both(weights, not directed))
     device = coordinates.place_points(arrays, 1, 0)
@@ -95,14 +88,7 @@ def pairwise_point_set_distances(
     first = coordinates.checked_collection(x, "x")
     second = [] if y is None else coordinates.checked_collection(y, "y")
     norm, arrays = checks.norm(metric), first + second
-    rule = Variant(
-        variant,
-        fraction=fraction,
-        weights=weights,
-        neighbour=neighbour,
-        radius=radius,
-        penalty=penalty,
-    )
+    rule = Variant(variant, fraction, weights, neighbour, radius, penalty)
     if weights is not None:
         own, others = (
             (weights, None) if y is None else coordinates.weights_of_both(weights, not directed)

@@ -46,10 +46,8 @@ class Scorer:
     def __init__(self, percentile: Any, tolerance: Any, convention: Any, empty: Any) -> None:
         if not isinstance(percentile, numbers.Real) or not 0 <= float(percentile) <= 100:
             raise InputError(f"percentile must be from 0 to 100, not {percentile!r}")
-        self._share, self._tolerance = (
-            float(percentile) / 100,
-            checks.distance_option(tolerance, "tolerance"),
-        )
+        self._share = float(percentile) / 100
+        self._tolerance = checks.distance_option(tolerance, "tolerance")
         self._convention = checks.one_of(convention, "convention", get_args(Convention))
         self.empty = checks.one_of(empty, "empty", get_args(Empty))
 

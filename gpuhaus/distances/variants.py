@@ -24,6 +24,7 @@ OPTIONS = {
     "censored": ("fraction", "neighbour"),
     "doubly_modified": ("radius", "penalty"),
 }
+_IN_ORDER = "fraction", "weights", "neighbour", "radius", "penalty"
 _DEFAULT_FRACTION = 0.95
 _DEFAULT_NEIGHBOUR = 2
 _FURTHEST_NEIGHBOUR = 1024
@@ -38,9 +39,9 @@ def _ranked(rows: Array, ranks: np.ndarray) -> Array:
 class Variant:
     """A variant with its options. One that belongs to another variant is refused."""
 
-    def __init__(self, name: Any, **options: Any) -> None:
+    def __init__(self, name: Any, *values: Any, **options: Any) -> None:
         self.name = checks.one_of(name, "variant", OPTIONS)
-        given = {option: value for option, value in options.items() if value is not None}
+        given = checks.given(**dict(zip(_IN_ORDER, values, strict=False)), **options)
         for option in sorted(given.keys() - OPTIONS[name]):
             users = " or ".join(each for each, taken in OPTIONS.items() if option in taken)
             raise InputError(f"{option} has no use with {name}; it belongs to {users}")

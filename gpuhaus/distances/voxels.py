@@ -70,12 +70,7 @@ class VoxelFrame:
         return full
 
     def points(
-        self,
-        device: Device,
-        images: Array,
-        others: Array | None,
-        labels: int | None,
-        kind: Outline,
+        self, device: Device, images: Array, others: Array | None, labels: int | None, kind: Outline
     ) -> tuple[PointSets, np.ndarray]:
         """A set for each image and label of a `stack`, and the counts of `outline_keys`.
 

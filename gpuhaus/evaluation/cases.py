@@ -35,10 +35,8 @@ def _by_case(folder: Path, pattern: str) -> dict[str, list[Path]]:
         re.escape(part).replace(r"\*", ".*") for part in _stem(pattern).split(ANY_NAME)
     )
     expression = re.compile(f"{before}(.+?){after}", re.DOTALL)
-    files, cases = (
-        sorted(path for path in files_under(folder) if suffix_of(path.name)),
-        defaultdict(list),
-    )
+    files = sorted(path for path in files_under(folder) if suffix_of(path.name))
+    cases = defaultdict(list)
     if not files:
         raise InputError(f"{folder} holds no masks ({' '.join(SUFFIXES)})")
     for path in files:

@@ -60,13 +60,11 @@ def holds_masks(source: Source) -> bool:
 
 def dark_image(source: Source, index: int, stored: np.ndarray | None = None) -> np.ndarray:
     """An image's dark pixels, or a mask's zeros. A stack's image may be `stored`, already read."""
-    if isinstance(source, Pictures):
-        return dark_pixels(source.grey(index))
-    image = source.part(range(index, index + 1))[0] if stored is None else stored
-    if source.is_binary:
+    image = source.grey(index) if stored is None else stored
+    if holds_masks(source):
         checks.check_binary(image, source.describe(index))
         return image == 0
-    if not np.isfinite(image).all():
+    if image.dtype.kind == "f" and not np.isfinite(image).all():
         raise InputError(f"{source.describe(index)} holds NaN or infinite values")
     return dark_pixels(image)
 

@@ -114,16 +114,14 @@ class _HeldOpen:
         self._stack.close()
 
 
-def refuse_colour_shape(shape: tuple[int, ...], title: str) -> None:
-    """One RGB or RGBA picture would otherwise pass for a stack of narrow images."""
-    if len(shape) == 3 and shape[2] in (3, 4) and shape[1] > 4:
-        raise InputError(f"{title} looks like a colour picture, of shape {shape}; save one channel")
-
-
 class Stack:
-    """An (n, height, width) array: in memory, or a .npy or Zarr file, read a part at a time."""
+    """An (n, height, width) array: in memory, or a .npy or Zarr file, read a part at a time.
 
-    def __init__(self, source: Any) -> None:
+    With `or_one`, a 2-D file is a stack of one.
+    """
+
+    def __init__(self, source: Any, *, or_one: bool = False) -> None:
+        self._or_one = or_one
         self.files = [source] if isinstance(source, Path) else []
         self._source, self.title = source, str(source) if self.files else "the array"
         array = self._array()
@@ -132,9 +130,13 @@ class Stack:
             raise InputError(
                 f"{self.title} must have shape (images, height, width), not {array.shape}"
             )
-        refuse_colour_shape(array.shape, self.title)
+        if array.shape[2] in (3, 4) and array.shape[1] > 4:  # or it would pass for narrow images
+            raise InputError(
+                f"{self.title} looks like a colour picture, {array.shape}; save one channel"
+            )
         checks.check_sides(array.shape[1:])
-        self.shape, self.dtype, self.names = array.shape, array.dtype, Numbers(array.shape[0])
+        self.shape = array.shape
+        self.names = Numbers(array.shape[0])
 
     def _array(self) -> Any:
         """Opened for each read, so that a long job keeps no mapped pages."""
@@ -142,7 +144,8 @@ class Stack:
             return self._source
         with pictures.naming_faults(self._source):
             if not self._source.is_dir():
-                return np.lib.format.open_memmap(self._source, mode="r")
+                array = np.lib.format.open_memmap(self._source, mode="r")
+                return array[None] if self._or_one and array.ndim == 2 else array
             return load_zarr().open_array(self._source, mode="r")
 
     def __len__(self) -> int:
@@ -155,10 +158,8 @@ class Stack:
     def is_binary(self) -> bool:
         """Whether it holds masks, going by a few of them."""
         try:
-            for index in (
-                range(0, len(self), -(-len(self) // _SAMPLED_MASKS)) if self.dtype != bool else ()
-            ):
-                checks.check_binary(self.part(range(index, index + 1))[0], self.title)
+            for index in range(0, len(self), -(-len(self) // _SAMPLED_MASKS)):
+                checks.check_binary(self.grey(index), self.title)
         except InputError:
             return False
         return True
@@ -169,6 +170,9 @@ class Stack:
 
     def has_other_shape(self, shape: tuple[int, ...]) -> bool:
         return self.shape[1:] != shape
+
+    def grey(self, index: int) -> np.ndarray:
+        return self.part(range(index, index + 1))[0]
 
     def part(self, indices: range) -> Any:
         array = self._array()
@@ -191,7 +195,6 @@ class Arrays(Stack):
                 )
             checks.check_sides(array.shape)
         self.shape = (len(arrays), *self._source[0].shape)
-        self.dtype = np.result_type(*{each.dtype for each in self._source})
 
     def has_other_shape(self, shape: tuple[int, ...]) -> bool:
         return any(each.shape != shape for each in self._source)

@@ -141,10 +141,8 @@ class Plan:
     def storage(self) -> tuple[int, int]:
         """The most bytes and files, counting only the bits that a value can use."""
         samples, depth = self.comparison.samples, self.comparison.geometry.depth
-        size, files = (
-            sum(s.count for s in self.sides) * self.row_bytes,
-            2 * sum(s.chunks for s in self.sides),
-        )
+        size = sum(s.count for s in self.sides) * self.row_bytes
+        files = 2 * sum(s.chunks for s in self.sides)
         if self.keep == "top":
             bits = (
                 self.x.count
@@ -159,8 +157,6 @@ class Plan:
                 if self.keep == "scores"
                 else (depth + 1) * samples.bit_length()
             )
-            bits, files = (
-                (self.pairs + self.within * self.x.count * self.x.block // 2) * each,
-                files + self.tile_count,
-            )
+            bits = (self.pairs + self.within * self.x.count * self.x.block // 2) * each
+            files = files + self.tile_count
         return size + bits // 8 + 4096 * files, files

@@ -65,11 +65,9 @@ def status_of(store: Store, total: int, left: list[int], verified: bool) -> Stat
     for start, end, size in sorted(
         span for span in spans if span[1] > (last or 0) - _RECENT_SECONDS
     ):
-        busy, work, reached = (
-            busy + max(end - max(start, reached), 0),
-            work + size,
-            max(reached, end),
-        )
+        busy = busy + max(end - max(start, reached), 0)
+        work = work + size
+        reached = max(reached, end)
     idle = None if last is None else max(time.time() - last, 0)
     return Status(
         total - sum(left), total, len(left), work / busy if busy else None, idle, verified

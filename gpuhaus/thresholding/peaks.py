@@ -10,13 +10,7 @@ from gpuhaus._core import checks
 from gpuhaus._core.dlpack import accepts_dlpack
 from gpuhaus.errors import InputError
 from gpuhaus.thresholding.counts import TIE, checked_grids
-from gpuhaus.thresholding.signals import (
-    Frames,
-    Thresholds,
-    detect,
-    points_that_count,
-    quality,
-)
+from gpuhaus.thresholding.signals import Frames, Thresholds, detect, points_that_count, quality
 from gpuhaus.thresholding.simplex import Frame
 
 

@@ -219,12 +219,10 @@ def _climb_each(frames: Frames, grids: tuple[Candidates, Candidates]) -> Thresho
     rows = np.empty((frames.count, count + 2))
 
     def climb(index: int) -> None:
-        frame, start, size, most = (
-            Frame(frames, index),
-            np.zeros(count),
-            np.zeros(count),
-            np.full(count, -1.0),
-        )
+        frame = Frame(frames, index)
+        start = np.zeros(count)
+        size = np.zeros(count)
+        most = np.full(count, -1.0)
         for pair in itertools.combinations(range(count), 2):
             tables = frame.tables(grids, *pair)
             *chosen, information, _ = tables.best(backend)[0]

@@ -9,13 +9,7 @@ import numpy as np
 from gpuhaus._backend.device import to_host
 from gpuhaus._backend.interface import Array, Backend, Signals, compared_dtype
 from gpuhaus.thresholding.counts import TIE, Candidates, Tables, tables_of
-from gpuhaus.thresholding.signals import (
-    Frames,
-    entropy,
-    in_type_of,
-    points_that_count,
-    quality,
-)
+from gpuhaus.thresholding.signals import Frames, entropy, in_type_of, points_that_count, quality
 
 MOST_SIGNALS = 8
 
@@ -42,11 +36,9 @@ class Frame:
     """
 
     def __init__(self, frames: Frames, index: int) -> None:
-        self._backend, self._dtypes, part = (
-            frames.device.backend,
-            frames.dtypes,
-            slice(index, index + 1),
-        )
+        self._backend = frames.device.backend
+        self._dtypes = frames.dtypes
+        part = slice(index, index + 1)
         self._signals = [frames.signal(i, part) for i in range(len(frames.names))]
         self._mask = frames.mask(part)
         self.whole = np.array([dtype.kind != "f" for dtype in frames.dtypes])

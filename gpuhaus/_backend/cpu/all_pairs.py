@@ -206,10 +206,8 @@ def _count_patch(
     (tall, wide), width = geometry.window, geometry.shape[1]
     top, left = rows.start - tall // 2, max(columns.start - wide // 2, 0)
     shape = (min(columns.stop + (wide - 1) // 2, width) - left + 1, len(rows) + tall - 1)
-    queries, grouped = (
-        _Planes("queries", (len(alive), *shape)),
-        scratch("gallery", (len(x), *shape, LANES)),
-    )
+    queries = _Planes("queries", (len(alive), *shape))
+    grouped = scratch("gallery", (len(x), *shape, LANES))
     _cut_patch(x, top, left, grouped)
     _separate(grouped, queries.ink)
     gallery = _Planes("gallery", (len(y), *shape, LANES))
@@ -219,10 +217,8 @@ def _count_patch(
 
     strips = _sampled_strips(geometry, rows)
     masked = bool(strips[1].min() < 255 or geometry.step[1] > 1 or len(columns) % 2)
-    rings, counts = (
-        scratch("rings", (3 * (wide // 2), len(rows), LANES)),
-        np.empty((2, LANES), np.uint32),
-    )
+    rings = scratch("rings", (3 * (wide // 2), len(rows), LANES))
+    counts = np.empty((2, LANES), np.uint32)
     for k in range(geometry.depth):
         if k:
             queries.go_to_level(k)

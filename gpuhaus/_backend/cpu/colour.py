@@ -56,12 +56,10 @@ def _count(
     out: Array,
 ) -> None:
     side, channels = len(columns), 3
-    reds, greens, blues, cells = (
-        scratch_cells[0],
-        scratch_cells[1],
-        scratch_cells[2],
-        scratch_cells[3],
-    )
+    reds = scratch_cells[0]
+    greens = scratch_cells[1]
+    blues = scratch_cells[2]
+    cells = scratch_cells[3]
     # A pixel is read with the byte after it, which the last of a row may not have.
     whole = np.searchsorted(columns, images.shape[2] - 1)
     for item in range(len(images)):

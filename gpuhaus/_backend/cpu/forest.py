@@ -170,10 +170,8 @@ def _search_kernel(norm: Norm, known_axes: int, scaled: bool, ranked: bool, tagg
 
                 bound = zero
                 for axis in range(axes):
-                    at, xs = (
-                        axis * box_row + group + child,
-                        fetch(points, axis * point_row + query, FAN),
-                    )
+                    at = axis * box_row + group + child
+                    xs = fetch(points, axis * point_row + query, FAN)
                     low = spread(element(boxes, at), zero)
                     high = spread(element(boxes, at + to_highs), zero)
                     bound = join(bound, between(xs, xs, low, high, element(units, axis)))

@@ -62,13 +62,11 @@ def _fill_surfaces(
 ) -> None:
     columns = out.shape[2]
     x_only, y_only, neither = scratch_counts[0], scratch_counts[1], scratch_counts[2]
-    of_y, of_both, of_x_only, of_y_only, of_neither = (
-        scratch[0],
-        scratch[1],
-        scratch[2],
-        scratch[3],
-        scratch[4],
-    )
+    of_y = scratch[0]
+    of_both = scratch[1]
+    of_x_only = scratch[2]
+    of_y_only = scratch[3]
+    of_neither = scratch[4]
     for frame in range(len(out)):
         n, in_y = tails[frame, 0, 0], tails[frame, 0, 1:]
         for j in range(columns):

@@ -46,10 +46,8 @@ def _widen(values: Array, other: Array, mask: Array, like: Array, out: Array) ->
     for i in range(len(values)):
         value = kind(values[i])
         finite = (abs(value) < kind(np.inf)) & (other[i] == other[i]) & (mask[i] != 0)
-        low, high = (
-            min(low, ordinal(value if finite else kind(np.inf))),
-            max(high, ordinal(value if finite else kind(-np.inf))),
-        )
+        low = min(low, ordinal(value if finite else kind(np.inf)))
+        high = max(high, ordinal(value if finite else kind(-np.inf)))
     if low != top and high != bottom:
         out[0], out[1] = min(out[0], low), min(out[1], -high)
 
@@ -168,10 +166,8 @@ def joint_tails(signals: Signals, grids: tuple[Array, Array] | None) -> Array:
     levels, grids = grids is None, grids or (np.empty((frames, 256), np.float32),) * 2
     rows, columns = (grid.shape[1] + 1 for grid in grids)
     size, adding = rows * columns, threading.Lock()
-    spans, tails = (
-        _spans(points, max(_LEAST_POINTS_PER_TASK, 4 * size)),
-        np.zeros(frames * size + 1, np.int64),
-    )
+    spans = _spans(points, max(_LEAST_POINTS_PER_TASK, 4 * size))
+    tails = np.zeros(frames * size + 1, np.int64)
 
     for frame in range(frames):
         # The spare cell is the next frame's first, so it is cleared after each.

@@ -1,18 +1,18 @@
-"""An explicit SIMD type for Numba: one byte from each of `LANES` images.
+"""Packs of one byte from each of `LANES` images, and the pointers that reach them.
 
-LLVM's auto-vectoriser cannot keep a sliding window in registers; with this type it can.
+LLVM's auto-vectoriser cannot keep a sliding window in registers; with these it can.
 Memory is reached through bare pointers, which are never bounds-checked.
 """
 
-import operator
 from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic
 
 from gpuhaus._backend.cpu.jit import TARGET_FEATURES
+from gpuhaus._backend.cpu.packs import Pack, broadcast, llvm_function
 
 LANES = 64 if "+avx512bw" in TARGET_FEATURES else 32
 
@@ -20,18 +20,8 @@ _BYTES = ir.VectorType(ir.IntType(8), LANES)
 _COUNTS = ir.VectorType(ir.IntType(32), LANES)
 
 
-class _LanesType(types.Type):
-    pass
-
-
-_lanes = _LanesType("Lanes")
+_lanes = Pack(types.uint8, LANES)
 _vectors = types.CPointer(_lanes)
-
-
-@register_model(_LanesType)
-class _LanesModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _BYTES)
 
 
 def _data(context: Any, builder: Any, array_type: Any, array: Any, element: Any) -> Any:
@@ -129,12 +119,7 @@ def stack_vectors(_typing: Any, count: Any) -> Any:
 @intrinsic
 def splat(_typing: Any, _byte: Any) -> Any:
     """The same byte in every lane."""
-
-    def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        first = builder.insert_element(_BYTES(None), args[0], ir.IntType(32)(0))
-        return builder.shuffle_vector(first, first, _COUNTS(None))
-
-    return _lanes(types.uint8), emit
+    return _lanes(types.uint8), lambda _c, builder, _s, args: broadcast(builder, args[0], _BYTES)
 
 
 @intrinsic
@@ -146,15 +131,7 @@ def any_set(_typing: Any, _value: Any) -> Any:
     return types.boolean(_lanes), emit
 
 
-@intrinsic
-def count_bits(_typing: Any, _value: Any) -> Any:
-    def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        count = cgutils.get_or_insert_function(
-            builder.module, ir.FunctionType(_BYTES, [_BYTES]), f"llvm.ctpop.v{LANES}i8"
-        )
-        return builder.call(count, args)
-
-    return _lanes(_lanes), emit
+count_bits = llvm_function("ctpop")
 
 
 @intrinsic
@@ -167,25 +144,3 @@ def add_to(_typing: Any, counts: Any, _value: Any) -> Any:
         builder.store(total, address, align=4)
 
     return types.none(counts, _lanes), emit
-
-
-def _define_operator(name: str, instruction: str = "") -> None:
-    @intrinsic
-    def apply(_typing: Any, _left: Any, _right: Any) -> Any:
-        def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-            return getattr(builder, instruction or name)(*args)
-
-        return _lanes(_lanes, _lanes), emit
-
-    @overload(getattr(operator, name))
-    @overload(getattr(operator, "i" + name.rstrip("_")))
-    def choose(left, right):  # type: ignore[no-untyped-def]  # Numba compares the two signatures
-        return (lambda left, right: apply(left, right)) if left == right == _lanes else None
-
-
-_define_operator("or_")
-_define_operator("and_")
-_define_operator("xor")
-_define_operator("add")
-_define_operator("lshift", "shl")
-_define_operator("rshift", "lshr")

@@ -110,10 +110,8 @@ def _count_differences(
 def difference_counts(a: Array, b: Array, geometry: Geometry, dtype: np.dtype) -> Array:
     result, (count, height, width) = np.empty(a.shape, dtype), a.shape
     reach = *geometry.reach(0, 0), *geometry.reach(1, 0)
-    items, rows = (
-        max(1, _PIXELS_PER_TASK // a[0].size),
-        max(_PIXELS_PER_TASK // width, 8 * reach[0]),
-    )
+    items = max(1, _PIXELS_PER_TASK // a[0].size)
+    rows = max(_PIXELS_PER_TASK // width, 8 * reach[0])
     bands = -(-height // rows)
 
     def fill(task: int) -> None:

@@ -16,20 +16,22 @@ from numba.extending import intrinsic, models, overload, register_model
 _WORD = ir.IntType(32)
 
 
-class _Pack(types.Type):
+class Pack(types.Type):
     def __init__(self, element: Any, count: int) -> None:
-        self.element, self.count = element, count
+        self.element = element
+        self.count = count
+        self.is_float = isinstance(element, types.Float)
         super().__init__(f"Pack({element}, {count})")
 
 
-@register_model(_Pack)
+@register_model(Pack)
 class _PackModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, pack: _Pack) -> None:
+    def __init__(self, manager: Any, pack: Pack) -> None:
         element = manager.lookup(pack.element).get_value_type()
         super().__init__(manager, pack, ir.VectorType(element, pack.count))
 
 
-def _address(context: Any, builder: Any, array_type: Any, args: Any, pack: _Pack) -> Any:
+def _address(context: Any, builder: Any, array_type: Any, args: Any, pack: Pack) -> Any:
     data = context.make_array(array_type)(context, builder, args[0]).data
     start = builder.gep(data, [args[1]], inbounds=True)
     return builder.bitcast(start, context.get_value_type(pack).as_pointer())
@@ -39,22 +41,26 @@ def _shuffle(builder: Any, vector: Any, lanes: list[int]) -> Any:
     return builder.shuffle_vector(vector, vector, ir.VectorType(_WORD, len(lanes))(lanes))
 
 
-def _compare(builder: Any, pack: _Pack, relation: str, a: Any, b: Any) -> Any:
-    is_float = isinstance(pack.element, types.Float)
-    return (builder.fcmp_ordered if is_float else builder.icmp_unsigned)(relation, a, b)
+def broadcast(builder: Any, value: Any, kind: Any) -> Any:
+    return _shuffle(builder, builder.insert_element(kind(None), value, _WORD(0)), [0] * kind.count)
 
 
-def _call(builder: Any, pack: _Pack, name: str, *vectors: Any) -> Any:
+def _compare(builder: Any, pack: Pack, relation: str, a: Any, b: Any) -> Any:
+    return (builder.fcmp_ordered if pack.is_float else builder.icmp_unsigned)(relation, a, b)
+
+
+def _call(builder: Any, pack: Pack, name: str, *vectors: Any) -> Any:
     kind = ir.FunctionType(vectors[0].type, [each.type for each in vectors])
-    symbol = f"llvm.{name}.v{vectors[0].type.count}f{pack.element.bitwidth}"
+    letter = "f" if pack.is_float else "i"
+    symbol = f"llvm.{name}.v{vectors[0].type.count}{letter}{pack.element.bitwidth}"
     function = cgutils.get_or_insert_function(builder.module, kind, symbol)
-    return builder.call(function, vectors, fastmath=("nnan", "nsz"))
+    return builder.call(function, vectors, fastmath=("nnan", "nsz") if pack.is_float else ())
 
 
 @intrinsic(prefer_literal=True)
 def fetch(_typing: Any, array: Any, _index: Any, count: Any) -> Any:
     """`count` elements from an index on."""
-    pack = _Pack(array.dtype, count.literal_value)
+    pack = Pack(array.dtype, count.literal_value)
 
     def emit(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
         return builder.load(_address(context, builder, array, args, pack), align=1)
@@ -95,12 +101,7 @@ def word_at(_typing: Any, array: Any, _index: Any) -> Any:
 @intrinsic
 def spread(_typing: Any, _value: Any, like: Any) -> Any:
     """A number in every lane of a pack like another."""
-
-    def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        first = builder.insert_element(args[1].type(None), args[0], _WORD(0))
-        return _shuffle(builder, first, [0] * like.count)
-
-    return like(like.element, like), emit
+    return like(like.element, like), lambda _c, b, _s, args: broadcast(b, args[0], args[1].type)
 
 
 @intrinsic
@@ -116,10 +117,8 @@ def lane_numbers(_typing: Any, like: Any) -> Any:
 def _extremes(relation: str) -> tuple[Any, Any]:
     """Intrinsics for the extreme of two packs lane by lane, and of one pack's lanes."""
 
-    def choose(builder: Any, pack: _Pack, a: Any, b: Any) -> Any:
-        if isinstance(
-            pack.element, types.Float
-        ):  # a select that is stored becomes a slow masked store
+    def choose(builder: Any, pack: Pack, a: Any, b: Any) -> Any:
+        if pack.is_float:  # a select that is stored becomes a slow masked store
             return _call(builder, pack, "minnum" if relation == "<" else "maxnum", a, b)
         return builder.select(_compare(builder, pack, relation, a, b), a, b)
 
@@ -172,7 +171,7 @@ def if_below(_typing: Any, pack: Any, _limit: Any, _then: Any, _otherwise: Any) 
     return pack(pack, pack, pack, pack), emit
 
 
-def _float_function(name: str) -> Any:
+def llvm_function(name: str) -> Any:
     @intrinsic
     def apply(_typing: Any, pack: Any) -> Any:
         def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
@@ -193,7 +192,7 @@ def add_square(_typing: Any, pack: Any, _value: Any) -> Any:
     return pack(pack, pack), emit
 
 
-magnitude, root = _float_function("fabs"), _float_function("sqrt")
+magnitude, root = llvm_function("fabs"), llvm_function("sqrt")
 
 
 def _of_bits(count: Callable[[Any, Any], Any]) -> Any:
@@ -208,15 +207,17 @@ lowest_bit = _of_bits(lambda builder, bits: builder.cttz(bits, ir.IntType(1)(0))
 bit_count = _of_bits(lambda builder, bits: builder.ctpop(bits))
 
 
-def _define_float_operator(name: str) -> None:
+def _define_operator(name: str, of_integers: str) -> None:
     @intrinsic
     def apply(_typing: Any, pack: Any, _other: Any) -> Any:
-        return pack(pack, pack), lambda _c, builder, _s, args: getattr(builder, f"f{name}")(*args)
+        instruction = f"f{name}" if pack.is_float else of_integers
+        return pack(pack, pack), lambda _c, builder, _s, args: getattr(builder, instruction)(*args)
 
     @overload(getattr(operator, name))
+    @overload(getattr(operator, "i" + name.rstrip("_")))
     def choose(left, right):  # type: ignore[no-untyped-def]  # Numba compares the two signatures
-        return (lambda left, right: apply(left, right)) if isinstance(left, _Pack) else None
+        return (lambda left, right: apply(left, right)) if isinstance(left, Pack) else None
 
 
-for _name in ("add", "sub", "mul"):
-    _define_float_operator(_name)
+for _name in ("add", "sub", "mul", "or_", "and_", "xor", "lshift", "rshift"):
+    _define_operator(_name, {"lshift": "shl", "rshift": "lshr"}.get(_name, _name))

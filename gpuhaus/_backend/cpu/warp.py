@@ -38,10 +38,8 @@ def _warp(images: Array, chosen: Array, maps: Array, out: Array) -> None:
                 else:
                     upper, lower = 0 <= top < height, -1 <= top < height - 1
                     first, second = 0 <= left < width, -1 <= left < width - 1
-                    p, q = (
-                        _pixel(image, at, upper and first),
-                        _pixel(image, at + 1, upper and second),
-                    )
+                    p = _pixel(image, at, upper and first)
+                    q = _pixel(image, at + 1, upper and second)
                     r = _pixel(image, at + width, lower and first)
                     s = _pixel(image, at + width + 1, lower and second)
                 target[column] = _blend((p, q, r, s), y, x)

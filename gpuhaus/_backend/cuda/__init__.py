@@ -22,39 +22,6 @@ from gpuhaus._backend.cuda.value_sets import value_set_distances
 from gpuhaus._backend.cuda.warp import alignment_sums, warp
 from gpuhaus._backend.interface import Item
 
-__all__ = [
-    "CELLS_PER_TASK",
-    "LANES",
-    "alignment_sums",
-    "chebyshev_maps",
-    "colour_counts",
-    "count_patterns",
-    "count_tails",
-    "curve_keys",
-    "difference_counts",
-    "distance_transform",
-    "enclose",
-    "finite_ranges",
-    "fold_lines",
-    "fold_rows",
-    "for_each",
-    "information_surfaces",
-    "joint_tails",
-    "keep_smallest",
-    "median_details",
-    "median_step",
-    "ndimage",
-    "nearest",
-    "outline_keys",
-    "pack",
-    "squared_distances",
-    "tile_shape",
-    "value_set_distances",
-    "warp",
-    "xp",
-]
-
-
 PRUNES = False
 VALUES_PER_TASK = 2**25
 

@@ -38,12 +38,7 @@ class Finder(Protocol):
 
 class TreeFinder:
     def __init__(
-        self,
-        backend: Backend,
-        sets: PointSets,
-        norm: Norm,
-        rank: int = 1,
-        wanted: Wanted = "all",
+        self, backend: Backend, sets: PointSets, norm: Norm, rank: int = 1, wanted: Wanted = "all"
     ) -> None:
         self._largest_only = wanted == "largest"
         self._backend, self._norm, self._rank, self.held = backend, norm, rank, 0
@@ -109,10 +104,8 @@ class TransformFinder:
         most = max(1, self._backend.VALUES_PER_TASK // self.held)
         for first in range(0, len(sources), most):
             part = slice(first, first + most)
-            distances, (where, real) = (
-                self._transforms(targets[part]),
-                self._voxels(sources[part], width),
-            )
+            distances = self._transforms(targets[part])
+            (where, real) = self._voxels(sources[part], width)
             rows[part] = distances.take(where + self._offsets(len(where))) * real
         return rows
 
