@@ -10,12 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from gpuhaus._backend.device import Device, to_host
-from gpuhaus._backend.interface import Array, ValueSets
-from gpuhaus._core import checks
+from gpuhaus._backend.interface import ValueSets
+from gpuhaus._core import Array, Device, accepts_dlpack, checks, require_memory, to_host
 from gpuhaus._core.cost_model import choose_device
-from gpuhaus._core.dlpack import accepts_dlpack
-from gpuhaus._core.memory import require_memory
 from gpuhaus.distances._nearest.sets import starts_of
 from gpuhaus.errors import InputError
 

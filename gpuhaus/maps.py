@@ -5,14 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gpuhaus._backend.device import Device
-from gpuhaus._backend.interface import Array, Fold, Geometry
-from gpuhaus._core import checks
+from gpuhaus._backend.interface import Fold, Geometry
+from gpuhaus._core import Array, Device, accepts_dlpack, checks, require_memory
 from gpuhaus._core.axes import Layout, layout_of
 from gpuhaus._core.checks import Metric, PerAxis, Spacing
 from gpuhaus._core.cost_model import choose_device
-from gpuhaus._core.dlpack import accepts_dlpack
-from gpuhaus._core.memory import require_memory
 from gpuhaus.distances.transform import place_transforms
 from gpuhaus.distances.windowed import axis_costs, capped_distances, fold_axis
 

@@ -10,8 +10,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
-from gpuhaus._backend.device import to_host
-from gpuhaus._core.dlpack import accepts_dlpack
+from gpuhaus._core import accepts_dlpack, to_host
 
 _PANEL_INCHES = 4
 _ERROR_COLOURS = {"predicted only": "#e66100", "reference only": "#1f6fc4", "both": "#cccccc"}

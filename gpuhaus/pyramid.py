@@ -4,13 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gpuhaus._backend.device import Device
-from gpuhaus._backend.interface import Array, detail_dtype
-from gpuhaus._core import checks
+from gpuhaus._backend.interface import detail_dtype
+from gpuhaus._core import Array, Device, accepts_dlpack, checks, require_memory
 from gpuhaus._core.axes import Layout, layout_of
 from gpuhaus._core.cost_model import choose_device
-from gpuhaus._core.dlpack import accepts_dlpack
-from gpuhaus._core.memory import require_memory
 
 _CPU_SECONDS_PER_BYTE = 1e-10
 

@@ -1,10 +1,18 @@
-"""How a long job says how far it has got."""
+"""How a long job says how far it has got, and what it has decided."""
 
+import logging
 import threading
 from collections.abc import Callable
 from typing import TypeAlias
 
 Progress: TypeAlias = Callable[[int, int], object]
+Advance: TypeAlias = Callable[[int], object]  # such as `Counter.add`
+
+log = logging.getLogger("gpuhaus")
+
+
+def ignore(_amount: int) -> None:
+    """For work that no one counts."""
 
 
 class Counter:

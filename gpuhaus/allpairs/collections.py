@@ -1,6 +1,5 @@
 """The collections of one job, opened together so that their masks are made alike."""
 
-import logging
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuhaus._core.progress import Progress
+from gpuhaus._core.progress import Progress, log
 from gpuhaus.allpairs.gallery import Gallery
 from gpuhaus.allpairs.top_k import Matches, checked_k, spare_matches
 from gpuhaus.errors import InputError
@@ -69,7 +68,7 @@ class Collections:
         loaded = load_together(sources, reading, reading.agreed(held), progress)
         for (given, source), masks in zip(unread, loaded, strict=True):
             for line in left_out(source, range(len(source)), masks.bits, masks.faults):
-                logging.getLogger("gpuhaus").info(line)
+                log.info(line)
             if masks.bits.blank().all():
                 title = given if isinstance(given, str | os.PathLike) else "the collection"
                 raise InputError(f"{title} has no picture with any foreground")

@@ -5,13 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuhaus._backend.device import Device
-from gpuhaus._backend.interface import Array
-from gpuhaus._core import checks
+from gpuhaus._core import Array, Device, checks, require_memory
 from gpuhaus._core.bits import Bits
 from gpuhaus._core.checks import PerAxis
 from gpuhaus._core.cost_model import choose_device
-from gpuhaus._core.memory import require_memory
 from gpuhaus.allpairs.tiling import blocks
 from gpuhaus.errors import InputError
 

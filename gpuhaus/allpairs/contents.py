@@ -4,9 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from gpuhaus._backend.device import Device
-from gpuhaus._backend.interface import Array
-from gpuhaus._core import checks
+from gpuhaus._core import Array, Device, checks
 from gpuhaus._core.names import Numbers
 from gpuhaus.allpairs.comparison import check_same_shape, checked_stack
 from gpuhaus.errors import InputError

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuhaus._backend.interface import Array
+from gpuhaus._core import Array
 from gpuhaus.errors import InputError
 
 _STEPS = 2**22

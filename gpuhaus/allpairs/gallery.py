@@ -6,13 +6,10 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from gpuhaus._backend.device import Device, requested_device, to_host
-from gpuhaus._backend.interface import Array
-from gpuhaus._core import checks
+from gpuhaus._backend.device import requested_device
+from gpuhaus._core import Array, Device, accepts_dlpack, checks, require_memory, to_host
 from gpuhaus._core.bits import Bits
 from gpuhaus._core.checks import PerAxis
-from gpuhaus._core.dlpack import accepts_dlpack
-from gpuhaus._core.memory import require_memory
 from gpuhaus._core.names import Numbers, distinct_names, unseen
 from gpuhaus._core.progress import Progress
 from gpuhaus.allpairs.comparison import Comparison, Packed, checked_settings

@@ -5,11 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from gpuhaus._backend.device import Device, namespace, to_host
-from gpuhaus._backend.interface import Array
+from gpuhaus._core import Array, Device, accepts_dlpack, namespace, require_memory, to_host
 from gpuhaus._core.checks import PerAxis
-from gpuhaus._core.dlpack import accepts_dlpack
-from gpuhaus._core.memory import require_memory
 from gpuhaus._core.progress import Counter, Progress
 from gpuhaus.allpairs.comparison import Comparison, checked_stacks
 from gpuhaus.allpairs.tiling import Tile

@@ -10,9 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuhaus._backend.device import Device, namespace
-from gpuhaus._backend.interface import Array
-from gpuhaus._core import checks
+from gpuhaus._core import Array, Device, checks, namespace
 from gpuhaus.allpairs.costs import Costs
 from gpuhaus.allpairs.tiling import Tile
 from gpuhaus.allpairs.walking import Walk

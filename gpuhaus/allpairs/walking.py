@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpuhaus._backend.device import Device
-from gpuhaus._backend.interface import Array, Geometry
+from gpuhaus._backend.interface import Geometry
+from gpuhaus._core import Array, Device
 from gpuhaus._core.progress import Counter, Progress
 from gpuhaus.allpairs.comparison import Comparison, Packed
 from gpuhaus.allpairs.tiling import Tile, pair_count, tiles

@@ -8,7 +8,7 @@ import typer
 
 from gpuhaus import synthetic
 from gpuhaus._backend.device import use_device
-from gpuhaus._core.memory import require_memory
+from gpuhaus._core import require_memory
 from gpuhaus.allpairs.gallery import Gallery
 from gpuhaus.cli import messages, options
 

@@ -59,7 +59,12 @@ def threshold(
     names taken as numbers.
     """
     first, second = FrameSource(x), FrameSource(y)
-    _check_outputs([x, y], first.files + second.files, out, masks, surface)
+    if surface:
+        options.check_figure(surface, "--surface", [])
+    output.check_destinations([out, surface], first.files + second.files, masks)
+    for path, source in itertools.product(filter(None, (masks, surface)), (x, y)):
+        if output.real(source) in output.real(path).parents:
+            raise InputError(f"cannot write {path}: inside {source} it would be taken for frames")
     chosen = method or ("track" if background else "full")
     if background and not method:
         messages.say("method track: the frames are a video")
@@ -104,29 +109,6 @@ def threshold(
 
 def _worth(frame: detection.ThresholdedFrame) -> tuple[bool, float]:
     return frame.shares, frame.found.mutual_information
-
-
-def _check_outputs(
-    sources: list[Path],
-    files: list[Path],
-    out: Path | None,
-    masks: Path | None,
-    surface: Path | None,
-) -> None:
-    if surface:
-        options.check_figure(surface, "--surface", files)
-    if out:
-        output.check_destination(out, files)
-    for path, source in itertools.product(filter(None, (masks, surface)), sources):
-        if output.real(source) in output.real(path).parents:
-            raise InputError(f"cannot write {path}: inside {source} it would be taken for frames")
-    chosen = [output.real(path) for path in (out, surface, masks) if path]
-    if len(set(chosen)) < len(chosen) or (
-        masks and output.real(masks) in [path.parent for path in chosen]
-    ):
-        raise InputError(
-            "--out, --surface and --masks must be apart: no two the same, and none inside --masks"
-        )
 
 
 def _draw(path: Path, frame: detection.ThresholdedFrame, thresholds: int) -> None:

@@ -4,12 +4,9 @@ import functools
 
 import numpy as np
 
-from gpuhaus._backend.device import Device
-from gpuhaus._backend.interface import COLOUR_CODES, Array
-from gpuhaus._core import checks
+from gpuhaus._backend.interface import COLOUR_CODES
+from gpuhaus._core import Array, Device, accepts_dlpack, checks, require_memory
 from gpuhaus._core.cost_model import choose_device
-from gpuhaus._core.dlpack import accepts_dlpack
-from gpuhaus._core.memory import require_memory
 from gpuhaus.errors import InputError
 
 SIDE = 256

@@ -6,11 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from gpuhaus._backend.device import Device, to_host, use_device
-from gpuhaus._backend.interface import COLOUR_CODES, Array
-from gpuhaus._core import checks
-from gpuhaus._core.dlpack import accepts_dlpack
-from gpuhaus._core.memory import require_memory
+from gpuhaus._backend.device import use_device
+from gpuhaus._backend.interface import COLOUR_CODES
+from gpuhaus._core import Array, Device, accepts_dlpack, checks, require_memory, to_host
 from gpuhaus._core.names import Numbers, checked_names, unseen
 from gpuhaus._core.progress import Counter, Progress
 from gpuhaus.allpairs.top_k import Matches, checked_k

@@ -5,12 +5,9 @@ from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 
-from gpuhaus._backend.device import Device, to_host
-from gpuhaus._backend.interface import COLOUR_CODES, FEATURE_LANES, Array
-from gpuhaus._core import checks
+from gpuhaus._backend.interface import COLOUR_CODES, FEATURE_LANES
+from gpuhaus._core import Array, Device, accepts_dlpack, checks, require_memory, to_host
 from gpuhaus._core.cost_model import choose_device
-from gpuhaus._core.dlpack import accepts_dlpack
-from gpuhaus._core.memory import require_memory
 from gpuhaus.allpairs.tiling import blocks
 from gpuhaus.allpairs.top_k import Matches, best_listed, spare_matches
 from gpuhaus.errors import InputError

@@ -6,12 +6,8 @@ from typing import NamedTuple, get_args
 
 import numpy as np
 
-from gpuhaus._backend.device import Device, namespace
-from gpuhaus._backend.interface import Array
-from gpuhaus._core import checks
+from gpuhaus._core import Array, Device, accepts_dlpack, checks, namespace, require_memory
 from gpuhaus._core.cost_model import choose_device
-from gpuhaus._core.dlpack import accepts_dlpack
-from gpuhaus._core.memory import require_memory
 from gpuhaus.errors import InputError
 from gpuhaus.thresholding import Tracker, detect, fuse
 from gpuhaus.thresholding.fusion import Fusion

@@ -5,10 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuhaus._backend.device import to_host
-from gpuhaus._backend.interface import Array
-from gpuhaus._core import checks
-from gpuhaus._core.dlpack import accepts_dlpack
+from gpuhaus._core import Array, accepts_dlpack, checks, to_host
 from gpuhaus.errors import InputError
 
 

@@ -6,12 +6,8 @@ from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
-from gpuhaus._backend.device import Device, to_host
-from gpuhaus._backend.interface import Array
-from gpuhaus._core import checks
+from gpuhaus._core import Array, Device, accepts_dlpack, checks, require_memory, to_host
 from gpuhaus._core.cost_model import choose_device
-from gpuhaus._core.dlpack import accepts_dlpack
-from gpuhaus._core.memory import require_memory
 from gpuhaus.detection.background import finite_frames
 from gpuhaus.detection.boxes import checked_boxes, match_boxes
 from gpuhaus.errors import InputError

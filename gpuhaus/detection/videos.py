@@ -7,11 +7,8 @@ from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 import numpy as np
 
 from gpuhaus import thresholding
-from gpuhaus._backend.device import Device, namespace
-from gpuhaus._backend.interface import Array
 from gpuhaus._backend.threads import in_order
-from gpuhaus._core import checks
-from gpuhaus._core.dlpack import accepts_dlpack
+from gpuhaus._core import Array, Device, accepts_dlpack, checks, namespace
 from gpuhaus.detection.background import background_scores
 from gpuhaus.errors import InputError
 from gpuhaus.thresholding.fusion import Fusion

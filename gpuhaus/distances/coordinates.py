@@ -5,11 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from gpuhaus._backend.device import HOST, Device, namespace
-from gpuhaus._backend.interface import Array
-from gpuhaus._core import checks
+from gpuhaus._core import HOST, Array, Device, checks, namespace, require_memory
 from gpuhaus._core.cost_model import choose_device
-from gpuhaus._core.memory import require_memory
 from gpuhaus.distances._nearest.finders import SEARCH_SECONDS
 from gpuhaus.distances._nearest.sets import PointSets, starts_of
 from gpuhaus.errors import InputError

@@ -5,12 +5,10 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from gpuhaus._backend.device import Device
-from gpuhaus._backend.interface import Array, Outline
-from gpuhaus._core import checks
+from gpuhaus._backend.interface import Outline
+from gpuhaus._core import Array, Device, accepts_dlpack, checks
 from gpuhaus._core.axes import Layout, layout_of
 from gpuhaus._core.checks import Metric, Spacing
-from gpuhaus._core.dlpack import accepts_dlpack
 from gpuhaus._core.progress import Progress
 from gpuhaus.distances import coordinates
 from gpuhaus.distances._nearest import search

@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from gpuhaus._backend.device import Device, namespace, to_host
-from gpuhaus._backend.interface import Array, Norm, Outline
-from gpuhaus._core import checks
+from gpuhaus._backend.interface import Norm, Outline
+from gpuhaus._core import Array, Device, checks, namespace, to_host
 from gpuhaus.distances._nearest.finders import TreeFinder
 from gpuhaus.distances.voxels import VoxelFrame
 from gpuhaus.errors import InputError

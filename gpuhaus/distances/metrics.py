@@ -4,11 +4,9 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from gpuhaus._backend.interface import Array
-from gpuhaus._core import checks
+from gpuhaus._core import Array, accepts_dlpack, checks
 from gpuhaus._core.axes import layout_of
 from gpuhaus._core.checks import Spacing
-from gpuhaus._core.dlpack import accepts_dlpack
 from gpuhaus.distances.labels import by_component, checked_labels, numbered
 from gpuhaus.distances.scoring import NUMBERS, Convention, Empty, MaskMetrics, Scorer
 from gpuhaus.distances.voxels import VoxelFrame

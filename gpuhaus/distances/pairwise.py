@@ -2,10 +2,8 @@
 
 from typing import Any, Literal
 
-from gpuhaus._backend.interface import Array
-from gpuhaus._core import checks
+from gpuhaus._core import Array, accepts_dlpack, checks
 from gpuhaus._core.checks import Metric, PerAxis, Spacing
-from gpuhaus._core.dlpack import accepts_dlpack
 from gpuhaus._core.progress import Progress
 from gpuhaus.allpairs.comparison import Comparison, checked_stacks
 from gpuhaus.allpairs.matrices import matrix_of

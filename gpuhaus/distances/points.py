@@ -3,10 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from gpuhaus._backend.interface import Array
-from gpuhaus._core import checks
+from gpuhaus._core import Array, accepts_dlpack, checks
 from gpuhaus._core.checks import Metric
-from gpuhaus._core.dlpack import accepts_dlpack
 from gpuhaus._core.progress import Progress
 from gpuhaus.distances import coordinates
 from gpuhaus.distances._nearest import search

@@ -5,9 +5,8 @@ from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 
-from gpuhaus._backend.device import Device, namespace
-from gpuhaus._backend.interface import Array, Backend, Norm, Outline
-from gpuhaus._core import checks
+from gpuhaus._backend.interface import Backend, Norm, Outline
+from gpuhaus._core import Array, Device, checks, namespace
 from gpuhaus.distances._nearest import finders
 from gpuhaus.distances._nearest.sets import PointSets, measured_in_batches
 from gpuhaus.distances.voxels import VoxelFrame
@@ -35,7 +34,6 @@ class MaskMetrics(NamedTuple):
     components: dict[int, "MaskMetrics"] | None = None
 
 
-DISTANCES = MaskMetrics._fields[:4]
 SCORES = MaskMetrics._fields[:7]
 NUMBERS = MaskMetrics._fields[:9]
 

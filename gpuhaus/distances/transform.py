@@ -6,14 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from gpuhaus._backend.device import Device, namespace
-from gpuhaus._backend.interface import Array, Norm
-from gpuhaus._core import checks
+from gpuhaus._backend.interface import Norm
+from gpuhaus._core import Array, Device, accepts_dlpack, checks, namespace, require_memory
 from gpuhaus._core.axes import Layout, layout_of
 from gpuhaus._core.checks import Metric, Spacing
 from gpuhaus._core.cost_model import choose_device
-from gpuhaus._core.dlpack import accepts_dlpack
-from gpuhaus._core.memory import require_memory
 from gpuhaus.errors import InputError
 
 TRANSFORM_SECONDS = 2e-9  # on one CPU thread, for each voxel and axis

@@ -4,9 +4,7 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from gpuhaus._backend.device import namespace
-from gpuhaus._backend.interface import Array
-from gpuhaus._core import checks
+from gpuhaus._core import Array, checks, namespace
 from gpuhaus.distances._nearest.finders import Wanted
 from gpuhaus.distances._nearest.sets import PointSets
 from gpuhaus.errors import InputError

@@ -4,13 +4,11 @@ import math
 
 import numpy as np
 
-from gpuhaus._backend.device import Device, to_host
-from gpuhaus._backend.interface import PATTERN_BITS, Array, Outline
-from gpuhaus._core import checks
+from gpuhaus._backend.interface import PATTERN_BITS, Outline
+from gpuhaus._core import Array, Device, checks, require_memory, to_host
 from gpuhaus._core.axes import Layout
 from gpuhaus._core.checks import Spacing
 from gpuhaus._core.cost_model import choose_device
-from gpuhaus._core.memory import require_memory
 from gpuhaus.distances._nearest.sets import PointSets
 from gpuhaus.distances.areas import cell_areas
 from gpuhaus.distances.transform import measured_axes

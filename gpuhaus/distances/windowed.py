@@ -5,8 +5,8 @@ import math
 
 import numpy as np
 
-from gpuhaus._backend.device import namespace
-from gpuhaus._backend.interface import Array, Backend, Fold, Geometry
+from gpuhaus._backend.interface import Backend, Fold, Geometry
+from gpuhaus._core import Array, namespace
 from gpuhaus._core.checks import Metric
 
 

@@ -1,7 +1,6 @@
 """Score every case of a data set, in memory."""
 
 import contextlib
-import logging
 import os
 import threading
 from collections.abc import Iterator, Sequence
@@ -10,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from gpuhaus._backend.threads import for_each
-from gpuhaus._core.progress import Counter, Progress
+from gpuhaus._core.progress import Counter, Progress, log
 from gpuhaus.evaluation.cases import Case
 from gpuhaus.evaluation.scoring import Inspector, Outcome, Settings, logged, score_case
 from gpuhaus.io import output
@@ -36,7 +35,7 @@ def _drawing_into(folder: Path | None) -> Iterator[Inspector | None]:
 
     with output.new_folder(folder) as draft:
         yield draw
-    logging.getLogger("gpuhaus").info(f"drew the errors into {folder}")
+    log.info(f"drew the errors into {folder}")
 
 
 def score_cases(

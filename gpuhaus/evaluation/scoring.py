@@ -1,6 +1,5 @@
 """One case, from its two files to its numbers."""
 
-import logging
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
@@ -8,6 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from gpuhaus._core import checks
+from gpuhaus._core.progress import log
 from gpuhaus.distances import label_metrics
 from gpuhaus.distances.scoring import NUMBERS, Convention, Empty, Scorer
 from gpuhaus.errors import InputError
@@ -141,5 +141,5 @@ def score_case(case: Case, settings: Settings, inspect: Inspector | None = None)
 def logged(outcome: Outcome) -> Outcome:
     """Say at once that a case has failed, since the others may take long."""
     if outcome.error:
-        logging.getLogger("gpuhaus").info(f"error: case {outcome.name}: {outcome.error}")
+        log.info(f"error: case {outcome.name}: {outcome.error}")
     return outcome

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuhaus._core.memory import require_memory
+from gpuhaus._core import require_memory
 from gpuhaus.errors import InputError
 from gpuhaus.io import output
 from gpuhaus.io.pictures import naming_faults

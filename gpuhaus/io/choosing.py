@@ -1,6 +1,5 @@
 """The automatic choices of foreground, fit and size."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, get_args
@@ -9,6 +8,7 @@ import numpy as np
 
 from gpuhaus._core import checks
 from gpuhaus._core.bits import Bits
+from gpuhaus._core.progress import log
 from gpuhaus.errors import InputError
 from gpuhaus.io.binarise import dark_border_share
 from gpuhaus.io.preparing import (
@@ -22,8 +22,6 @@ from gpuhaus.io.preparing import (
     read_each,
 )
 from gpuhaus.io.sources import Source
-
-_log = logging.getLogger("gpuhaus")
 
 DEFAULT_SIZE = 256
 _SAMPLE = 128  # pictures whose borders decide the foreground
@@ -63,7 +61,7 @@ class Reading:
         for option, name in (("foreground", "foreground"), ("fit", "fit"), ("size", "shape")):
             if getattr(self, name) not in ("auto", None, getattr(chosen, name)):
                 raise InputError(f"{first} has {chosen}, so --{option} cannot change it")
-        _log.info(f"{chosen}, from {first}")
+        log.info(f"{chosen}, from {first}")
         return chosen
 
 

@@ -2,7 +2,6 @@
 
 import functools
 import itertools
-import logging
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,15 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from gpuhaus._core import require_memory
 from gpuhaus._core.bits import Bits
-from gpuhaus._core.memory import require_memory
-from gpuhaus._core.progress import Counter, Progress
+from gpuhaus._core.progress import Counter, Progress, log
 from gpuhaus.io.binarise import dark_border_share
 from gpuhaus.io.choosing import Reading, choose
 from gpuhaus.io.preparing import Fit, Foreground, Preprocessing, pixels, prepare
 from gpuhaus.io.sources import Source, open_source
-
-_log = logging.getLogger("gpuhaus")
 
 _BORDERS_CHECKED = 16
 
@@ -58,7 +55,7 @@ def load_together(
         return []
     chosen, decisions, known = (fixed, [], []) if fixed else choose(sources, reading)
     for decision in decisions:
-        _log.info(decision)
+        log.info(decision)
     total = sum(map(len, sources))
     what = f"{total:,} masks of {pixels(chosen.shape)}"
     require_memory(total * math.prod(chosen.shape) // 8, what, "fit them smaller, or use a store")
@@ -73,7 +70,7 @@ def load_together(
         sample = bits[:: -(-len(bits) // _BORDERS_CHECKED)]
         edges = [dark_border_share(mask) for mask in sample if not mask.all()]
         if reading.foreground == "auto" and np.median(edges or [0]) > 0.9:
-            _log.info(
+            log.info(
                 f"warning: {source.names[0]} has foreground all round its edge; is it inverted?"
             )
     return loaded

@@ -7,7 +7,7 @@ from typing import Any, BinaryIO, TypeAlias
 
 import numpy as np
 
-from gpuhaus._backend.device import to_host
+from gpuhaus._core import to_host
 from gpuhaus._core.dlpack import from_caller
 from gpuhaus.io import output
 

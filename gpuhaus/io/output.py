@@ -2,7 +2,6 @@
 
 import contextlib
 import csv
-import logging
 import os
 import re
 import secrets
@@ -13,6 +12,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO, TextIO, TypeAlias
 
+from gpuhaus._core.progress import log
 from gpuhaus.errors import InputError
 
 # A name that is not valid Unicode keeps its bytes, so that it still finds its file.
@@ -20,7 +20,6 @@ TABLE_TEXT: dict[str, Any] = {"encoding": "utf-8", "errors": "surrogateescape", 
 STDOUT = Path("-")
 Destination: TypeAlias = str | os.PathLike[str] | None
 
-_log = logging.getLogger("gpuhaus")
 _FORMULA_STARTS = tuple("=+-@\t\r\n ")
 
 
@@ -194,7 +193,7 @@ def text_file(path: Destination) -> Iterator[TextIO]:
         return
     with replacing(Path(path)) as draft, draft.open("w", **TABLE_TEXT) as file:
         yield file
-    _log.info(f"wrote {path}")
+    log.info(f"wrote {path}")
 
 
 @contextlib.contextmanager
@@ -202,7 +201,7 @@ def binary_file(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """A file that appears whole."""
     with replacing(Path(path)) as draft, draft.open("wb") as file:
         yield file
-    _log.info(f"wrote {path}")
+    log.info(f"wrote {path}")
 
 
 def write_table(path: Destination, columns: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:

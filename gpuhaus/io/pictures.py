@@ -10,8 +10,8 @@ from typing import Any, NoReturn
 import numpy as np
 from PIL import Image, ImageOps, ImageSequence, UnidentifiedImageError
 
+from gpuhaus._core import require_memory
 from gpuhaus._core.checks import check_sides
-from gpuhaus._core.memory import require_memory
 from gpuhaus.errors import InputError
 
 SUFFIXES = frozenset(

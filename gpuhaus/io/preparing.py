@@ -11,6 +11,7 @@ import numpy as np
 from gpuhaus._backend.threads import for_each
 from gpuhaus._core import checks
 from gpuhaus._core.bits import Bits, packed_rows
+from gpuhaus._core.progress import Advance, ignore
 from gpuhaus.errors import InputError
 from gpuhaus.io import fit as fitting
 from gpuhaus.io.binarise import dark_pixels
@@ -75,7 +76,7 @@ def read_each(
     out: Any,
     *,
     skip_bad: bool,
-    advance: Callable[[int], object] = lambda _: None,
+    advance: Advance = ignore,
     per_task: int | None = None,
 ) -> dict[int, str]:
     """Read images into `out`, in parallel, and return why any that were skipped could not be read.
@@ -110,7 +111,7 @@ def prepare(
     *,
     skip_bad: bool,
     known: dict[int, Bits] | None = None,
-    advance: Callable[[int], object] = lambda _: None,
+    advance: Advance = ignore,
 ) -> tuple[Bits, dict[int, str]]:
     """Some of a source's images, and the faults of those that were skipped, which are left blank.
 

@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image
 
-from gpuhaus._backend.device import HOST, Device, find_cupy_a_cache
+from gpuhaus._backend.device import find_cupy_a_cache
 from gpuhaus._backend.threads import for_each
-from gpuhaus._core import checks
+from gpuhaus._core import HOST, Device, checks
 from gpuhaus._core.dlpack import from_caller
 from gpuhaus._core.names import Numbers
 from gpuhaus.errors import InputError

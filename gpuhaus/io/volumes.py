@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image, ImageOps, ImageSequence
 
-from gpuhaus._core import checks
-from gpuhaus._core.memory import require_memory
+from gpuhaus._core import checks, require_memory
 from gpuhaus.errors import InputError
 from gpuhaus.io.pictures import is_min_is_white, naming_faults, opened
 

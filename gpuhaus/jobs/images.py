@@ -1,8 +1,6 @@
 """A run's masks in its store: prepared once, and checked against the inputs on every resume."""
 
 import hashlib
-import logging
-from collections.abc import Callable
 from enum import IntEnum
 from pathlib import Path
 from typing import Any
@@ -12,14 +10,13 @@ import numpy as np
 from gpuhaus._backend.threads import for_each
 from gpuhaus._core.bits import Bits
 from gpuhaus._core.names import Numbers
+from gpuhaus._core.progress import Advance, ignore, log
 from gpuhaus.errors import InputError
 from gpuhaus.io.preparing import Preprocessing, SizesDiffer, left_out, prepare
 from gpuhaus.io.sources import Pictures, Source
 from gpuhaus.jobs import claims
 from gpuhaus.jobs.plan import Side
 from gpuhaus.jobs.store import Store
-
-_log = logging.getLogger("gpuhaus")
 
 
 class State(IntEnum):
@@ -77,7 +74,7 @@ def rows_of(
     indices: range,
     preprocessing: Preprocessing,
     skip_bad: bool,
-    advance: Callable[[int], object] = lambda _: None,
+    advance: Advance = ignore,
 ) -> tuple[np.ndarray, list[str]]:
     """Images as the store keeps them, and a line for people on each that is left out."""
     bits, faults = prepare(source, indices, preprocessing, skip_bad=skip_bad, advance=advance)
@@ -159,7 +156,7 @@ def _compare(
             raise InputError(
                 f"{source.describe(part[place])} has changed since {store.path} was started"
             )
-        _log.info(f"{source.describe(part[place])} was skipped, and stays out of this run")
+        log.info(f"{source.describe(part[place])} was skipped, and stays out of this run")
 
 
 def read_block(

@@ -57,6 +57,11 @@ class Side:
         return range(self.chunks)[block * each : (block + 1) * each]
 
 
+def _row_bytes(comparison: Comparison) -> int:
+    """An image's state, and its mask."""
+    return 1 + -(-math.prod(comparison.shape) // 8)
+
+
 class Plan:
     """`sides` has one collection that meets itself, or two."""
 
@@ -64,12 +69,16 @@ class Plan:
         self.comparison, self.keep, self.sides = comparison, keep, sides
         self.x, self.y, self.within = sides[0], sides[-1], len(sides) == 1
         self.k = checked_k(top, self.y.count, self.within)
+        self._columns = None if self.within else self.y.count
+        self.pairs = pair_count(self.x.count, self._columns)
+        self.row_bytes = _row_bytes(comparison)
 
     @classmethod
     def make(
         cls, comparison: Comparison, keep: Keep, top: int, counts: list[int], tile: int | None
     ) -> "Plan":
-        row_bytes, depth = 1 + -(-math.prod(comparison.shape) // 8), comparison.geometry.depth
+        row_bytes = _row_bytes(comparison)
+        depth = comparison.geometry.depth
         top = min(top, counts[-1])
         worthwhile = math.isqrt(_WORTHWHILE_PIXELS // math.prod(comparison.geometry.shape))
         per_pair = {"top": 0, "scores": 8, "histograms": 4 * (depth + 1)}[keep]
@@ -86,28 +95,13 @@ class Plan:
 
     @property
     def tile_count(self) -> int:
-        return (
-            self.x.blocks * (self.x.blocks + 1) // 2
-            if self.within
-            else self.x.blocks * self.y.blocks
-        )
+        above = pair_count(self.x.blocks, None if self.within else self.y.blocks)
+        return above + self.x.blocks if self.within else above
 
     def tiles(self) -> list[Tile]:
         """Largest first, so that dealing them out in turn gives even shares."""
         every = tiles(self.x.count, self._columns, self.x.block, self.y.block)
         return sorted(every, key=lambda tile: tile.pairs, reverse=True)
-
-    @property
-    def _columns(self) -> int | None:
-        return None if self.within else self.y.count
-
-    @property
-    def pairs(self) -> int:
-        return pair_count(self.x.count, self._columns)
-
-    @property
-    def row_bytes(self) -> int:
-        return 1 + -(-math.prod(self.comparison.shape) // 8)
 
     @property
     def tile_bytes(self) -> int:
@@ -144,19 +138,13 @@ class Plan:
         size = sum(s.count for s in self.sides) * self.row_bytes
         files = 2 * sum(s.chunks for s in self.sides)
         if self.keep == "top":
-            bits = (
-                self.x.count
-                * self.k
-                * (self.y.blocks + 1)
-                * (samples * depth * self.y.count).bit_length()
-            )
+            values = self.x.count * self.k * (self.y.blocks + 1)
+            bits = (samples * depth * self.y.count).bit_length()
             files += self.x.blocks * (self.y.blocks + 1)
         else:
-            each = (
-                (samples * depth).bit_length()
-                if self.keep == "scores"
-                else (depth + 1) * samples.bit_length()
-            )
-            bits = (self.pairs + self.within * self.x.count * self.x.block // 2) * each
-            files = files + self.tile_count
-        return size + bits // 8 + 4096 * files, files
+            values = self.pairs + self.within * self.x.count * self.x.block // 2
+            bits = (samples * depth).bit_length()
+            if self.keep == "histograms":
+                bits = (depth + 1) * samples.bit_length()
+            files += self.tile_count
+        return size + values * bits // 8 + 4096 * files, files

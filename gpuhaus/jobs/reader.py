@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuhaus._backend.device import HOST
-from gpuhaus._core.memory import require_memory
+from gpuhaus._core import HOST, require_memory
 from gpuhaus.allpairs.costs import Costs
 from gpuhaus.allpairs.tiling import blocks
 from gpuhaus.allpairs.top_k import Matches, TopK, checked_k, matches_of

@@ -1,13 +1,13 @@
 """Compute one tile of a store, and keep track of which are there."""
 
 import itertools
-import logging
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from gpuhaus._backend.device import Device
+from gpuhaus._core import Device
+from gpuhaus._core.progress import Advance, ignore, log
 from gpuhaus.allpairs.comparison import Comparison, Packed
 from gpuhaus.allpairs.costs import Costs
 from gpuhaus.allpairs.matrices import fill_matrix
@@ -15,11 +15,10 @@ from gpuhaus.allpairs.tiling import Tile
 from gpuhaus.allpairs.top_k import best_keys, merged
 from gpuhaus.allpairs.walking import Walk
 from gpuhaus.io.preparing import Preprocessing
+from gpuhaus.io.sources import Source
 from gpuhaus.jobs import images
 from gpuhaus.jobs.plan import LEFT_OUT, Plan, Side
 from gpuhaus.jobs.store import Store
-
-_log = logging.getLogger("gpuhaus")
 
 _SMALLEST_PIECE = 32
 
@@ -96,6 +95,20 @@ class Tiles:
             for other in others:
                 store.discard("parts", block, other)
 
+    def prepare(
+        self,
+        side: Side,
+        chunk: int,
+        source: Source,
+        indices: range,
+        skip_bad: bool,
+        advance: Advance = ignore,
+    ) -> tuple[int, list[str]]:
+        """Store a chunk of masks. Returns their number, and a line on each that is left out."""
+        rows, lines = images.rows_of(source, indices, self.preprocessing, skip_bad, advance)
+        images.write_chunk(self.store, side, chunk, rows)
+        return len(indices), lines
+
     def compute(self, tile: Tile, device: Device, check_stop: Callable[[], None]) -> None:
         """Compute a tile and write it. Running out of memory cuts it into smaller pieces."""
         while True:
@@ -108,7 +121,7 @@ class Tiles:
                 if piece <= _SMALLEST_PIECE:
                     raise
             piece = self._pieces[device.name] = max(-(-piece // 2), _SMALLEST_PIECE)
-            _log.info(f"out of memory on {device.name}; going on {piece:,} images at a time")
+            log.info(f"out of memory on {device.name}; going on {piece:,} images at a time")
         for chunk, values in zip(self._chunks(tile), results, strict=True):
             self.store.write(self._array, *chunk, values=values)
 

@@ -1,19 +1,17 @@
 """Start or resume an all-pairs run."""
 
 import dataclasses
-import logging
 import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, get_args
 
-from gpuhaus._backend.device import HOST, Device
 from gpuhaus._backend.limits import free_host_bytes
 from gpuhaus._backend.threads import thread_count
-from gpuhaus._core import checks
+from gpuhaus._core import HOST, Device, checks
 from gpuhaus._core.checks import PerAxis
 from gpuhaus._core.memory import describe_bytes
-from gpuhaus._core.progress import Counter, Progress
+from gpuhaus._core.progress import Counter, Progress, log
 from gpuhaus.allpairs.comparison import checked_settings
 from gpuhaus.allpairs.tiling import Tile
 from gpuhaus.errors import InputError
@@ -22,13 +20,11 @@ from gpuhaus.io.choosing import Reading, choose
 from gpuhaus.io.preparing import Fit, Foreground
 from gpuhaus.io.sources import Source, open_source
 from gpuhaus.jobs import claims, images, workers
-from gpuhaus.jobs.plan import Keep, Plan, Side
+from gpuhaus.jobs.plan import Keep, Plan
 from gpuhaus.jobs.reader import Run
 from gpuhaus.jobs.results import Tiles, comparison_of
 from gpuhaus.jobs.status import Journal
 from gpuhaus.jobs.store import Store, require_disk
-
-_log = logging.getLogger("gpuhaus")
 
 _MOST_TILES = 5_000_000
 _REMEDY = "keep only the top matches, or fewer of them"
@@ -36,7 +32,7 @@ _REMEDY = "keep only the top matches, or fewer of them"
 
 def _check_room(path: Path, plan: Plan, share_left: float) -> None:
     size, files = plan.storage()
-    _log.info(
+    log.info(
         f"{plan.pairs:,} pairs in {plan.tile_count:,} tiles; the store takes at most about "
         f"{describe_bytes(size)} in {files:,} files"
     )
@@ -69,20 +65,6 @@ def _create(path: Path, sources: list[Source], options: dict[str, Any], reading:
     Store.create(path, record, plan.grids(), notes)
 
 
-def _prepare_chunk(
-    tiles: Tiles,
-    side: Side,
-    chunk: int,
-    source: Source,
-    indices: range,
-    skip_bad: bool,
-    advance: Callable[[int], object] = lambda _: None,
-) -> tuple[int, list[str]]:
-    rows, lines = images.rows_of(source, indices, tiles.preprocessing, skip_bad, advance)
-    images.write_chunk(tiles.store, side, chunk, rows)
-    return len(indices), lines
-
-
 def _prepare(
     tiles: Tiles, sources: list[Source], skip_bad: bool, client: Any, progress: Progress | None
 ) -> None:
@@ -103,10 +85,9 @@ def _prepare(
         if store.has(side.name, chunk, verify=True):
             advance(len(side.in_chunk(chunk)))
             return
-        for line in _prepare_chunk(
-            tiles, side, chunk, source, side.in_chunk(chunk), skip_bad, advance
-        )[1]:
-            _log.info(line)
+        chunk_job = side, chunk, source, side.in_chunk(chunk), skip_bad
+        for line in tiles.prepare(*chunk_job, advance)[1]:
+            log.info(line)
 
     if not missing:
         return
@@ -117,16 +98,15 @@ def _prepare(
         (tiles, side, chunk, *source.portable(side.in_chunk(chunk)), skip_bad)
         for side, chunk, source in missing.values()
     )
-    for count, lines in workers.on_cluster(client, _prepare_chunk, jobs):
+    for count, lines in workers.on_cluster(client, Tiles.prepare, jobs):
         advance(count)
         for line in lines:
-            _log.info(line)
+            log.info(line)
 
 
 def _remote_tile(tiles: Tiles, tile: Tile) -> int:
-    tiles.compute(
-        tile, tiles.plan.comparison.choose_device(HOST, 0, tiles.plan.pairs), lambda: None
-    )
+    device = tiles.plan.comparison.choose_device(HOST, 0, tiles.plan.pairs)
+    tiles.compute(tile, device, lambda: None)
     return tile.pairs
 
 
@@ -142,7 +122,7 @@ def _compute(tiles: Tiles, pending: list[Tile], client: Any, journal: Journal) -
         journal.add(tile.pairs)
 
     device = plan.comparison.choose_device(HOST, 0, sum(tile.pairs for tile in pending))
-    _log.info(f"computing {len(pending):,} tiles on {'the CPU' if device.gpu is None else 'CUDA'}")
+    log.info(f"computing {len(pending):,} tiles on {'the CPU' if device.gpu is None else 'CUDA'}")
     at_once = min(thread_count(), free_host_bytes() // 4 // plan.tile_bytes)
     workers.on_this_node(work, pending, device, max(at_once, 1))
 
@@ -225,7 +205,7 @@ def run_pairs(
     tiles = Tiles(opened)
     plan, every = tiles.plan, tiles.plan.tiles()
     for decision in opened.record["decisions"]:
-        _log.info(decision)
+        log.info(decision)
     for side, source in zip(plan.sides, sources, strict=True):
         images.check_inputs(opened, side, source, tiles.preprocessing)
     if not is_new:

@@ -3,21 +3,20 @@
 import collections
 import contextvars
 import itertools
-import logging
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
 from typing import Any, Generic, TypeAlias, TypeVar
 
-from gpuhaus._backend.device import Device, requested_device, usable_gpus, use_device
+from gpuhaus._backend.device import requested_device, usable_gpus, use_device
 from gpuhaus._backend.threads import for_each, requested_threads, use_threads
-from gpuhaus._core import checks
+from gpuhaus._core import Device, checks
+from gpuhaus._core.progress import log
 from gpuhaus.errors import DeviceError, InputError
 
 Unit = TypeVar("Unit")
 Work: TypeAlias = Callable[[Unit, Device, Callable[[], None]], object]
 
-_log = logging.getLogger("gpuhaus")
 
 _STREAMS_PER_GPU = 4  # some read and write while the others compute
 _LEAST_IN_FLIGHT = 64
@@ -91,7 +90,7 @@ def _on_gpus(queue: _Queue[Unit], gpus: list[int]) -> dict[int, Exception]:
                 queue.drain(device)
         except (DeviceError, MemoryError) as error:
             if faults.setdefault(gpu, error) is error and len(faults) < len(gpus):
-                _log.info(f"going on without cuda:{gpu}: {error}")
+                log.info(f"going on without cuda:{gpu}: {error}")
 
     streams = gpus * _STREAMS_PER_GPU
     with ThreadPoolExecutor(len(streams)) as pool:

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuhaus._backend.device import namespace
-from gpuhaus._backend.interface import Array, Backend
+from gpuhaus._backend.interface import Backend
+from gpuhaus._core import Array, namespace
 
 WORKING_SIDE = 128
 _STAGES = (16, 3), (32, 3), (64, 2)  # a side, and its number of steps

@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuhaus._backend.device import Device, use_device
-from gpuhaus._backend.interface import Array
-from gpuhaus._core import checks
+from gpuhaus._backend.device import use_device
+from gpuhaus._core import Array, Device, checks
 from gpuhaus._core.cost_model import choose_device
 from gpuhaus._core.progress import Counter, Progress
 from gpuhaus.allpairs.tiling import blocks

@@ -7,11 +7,8 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from gpuhaus._backend.device import Device, namespace, to_host
-from gpuhaus._backend.interface import Array
-from gpuhaus._core import checks
+from gpuhaus._core import Array, Device, accepts_dlpack, checks, namespace, to_host
 from gpuhaus._core.checks import PerAxis
-from gpuhaus._core.dlpack import accepts_dlpack
 from gpuhaus.errors import InputError
 from gpuhaus.retrieval.model import BOUNDARY
 from gpuhaus.retrieval.searching import score_pairs

@@ -1,14 +1,12 @@
 """Groups of near-duplicates, from a search of a collection against itself."""
 
-import logging
 import numbers
 
 import numpy as np
 
-from gpuhaus._backend.device import Device, to_host
-from gpuhaus._backend.interface import Array
-from gpuhaus._core import checks
-from gpuhaus._core.dlpack import accepts_dlpack, from_caller
+from gpuhaus._core import Array, Device, accepts_dlpack, checks, to_host
+from gpuhaus._core.dlpack import from_caller
+from gpuhaus._core.progress import log
 from gpuhaus.allpairs.top_k import Matches
 from gpuhaus.errors import InputError
 from gpuhaus.io import output
@@ -77,7 +75,7 @@ def write_groups(
             scores = to_host(score_pairs(images, pairs_in(indices))).reshape(scores.shape)
     numbers = duplicate_groups(scores, indices, below)
     members = np.argsort(numbers, kind="stable")[np.count_nonzero(numbers < 0) :].tolist()
-    logging.getLogger("gpuhaus").info(
+    log.info(
         f"{len(members):,} pictures in {numbers.max() + 1:,} groups, "
         f"joined by {kind} under {below:.4g}"
     )

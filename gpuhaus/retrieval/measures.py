@@ -7,9 +7,7 @@ from typing import Protocol
 
 import numpy as np
 
-from gpuhaus._backend.device import namespace, to_host
-from gpuhaus._backend.interface import Array
-from gpuhaus._core import checks
+from gpuhaus._core import Array, checks, namespace, to_host
 from gpuhaus._core.checks import PerAxis
 from gpuhaus.allpairs.costs import Costs
 from gpuhaus.distances import boundary

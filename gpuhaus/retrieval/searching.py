@@ -4,12 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from gpuhaus._backend.device import Device, to_host
-from gpuhaus._backend.interface import Array
-from gpuhaus._core import checks
+from gpuhaus._core import Array, Device, accepts_dlpack, checks, require_memory, to_host
 from gpuhaus._core.checks import PerAxis
-from gpuhaus._core.dlpack import accepts_dlpack
-from gpuhaus._core.memory import require_memory
 from gpuhaus._core.progress import Progress
 from gpuhaus.allpairs.contents import contents_of
 from gpuhaus.allpairs.gallery import Gallery

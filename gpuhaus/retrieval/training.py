@@ -1,17 +1,13 @@
 """Train a `Model` from pairs or groups of images."""
 
-import logging
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
-from gpuhaus._backend.device import to_host
-from gpuhaus._backend.interface import Array
-from gpuhaus._core import checks
+from gpuhaus._core import Array, accepts_dlpack, checks, to_host
 from gpuhaus._core.checks import PerAxis
-from gpuhaus._core.dlpack import accepts_dlpack
-from gpuhaus._core.progress import Progress
+from gpuhaus._core.progress import Progress, log
 from gpuhaus.allpairs.contents import contents_of
 from gpuhaus.allpairs.gallery import Gallery
 from gpuhaus.errors import InputError
@@ -20,8 +16,6 @@ from gpuhaus.retrieval import alignment
 from gpuhaus.retrieval.batches import Batch, for_pairs
 from gpuhaus.retrieval.measures import MapCost, histograms
 from gpuhaus.retrieval.model import Model, features_of
-
-_log = logging.getLogger("gpuhaus")
 
 _DEFAULT_LEVELS = 6
 _SMALLEST_SIDE = 4
@@ -60,8 +54,8 @@ def labelled_pairs(
         kept = (places[labels.pairs] >= 0).all(axis=1)
         return places[labels.pairs[kept]], labels.similar[kept]
     if unlabelled := np.count_nonzero(labels < 0):
-        _log.info(f"left out, having no group: {unlabelled:,} pictures")
-    _log.info(f"{labels.max() + 1:,} groups")
+        log.info(f"left out, having no group: {unlabelled:,} pictures")
+    log.info(f"{labels.max() + 1:,} groups")
     kept = (labels >= 0) & (places >= 0)
     pairs, similar = pairs_of_groups(labels[kept])
     return places[kept][pairs], similar

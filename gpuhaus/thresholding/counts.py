@@ -5,9 +5,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from gpuhaus._backend.device import to_host
-from gpuhaus._backend.interface import Array, Backend, Signals, compared_dtype
-from gpuhaus._core import checks
+from gpuhaus._backend.interface import Backend, Signals, compared_dtype
+from gpuhaus._core import Array, checks, to_host
 from gpuhaus.errors import InputError
 from gpuhaus.thresholding.signals import Frames, in_type_of, quality
 

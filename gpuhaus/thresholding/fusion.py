@@ -3,11 +3,8 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple, TypeAlias, get_args
 
-from gpuhaus._backend.device import Device, namespace
-from gpuhaus._backend.interface import Array
-from gpuhaus._core import checks
+from gpuhaus._core import Array, Device, accepts_dlpack, checks, namespace
 from gpuhaus._core.axes import layout_of
-from gpuhaus._core.dlpack import accepts_dlpack
 from gpuhaus.maps import difference_map
 
 Fusion: TypeAlias = Literal["support", "and", "or"]

@@ -5,9 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuhaus._backend.device import to_host
-from gpuhaus._backend.interface import Array
-from gpuhaus._core.dlpack import accepts_dlpack
+from gpuhaus._core import Array, accepts_dlpack, to_host
 from gpuhaus.thresholding.counts import TIE, Tables, checked_grid, for_each_table
 from gpuhaus.thresholding.signals import Frames
 

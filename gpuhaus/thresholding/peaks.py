@@ -4,10 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuhaus._backend.device import Device, namespace, to_host
-from gpuhaus._backend.interface import Array
-from gpuhaus._core import checks
-from gpuhaus._core.dlpack import accepts_dlpack
+from gpuhaus._core import Array, Device, accepts_dlpack, checks, namespace, to_host
 from gpuhaus.errors import InputError
 from gpuhaus.thresholding.counts import TIE, checked_grids
 from gpuhaus.thresholding.signals import Frames, Thresholds, detect, points_that_count, quality

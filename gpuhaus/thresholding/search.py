@@ -6,10 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from gpuhaus._backend.interface import Array
-from gpuhaus._core import checks
-from gpuhaus._core.dlpack import accepts_dlpack
-from gpuhaus._core.memory import require_memory
+from gpuhaus._core import Array, accepts_dlpack, checks, require_memory
 from gpuhaus.errors import InputError
 from gpuhaus.thresholding import counts as tabling
 from gpuhaus.thresholding.counts import Candidates, Tables, for_each_table

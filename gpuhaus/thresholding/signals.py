@@ -6,12 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuhaus._backend.device import Device, namespace
-from gpuhaus._backend.interface import Array, Signals
-from gpuhaus._core import checks
+from gpuhaus._backend.interface import Signals
+from gpuhaus._core import Array, Device, accepts_dlpack, checks, namespace
 from gpuhaus._core.axes import Layout, layout_of
 from gpuhaus._core.cost_model import choose_device
-from gpuhaus._core.dlpack import accepts_dlpack
 from gpuhaus.errors import InputError
 
 _CPU_SECONDS_PER_POINT = 1.5e-9

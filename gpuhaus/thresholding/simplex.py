@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuhaus._backend.device import to_host
-from gpuhaus._backend.interface import Array, Backend, Signals, compared_dtype
+from gpuhaus._backend.interface import Backend, Signals, compared_dtype
+from gpuhaus._core import Array, to_host
 from gpuhaus.thresholding.counts import TIE, Candidates, Tables, tables_of
 from gpuhaus.thresholding.signals import Frames, entropy, in_type_of, points_that_count, quality
 

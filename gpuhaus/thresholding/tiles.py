@@ -6,11 +6,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from gpuhaus._backend.device import Device, namespace
-from gpuhaus._backend.interface import Array
-from gpuhaus._core import checks
+from gpuhaus._core import Array, Device, accepts_dlpack, checks, namespace
 from gpuhaus._core.axes import layout_of
-from gpuhaus._core.dlpack import accepts_dlpack
 from gpuhaus.errors import InputError
 from gpuhaus.thresholding.search import threshold_mutual_information
 from gpuhaus.thresholding.signals import Thresholds, checked_mask

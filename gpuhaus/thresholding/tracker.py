@@ -4,10 +4,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from gpuhaus._backend.device import to_host
-from gpuhaus._backend.interface import Array
-from gpuhaus._core import checks
-from gpuhaus._core.dlpack import accepts_dlpack
+from gpuhaus._core import Array, accepts_dlpack, checks, to_host
 from gpuhaus.thresholding.counts import checked_grids
 from gpuhaus.thresholding.kapur import kapur_thresholds
 from gpuhaus.thresholding.signals import Frames

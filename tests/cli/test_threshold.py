@@ -73,7 +73,7 @@ def test_two_pictures_that_share_nothing(run):
         ("x text.npy", "cannot read text.npy"),
         ("x y.npy --masks x", "not an empty folder"),
         ("x y.npy --out y.npy", "one of the inputs"),
-        ("x y.npy --out s.png --surface s.png", "must be apart"),
+        ("x y.npy --out s.png --surface s.png", "two results"),
         ("x/f1.png x/f2.png --background", "at least 6 frames"),
     ],
 )

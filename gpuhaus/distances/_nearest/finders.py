@@ -10,8 +10,8 @@ from typing import Literal, Protocol, TypeAlias
 
 import numpy as np
 
-from gpuhaus._backend.device import to_host
-from gpuhaus._backend.interface import FEATURE_LANES, Array, Backend, Norm
+from gpuhaus._backend.interface import FEATURE_LANES, Backend, Norm
+from gpuhaus._core import Array, to_host
 from gpuhaus.distances._nearest import trees
 from gpuhaus.distances._nearest.sets import PointSets
 from gpuhaus.distances.transform import TRANSFORM_SECONDS

@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuhaus._backend.device import Device
-from gpuhaus._backend.interface import Array, Backend, Norm
-from gpuhaus._core.memory import require_memory
+from gpuhaus._backend.interface import Backend, Norm
+from gpuhaus._core import Array, Device, require_memory
 from gpuhaus._core.progress import Counter, Progress
 from gpuhaus.allpairs.tiling import blocks, pair_count
 from gpuhaus.distances._nearest import finders

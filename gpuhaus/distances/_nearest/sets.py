@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuhaus._backend.device import namespace, to_host
-from gpuhaus._backend.interface import Array, Backend
+from gpuhaus._backend.interface import Backend
+from gpuhaus._core import Array, namespace, to_host
 
 _NARROWEST = 32  # sets up to this size share a batch
 

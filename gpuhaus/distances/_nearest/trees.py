@@ -4,8 +4,8 @@ import functools
 
 import numpy as np
 
-from gpuhaus._backend.device import to_host
-from gpuhaus._backend.interface import FAN, Array, Backend, Forest
+from gpuhaus._backend.interface import FAN, Backend, Forest
+from gpuhaus._core import Array, to_host
 from gpuhaus.distances._nearest.sets import PointSets, starts_of
 
 _MOST_CURVE_AXES = 6

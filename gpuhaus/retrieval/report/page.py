@@ -12,8 +12,8 @@ import numpy as np
 from matplotlib import colormaps
 from PIL import Image
 
-from gpuhaus._backend.device import to_host
 from gpuhaus._backend.threads import in_order
+from gpuhaus._core import to_host
 from gpuhaus._core.dlpack import from_caller
 from gpuhaus._core.progress import Progress
 from gpuhaus.allpairs.gallery import Gallery
