@@ -25,9 +25,10 @@ PHASES = {
         "io/frames",
         "jobs/store.py:read",
     ),
-    "preparing": ("io/preparing", "io/grids", "io/binarise", "io/fit", "cli/collections"),
+    "preparing": ("io/preparing", "evaluation/grids", "io/binarise", "io/fit", "io/choosing"),
     "writing": (
         "io/output",
+        "io/matches",
         "io/archive.py:save",
         "report/page.py:_png",
         "jinja2/",
@@ -43,7 +44,7 @@ PHASES = {
         "colour/",
         "thresholding/",
         "detection/",
-        "_results",
+        "allpairs/",
         "synthetic",
     ),
 }
