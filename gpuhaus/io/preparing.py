@@ -22,6 +22,8 @@ Fit: TypeAlias = Literal["auto", "none", "stretch", "moments"]
 
 _STACK_PIXELS_PER_TASK = 2**22
 _MOST_PICTURES_PER_TASK = 16
+_SMALL_PICTURES_PER_TASK = 4096
+_FEWEST_PIXELS_FOR_THREADS = 2**14  # smaller pictures decode too quickly to let another thread run
 
 
 @dataclass(frozen=True)
@@ -151,6 +153,8 @@ def prepare(
     per_task = None
     if isinstance(source, Stack):
         per_task = max(1, _STACK_PIXELS_PER_TASK // math.prod(source.shape[1:]))
+    elif preprocessing.fit == "none" and math.prod(shape) < _FEWEST_PIXELS_FOR_THREADS:
+        per_task = _SMALL_PICTURES_PER_TASK
     rows = np.zeros((len(indices), -(-math.prod(shape) // 8)), np.uint8)
     faults = read_each(indices, reader, rows, skip_bad=skip_bad, advance=advance, per_task=per_task)
     return Bits(rows, shape), faults

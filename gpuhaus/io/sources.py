@@ -13,7 +13,6 @@ import numpy as np
 from PIL import Image
 
 from gpuhaus._backend.device import find_cupy_a_cache
-from gpuhaus._backend.threads import for_each
 from gpuhaus._core import HOST, Device, checks
 from gpuhaus._core.dlpack import from_caller
 from gpuhaus._core.names import Numbers
@@ -92,17 +91,13 @@ class Pictures:
 
     def has_other_shape(self, shape: tuple[int, ...]) -> bool:
         """Whether any picture has. Only one whose header says so is decoded."""
-        odd: list[int] = []
-
-        def check(index: int) -> None:
+        for index in range(len(self)):
             with contextlib.suppress(InputError):  # it is named when it is prepared
                 with self.opened(index) as image:
                     upright = pictures.upright_shape(image)
                 if upright != shape and self.grey(index).shape != shape:
-                    odd.append(index)
-
-        for_each(check, (index for index in range(len(self)) if not odd))
-        return bool(odd)
+                    return True
+        return False
 
 
 class _HeldOpen:
