@@ -62,9 +62,9 @@ class Bits:
         first, *rest = index if isinstance(index, tuple) and index else (index,)
         if isinstance(first, int | np.integer) and not isinstance(first, bool):
             return self.subset(slice(first, first + 1 or None)).unpacked()[0, *rest]
-        if isinstance(first, slice) or (
-            getattr(first, "ndim", isinstance(first, list)) == 1 and not rest
-        ):
+        if isinstance(first, list):
+            first = np.asarray(first, None if first else np.intp)
+        if isinstance(first, slice) or (getattr(first, "ndim", 0) == 1 and not rest):
             return self.subset(first).unpacked()[:, *rest]
         return self.unpacked()[index]
 

@@ -1,8 +1,9 @@
 """The names of a collection's images."""
 
 import collections
+import itertools
 from collections.abc import Iterable, Sequence
-from typing import overload
+from typing import Any, overload
 
 import numpy as np
 
@@ -27,6 +28,18 @@ class Numbers(Sequence[str]):
     def __getitem__(self, index: int | slice) -> str | list[str]:
         found = self._numbers[index]
         return list(map(str, found)) if isinstance(found, range) else str(found)
+
+
+def is_unnamed(gallery: Any) -> bool:
+    """Whether a gallery, saved or not, was made from arrays and given no names."""
+    return isinstance(gallery.names, Numbers) and not gallery.preprocessing
+
+
+def next_numbers(names: Sequence[str], count: int) -> list[str]:
+    """Names for images that have none: their indices, unless another image is called that."""
+    taken = set(names)
+    free = (name for name in map(str, itertools.count(len(names))) if name not in taken)
+    return list(itertools.islice(free, count))
 
 
 def checked_names(names: Iterable[object], count: int) -> list[str]:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuhaus._core.progress import Progress, log
+from gpuhaus._core.progress import Progress
 from gpuhaus.allpairs.gallery import Gallery
 from gpuhaus.allpairs.top_k import Matches, checked_k, spare_matches
 from gpuhaus.errors import InputError
@@ -15,8 +15,8 @@ from gpuhaus.io import archive, output
 from gpuhaus.io.choosing import Reading
 from gpuhaus.io.loading import load_together
 from gpuhaus.io.matches import write_matches
-from gpuhaus.io.preparing import Preprocessing, left_out
-from gpuhaus.io.sources import open_source
+from gpuhaus.io.preparing import Preprocessing
+from gpuhaus.io.sources import Source, open_source
 
 
 class Collections:
@@ -34,15 +34,11 @@ class Collections:
 
     def __init__(self, queries: Any, gallery: Any = None) -> None:
         self._given = [queries] if gallery is None else [queries, gallery]
-        self._opened = [
-            Gallery.load(each) if archive.is_archive(each) else open_source(each)
-            for each in self._given
-        ]
+        self._opened = list(map(_opened, self._given))
         self.names = self._kept = [each.names for each in self._opened]
         self.files = [
-            file
-            for given, each in zip(self._given, self._opened, strict=True)
-            for file in ([Path(given)] if isinstance(each, Gallery) else each.files)
+            *(Path(given) for given in self._given if archive.is_archive(given)),
+            *(file for each in self._opened for file in getattr(each, "files", ())),
         ]
 
     def read(
@@ -54,25 +50,25 @@ class Collections:
     ) -> list[Gallery]:
         """A gallery for each collection, without its blank and skipped pictures.
 
-        Saved galleries decide the preprocessing. So does `like`, which holds other files' own.
+        Saved galleries decide the settings and the preprocessing. `like` holds other files' own.
         """
         reading = reading or Reading()
         held = dict(like or {})
         unread = []
+        settings = {}
         for given, each in zip(self._given, self._opened, strict=True):
             if isinstance(each, Gallery):
-                held[given] = each.preprocessing
+                held["the gallery" if given is each else given] = each.preprocessing
+                settings = each.settings
             else:
                 unread.append((given, each))
         sources = [source for _, source in unread]
         loaded = load_together(sources, reading, reading.agreed(held), progress)
-        for (given, source), masks in zip(unread, loaded, strict=True):
-            for line in left_out(source, range(len(source)), masks.bits, masks.faults):
-                log.info(line)
+        for (given, _), masks in zip(unread, loaded, strict=True):
             if masks.bits.blank().all():
                 title = given if isinstance(given, str | os.PathLike) else "the collection"
                 raise InputError(f"{title} has no picture with any foreground")
-        made = map(Gallery, loaded)
+        made = (Gallery(each, **settings) for each in loaded)
         galleries = [each if isinstance(each, Gallery) else next(made) for each in self._opened]
         self._kept = [each.names for each in galleries]
         return galleries
@@ -88,6 +84,12 @@ class Collections:
         whole.scores[rows, : matches.scores.shape[1]] = matches.scores
         whole.indices[rows, : matches.scores.shape[1]] = columns[matches.indices]
         write_matches(path, whole, self.names[0], self.names[-1])
+
+
+def _opened(given: Any) -> Gallery | Source:
+    if isinstance(given, Gallery):
+        return given
+    return Gallery.load(given) if archive.is_archive(given) else open_source(given)
 
 
 def _places(kept: Sequence[str], names: Sequence[str]) -> np.ndarray:

@@ -1,11 +1,14 @@
 """Arrays, pictures and galleries, taken in one form."""
 
 import os
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from gpuhaus._core import Array, Device, checks
-from gpuhaus._core.names import Numbers
+from gpuhaus._core.names import is_unnamed
 from gpuhaus.allpairs.comparison import check_same_shape, checked_stack
 from gpuhaus.errors import InputError
 
@@ -13,37 +16,59 @@ if TYPE_CHECKING:
     from gpuhaus.io.preparing import Preprocessing
 
 
-class Contents(NamedTuple):
+@dataclass(frozen=True)
+class Contents:
     masks: Array
     preprocessing: "Preprocessing | None" = None
     names: Sequence[str] | None = None
+    settings: dict[str, Any] = field(default_factory=dict)  # of a gallery
+    blanks: Sequence[int] = ()  # pictures that keep their places, but are to match nothing
+
+
+def opened(images: Any, like: "Contents | Preprocessing | None" = None) -> Any:
+    """Files as a `SavedGallery`, or as a `Loaded` that is read `like` others. The rest stay."""
+    is_listing = isinstance(images, Iterable) and not isinstance(images, Sequence | os.PathLike)
+    images = list(images) if is_listing and not hasattr(images, "shape") else images
+    first = images[0] if isinstance(images, list | tuple) and images else images
+    if not isinstance(first, str | os.PathLike):
+        return images
+    # These need more than NumPy.
+    from gpuhaus.allpairs.saved import SavedGallery
+    from gpuhaus.io import archive, loading
+
+    if archive.is_archive(images):
+        return SavedGallery.load(images)
+    if like is None:
+        return loading.load_pictures(images)
+    if isinstance(like, Contents):
+        return loading.load_like(images, like.preprocessing or like.masks)
+    return loading.load_like(images, like)
+
+
+def _taken(images: Any, name: str, with_blanks: bool) -> Contents:
+    if isinstance(images, Contents):
+        return images
+    if hasattr(images, "usable"):  # a `Loaded`
+        if with_blanks:
+            blanks = np.flatnonzero(images.bits.blank()).tolist()
+            return Contents(images.bits, images.preprocessing, images.names, blanks=blanks)
+        bits, names = images.usable()
+        return Contents(bits, images.preprocessing, names)
+    if hasattr(images, "preprocessing"):  # a gallery, saved or not
+        names = None if is_unnamed(images) else images.names
+        return Contents(images.images, images.preprocessing, names, images.settings)
+    return Contents(checked_stack(images, name))
 
 
 def contents_of(
     images: Any, like: Contents | None = None, *, name: str = "images", with_blanks: bool = False
 ) -> Contents:
     """Checked images, which must suit those of `like`. Pictures are read as those were."""
-    images = list(images) if isinstance(images, Iterator | set) else images
-    first = images[0] if isinstance(images, list | tuple) and images else images
-    if isinstance(first, str | os.PathLike):
-        from gpuhaus.io.loading import load_like, load_pictures  # they need more than NumPy
-
-        if like is None:
-            images = load_pictures(images)
-        else:
-            images = load_like(images, like.preprocessing or like.masks.shape[1:])
-    preprocessing = getattr(images, "preprocessing", None)
-    names = None
-    if hasattr(images, "usable"):  # a `Loaded`
-        images, names = (images.bits, images.names) if with_blanks else images.usable()
-    elif hasattr(images, "preprocessing"):  # a gallery, saved or not
-        images, names = images.images, images.names
-    masks = checked_stack(images, name)
+    found = _taken(opened(images, like), name, with_blanks)
     if like is not None:
-        if like.preprocessing and preprocessing and like.preprocessing != preprocessing:
-            raise InputError(f"the gallery has {like.preprocessing}, not {preprocessing}")
-        check_same_shape(like.masks.shape[1:], masks)
-        Device.of(like.masks, masks)
-    checks.check_binary(masks, name)
-    is_unnamed = isinstance(names, Numbers) and not preprocessing
-    return Contents(masks, preprocessing, None if is_unnamed else names)
+        if like.preprocessing and found.preprocessing not in (None, like.preprocessing):
+            raise InputError(f"the gallery has {like.preprocessing}, not {found.preprocessing}")
+        check_same_shape(like.masks.shape[1:], found.masks)
+        Device.of(like.masks, found.masks)
+    checks.check_binary(found.masks, name)
+    return found

@@ -10,16 +10,18 @@ from gpuhaus._backend.device import requested_device
 from gpuhaus._core import Array, Device, accepts_dlpack, checks, require_memory, to_host
 from gpuhaus._core.bits import Bits
 from gpuhaus._core.checks import PerAxis
-from gpuhaus._core.names import Numbers, distinct_names, unseen
+from gpuhaus._core.names import Numbers, distinct_names, next_numbers, unseen
 from gpuhaus._core.progress import Progress
 from gpuhaus.allpairs.comparison import Comparison, Packed, checked_settings
 from gpuhaus.allpairs.contents import Contents, contents_of
 from gpuhaus.allpairs.costs import Costs
-from gpuhaus.allpairs.matrices import close_pairs
+from gpuhaus.allpairs.matrices import close_pairs, without_rows
 from gpuhaus.allpairs.tiling import pair_count
-from gpuhaus.allpairs.top_k import Matches, best_keys, checked_k, matches_of
+from gpuhaus.allpairs.top_k import Matches, best_keys, checked_k, matches_of, without_matches
 from gpuhaus.allpairs.walking import Walk
 from gpuhaus.errors import InputError
+
+_DEFAULT_SETTINGS = {"window": 10, "step": 1, "level": 0}
 
 
 @accepts_dlpack
@@ -30,9 +32,10 @@ class Gallery:
     ----------
     images : array, or pictures
         Binary images, (m, height, width); later changes to the array do not reach the gallery. Or
-        any source of `gpuhaus.io.load_pictures`, or its result. Blank pictures are left out.
+        picture files in any collection, the result of `gpuhaus.io.load_pictures`, or another
+        gallery. Blank pictures are left out.
     window, step, level
-        As in `pairwise_histograms`.
+        As in `pairwise_histograms`: by default 10, 1 and 0, or the other gallery's.
     names : sequence of str
         One for each image of an array. Pictures bring their own.
 
@@ -56,24 +59,28 @@ class Gallery:
     def __init__(
         self,
         images: Any,
-        window: PerAxis = 10,
-        step: PerAxis = 1,
-        level: int = 0,
+        window: PerAxis | None = None,
+        step: PerAxis | None = None,
+        level: int | None = None,
         *,
         names: Sequence[str] | None = None,
     ) -> None:
-        masks, self.preprocessing, own_names = contents_of(images)
-        self._names = own_names if names is None else distinct_names(names, len(masks))
+        contents = contents_of(images)
+        masks = contents.masks
+        self.preprocessing = contents.preprocessing
+        self._names = contents.names if names is None else distinct_names(names, len(masks))
         if not len(masks):
             raise InputError("a gallery needs at least one image that is not blank")
         self._home = Device.of(masks)
         self._parts = [masks]
-        self._configure(window=window, step=step, level=level)
+        given = checks.given(window=window, step=step, level=level)
+        self._configure(**_DEFAULT_SETTINGS | contents.settings | given)
         # Made under a setting other than auto, it stays on that device.
         self._fixed: Device | None = None
         if requested_device() != "auto":
             self._fixed = self._device_for(None)
-        if level and masks.size // 8 > self._home.free_bytes() // 2:  # only the reduced images fit
+        is_too_large = self.settings["level"] and masks.size // 8 > self._home.free_bytes() // 2
+        if is_too_large:  # only the reduced images are kept
             with self._device_for(None) as self._fixed:
                 self._packed_on(self._fixed)
         else:
@@ -122,11 +129,14 @@ class Gallery:
         An image that is already there under the same name is passed over, and another image under
         a known name is refused. `prefix` is put before each new name.
         """
-        masks, _, own_names = contents_of(images, Contents(self._parts[0], self.preprocessing))
-        names = own_names if names is None else distinct_names(names, len(masks))
-        new = Bits.of(masks)
-        if names is not None or self._names is not None:
-            names = [prefix + name for name in names or Numbers(len(self) + len(new))[len(self) :]]
+        contents = contents_of(images, Contents(self._parts[0], self.preprocessing))
+        new = Bits.of(contents.masks)
+        if names is not None:
+            names = distinct_names(names, len(new))
+        elif prefix or self._names is not None or not isinstance(contents.names, Numbers):
+            names = contents.names  # or else they are a stack's indices, which are no names
+        if names is not None or prefix or self._names is not None:
+            names = [prefix + name for name in names or next_numbers(self.names, len(new))]
             if not set(names).isdisjoint(self.names):
                 rows, names = unseen(self.names, Bits.of(self.images).rows, names, new.rows)
                 new = Bits(rows, new.shape[1:])
@@ -145,17 +155,14 @@ class Gallery:
         """Open what `save` or ``gpuhaus index`` wrote."""
         from gpuhaus.allpairs.saved import SavedGallery
 
-        saved = SavedGallery.load(path)
-        return cls(saved, **saved.settings)
+        return cls(SavedGallery.load(path))
 
-    def as_queries(self, queries: Any) -> Array | None:
+    def _as_queries(self, queries: Any) -> Contents | None:
         """Queries in any form as masks like the gallery's. Blank pictures keep their places."""
+        if queries is None:
+            return None
         like = Contents(self._parts[0], self.preprocessing)
-        return (
-            None
-            if queries is None
-            else contents_of(queries, like, name="queries", with_blanks=True).masks
-        )
+        return contents_of(queries, like, name="queries", with_blanks=True)
 
     def _device_for(self, queries: Array | None) -> Device:
         if self._fixed is not None:
@@ -210,8 +217,8 @@ class Gallery:
         ----------
         queries : array, Gallery, or pictures
             Binary images, (n, height, width), on the device that `images` was on. Pictures are read
-            as the gallery's were, and each gets a row. By default each gallery image is a query,
-            and is left out of its own matches.
+            as the gallery's were, and each gets a row: inf and -1 if it is blank. By default each
+            gallery image is a query, and is left out of its own matches.
         k : int
             If there are fewer possible matches, all are given.
         weights : sequence of float
@@ -227,7 +234,8 @@ class Gallery:
         indices : array
             int64 (n, k), into the gallery. Ties go to the lowest index.
         """
-        queries = self.as_queries(queries)
+        asked = self._as_queries(queries)
+        queries = asked and asked.masks
         size = len(self)
         samples = self._comparison.samples
         k = checked_k(k, size, within=queries is None)
@@ -239,7 +247,8 @@ class Gallery:
             what = f"{count:,} x {k:,} matches"
             require_memory(5 * 8 * count * k, what, "lower k", self._home, walk.device)
             (keys,) = best_keys(walk, k, size, costs)
-            return Matches(*map(walk.device.bring, matches_of(keys, size, costs)))
+            matches = Matches(*map(walk.device.bring, matches_of(keys, size, costs)))
+        return without_matches(matches, asked.blanks if asked else ())
 
     def within(
         self, queries: Any = None, score: float = 0.5, *, progress: Progress | None = None
@@ -255,5 +264,7 @@ class Gallery:
         [1, 0]
         """
         score = checks.distance_option(score, "score")
-        with self._walk(self.as_queries(queries), progress) as walk:
-            return close_pairs(walk, score)
+        asked = self._as_queries(queries)
+        with self._walk(asked and asked.masks, progress) as walk:
+            close = close_pairs(walk, score)
+        return without_rows(close, asked.blanks) if asked and asked.blanks else close

@@ -1,6 +1,7 @@
 """What is kept of every pair: a whole matrix, or a sparse one of the close pairs."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -123,3 +124,10 @@ def pairwise_histograms(
     """
     x, y = checked_stacks(x, y)
     return matrix_of(x, y, Comparison(x.shape[1:], window, step, level), progress, summed=False)
+
+
+def without_rows(matrix: Any, rows: Sequence[int]) -> Any:
+    """A CSR matrix with nothing stored in some rows. Its other zeros stay stored."""
+    entries = matrix.tocoo()
+    kept = ~np.isin(entries.row, rows)
+    return type(matrix)((entries.data[kept], (entries.row[kept], entries.col[kept])), matrix.shape)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from gpuhaus._core.bits import Bits
-from gpuhaus._core.names import Numbers, unseen
+from gpuhaus._core.names import Numbers, is_unnamed, unseen
 from gpuhaus._core.progress import Progress
 from gpuhaus.errors import InputError
 from gpuhaus.io import archive
@@ -41,7 +41,7 @@ class SavedGallery:
         self, source: Any, *, skip_bad: bool = False, progress: Progress | None = None
     ) -> Loaded:
         """Load pictures the way that the gallery's were, as queries or to add."""
-        return load_like(source, self.preprocessing or self.images.shape[1:], skip_bad, progress)
+        return load_like(source, self.preprocessing or self.images, skip_bad, progress)
 
     def extended(self, more: "SavedGallery") -> "SavedGallery":
         """With more pictures at its end, less those that it has under the same name."""
@@ -53,12 +53,11 @@ class SavedGallery:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write it whole, or leave the old file."""
-        is_unnamed = isinstance(self.names, Numbers) and not self.preprocessing
         header = {
             "preprocessing": self.preprocessing and dataclasses.asdict(self.preprocessing),
             "shape": self.images.shape[1:],
             "settings": self.settings,
-            "names": None if is_unnamed else list(self.names),
+            "names": None if is_unnamed(self) else list(self.names),
         }
         archive.save(path, _KIND, _VERSION, header, bits=self.images.rows)
 

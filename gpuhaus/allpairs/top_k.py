@@ -31,6 +31,14 @@ def spare_matches(shape: tuple[int, int]) -> Matches:
     return Matches(np.full(shape, np.inf), np.full(shape, -1))
 
 
+def without_matches(matches: Matches, rows: Sequence[int]) -> Matches:
+    """With only spare places in some rows."""
+    if rows:
+        matches.scores[rows] = np.inf
+        matches.indices[rows] = -1
+    return matches
+
+
 def checked_k(k: Any, images: int, within: bool) -> int:
     """How many matches a query gets: `k`, or all that there are."""
     if images - within < 1:

@@ -58,14 +58,13 @@ def train(
         _, gallery = matching.read(collections, Reading(foreground, fit, size, skip_bad))
         pairs, similar = retrieval.labelled_pairs(known, names, gallery)
         messages.say(f"{similar.sum():,} similar and {(~similar).sum():,} dissimilar pairs")
-        settings = gallery.with_settings(window, step).settings
         with messages.progress("training") as progress:
             model = retrieval.train(
                 gallery,
                 pairs,
                 similar,
-                window=settings["window"],
-                step=settings["step"],
+                window=window,
+                step=step,
                 levels=level or None,
                 proportional=proportional,
                 align=align,

@@ -87,13 +87,14 @@ def _sample(sources: Sequence[Source], skip_bad: bool) -> list[dict[int, Bits]]:
     return [dict(sorted(each.items())) for each in samples]
 
 
-def choose(sources: Sequence[Source], reading: Reading) -> Choice:
-    """One preprocessing for all the sources."""
+def choose(sources: Sequence[Source], reading: Reading, is_sparse: bool = False) -> Choice:
+    """One preprocessing for all the sources, whose foreground may be known to be the rarer tone."""
     known = _sample(sources, reading.skip_bad)
     sampled = [
         (source, *each) for source, own in zip(sources, known, strict=True) for each in own.items()
     ]
-    shares = [dark_border_share(dark[0]) for source, _, dark in sampled if not holds_masks(source)]
+    share_of = np.mean if is_sparse else dark_border_share
+    shares = [float(share_of(dark[0])) for source, _, dark in sampled if not holds_masks(source)]
     foreground = reading.foreground
     decisions = []
     if foreground == "auto" and not shares:

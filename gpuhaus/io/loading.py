@@ -9,15 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from gpuhaus._core import require_memory
+from gpuhaus._core import Array, require_memory
 from gpuhaus._core.bits import Bits
 from gpuhaus._core.progress import Counter, Progress, log
 from gpuhaus.io.binarise import dark_border_share
 from gpuhaus.io.choosing import Reading, choose
-from gpuhaus.io.preparing import Fit, Foreground, Preprocessing, pixels, prepare
+from gpuhaus.io.preparing import Fit, Foreground, Preprocessing, left_out, pixels, prepare
 from gpuhaus.io.sources import Source, open_source
 
 _BORDERS_CHECKED = 16
+_SPARSE = 0.35
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,8 @@ def load_together(
     for source, decoded in itertools.zip_longest(sources, known):
         bits, faults = prepare(source, range(len(source)), chosen, known=decoded, **options)
         loaded.append(Loaded(bits, source.names, chosen, decisions, faults))
+        for line in left_out(source, range(len(source)), bits, faults):
+            log.info(line)
         sample = bits[:: -(-len(bits) // _BORDERS_CHECKED)]
         edges = [dark_border_share(mask) for mask in sample if not mask.all()]
         if reading.foreground == "auto" and np.median(edges or [0]) > 0.9:
@@ -78,14 +81,20 @@ def load_together(
 
 def load_like(
     source: Any,
-    like: Preprocessing | tuple[int, ...],
+    like: Preprocessing | Array,
     skip_bad: bool = False,
     progress: Progress | None = None,
 ) -> Loaded:
-    """Load pictures as a gallery's were. One made from arrays has only a shape for them to have."""
-    fixed = like if isinstance(like, Preprocessing) else None
-    reading = Reading(fit="auto" if fixed else "none", skip_bad=skip_bad)
-    return load_together([open_source(source)], reading, fixed, progress)[0]
+    """Load pictures as a gallery's were, or to suit the masks of one that was made from arrays."""
+    sources = [open_source(source)]
+    if isinstance(like, Preprocessing):
+        return load_together(sources, Reading(skip_bad=skip_bad), like, progress)[0]
+    # Where masks are sparse, a picture's foreground is its rarer tone, whatever its border has.
+    is_sparse = float((like[:: -(-len(like) // _BORDERS_CHECKED)] != 0).mean()) < _SPARSE
+    chosen = choose(sources, Reading(fit="none", skip_bad=skip_bad), is_sparse).preprocessing
+    return load_together(sources, Reading(chosen.foreground, skip_bad=skip_bad), chosen, progress)[
+        0
+    ]
 
 
 def load_pictures(

@@ -9,6 +9,7 @@ import numpy as np
 
 from gpuhaus._core import to_host
 from gpuhaus._core.dlpack import from_caller
+from gpuhaus.errors import InputError
 from gpuhaus.io import output
 
 Found: TypeAlias = tuple[np.ndarray, np.ndarray]  # scores and indices, with -1 in a spare place
@@ -46,6 +47,21 @@ def _rows(strips: Iterable[Found], queries: Sequence[str], gallery: Sequence[str
         yield from ((query, rank, names[i], score) for rank, (i, score) in ranked if i >= 0)
 
 
+def _checked(parts: Iterable[Found], queries: int, images: int) -> Iterator[Found]:
+    """On the host. Matches that do not fit their names are refused before the file is in place."""
+    rows = 0
+    for part in parts:
+        scores, indices = (to_host(from_caller(each)) for each in part)
+        rows += len(scores)
+        if rows > queries:
+            break
+        if indices.max(initial=0) >= images:
+            raise InputError(f"a match is image {indices.max()}, and there are {images} names")
+        yield scores, indices
+    if rows != queries:
+        raise InputError(f"there are {queries} names for {rows} queries")
+
+
 def write_matches(
     path: output.Destination,
     matches: Found | Iterator[Found],
@@ -64,7 +80,9 @@ def write_matches(
     query_names, gallery_names : sequence of str
     """
     parts = matches if isinstance(matches, Iterator) else [matches]
-    strips = ((to_host(from_caller(a)), to_host(from_caller(b))) for a, b in parts)
+    strips = _checked(parts, len(query_names), len(gallery_names))
+    if path is not None:
+        output.check_destination(Path(path), [])
     if path is None or format_of(path) == ".csv":
         rows = _rows(strips, query_names, gallery_names)
         output.write_table(path, ["query", "rank", "match", "score"], rows)

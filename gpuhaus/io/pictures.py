@@ -22,6 +22,7 @@ _FORMATS = ("PNG", "JPEG", "GIF", "BMP", "PPM", "TIFF", "WEBP", "JPEG2000", "AVI
 _LITTER_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found"}
 _WORKING_BYTES_PER_PIXEL = 12
 _ORIENTATION = 274  # an EXIF tag
+_ORIENTATION_HOLDERS = frozenset({"exif", "xmp", "XML:com.adobe.xmp", "Raw profile type exif"})
 _TIFF_SUBFILE_TYPE, _TIFF_PHOTOMETRIC, _TIFF_PLANAR, _MIN_IS_WHITE = 254, 262, 284, 0
 
 
@@ -119,7 +120,12 @@ def refuse_animation(image: Image.Image) -> None:
 
 def upright_shape(image: Image.Image) -> tuple[int, int]:
     """(height, width) by the header alone. Pillow turns a TIFF's size itself."""
-    is_turned = "exif" in image.info and image.getexif().get(_ORIENTATION, 1) in (5, 6, 7, 8)
+    may_be_turned = not _ORIENTATION_HOLDERS.isdisjoint(image.info)  # asking decodes a PNG
+    is_turned = (
+        may_be_turned
+        and image.format != "TIFF"
+        and image.getexif().get(_ORIENTATION, 1) in (5, 6, 7, 8)
+    )
     return image.size if is_turned else (image.height, image.width)
 
 

@@ -17,7 +17,7 @@ from gpuhaus._core import HOST, Device, checks
 from gpuhaus._core.dlpack import from_caller
 from gpuhaus._core.names import Numbers
 from gpuhaus.errors import InputError
-from gpuhaus.io import pictures, typed_tables
+from gpuhaus.io import archive, pictures, typed_tables
 
 _SAMPLED_MASKS = 16
 _LIST_SUFFIXES = (".txt", ".csv", ".tsv", ".lst", ".list")
@@ -236,6 +236,8 @@ def open_source(source: Any) -> Source:
         return source
     if hasattr(source, "shape"):
         return Stack(_on_the_host(source))
+    if hasattr(source, "preprocessing"):
+        raise InputError("these pictures are masks already; pass their files, or an array")
     if not isinstance(source, str | os.PathLike):
         if not isinstance(source, Iterable) or not (listed := list(source)):
             raise InputError(f"there are no pictures to load in {source!r}")
@@ -243,6 +245,8 @@ def open_source(source: Any) -> Source:
         if 0 < files < len(listed):
             raise InputError("a list must hold only picture files, or only arrays")
         return Pictures(listed) if files else Arrays(listed)
+    if archive.is_archive(source):
+        raise InputError(f"{source} is a saved gallery or another archive, and holds no pictures")
     path = Path(source)
     if path.is_dir() and any((path / name).exists() for name in ("zarr.json", ".zarray")):
         return Stack(path)

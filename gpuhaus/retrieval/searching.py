@@ -7,7 +7,7 @@ import numpy as np
 from gpuhaus._core import Array, Device, accepts_dlpack, checks, require_memory, to_host
 from gpuhaus._core.checks import PerAxis
 from gpuhaus._core.progress import Progress
-from gpuhaus.allpairs.contents import contents_of
+from gpuhaus.allpairs.contents import contents_of, opened
 from gpuhaus.allpairs.gallery import Gallery
 from gpuhaus.allpairs.top_k import Matches, best_listed, checked_k, spare_matches
 from gpuhaus.errors import InputError
@@ -20,19 +20,21 @@ from gpuhaus.retrieval.training import checked_pairs
 LEAST_SHORTLIST = 30
 
 
-def _check_model(model: Any, images: Array) -> None:
+def _check_model(model: Any, images: Array, preprocessing: Any) -> None:
     if model is not None:
         if not isinstance(model, Model):
             raise InputError(
                 "model must be a Model, from train, Model.load or a classifier's model_"
             )
         model.check_shape(images)
+        if preprocessing and model.preprocessing not in (None, preprocessing):
+            raise InputError(f"the model has {model.preprocessing}, not {preprocessing}")
 
 
 def _both(images: Array, others: Array | None, model: Any) -> tuple[Array, Array]:
-    x = contents_of(images, with_blanks=True)
+    x = contents_of(opened(images, getattr(model, "preprocessing", None)), with_blanks=True)
     y = x if others is None else contents_of(others, x, name="others", with_blanks=True)
-    _check_model(model, x.masks)
+    _check_model(model, x.masks, x.preprocessing)
     return x.masks, y.masks
 
 
@@ -100,7 +102,7 @@ class Searcher:
     Parameters
     ----------
     images : Gallery
-        Or anything that makes one.
+        Or anything that makes one. Later additions go to the searcher's own `gallery`.
     model : Model
         Rank by its score, at its window, step and level.
     rerank : bool
@@ -130,8 +132,9 @@ class Searcher:
         step: PerAxis | None = None,
         level: int | None = None,
     ) -> None:
-        gallery = images if isinstance(images, Gallery) else Gallery(images, level=level or 0)
-        _check_model(model, gallery.images)
+        images = opened(images, getattr(model, "preprocessing", None))
+        gallery = images if isinstance(images, Gallery) else Gallery(images, level=level)
+        _check_model(model, gallery.images, gallery.preprocessing)
         if model is not None:
             if (window, step, level) != (None, None, None):
                 raise InputError(
@@ -161,14 +164,16 @@ class Searcher:
         gallery = self.gallery
         if not self.measure.align:
             return gallery.search(queries, k, weights=self._weights, progress=progress)
-        queries = gallery.as_queries(queries)
+        if queries is not None:
+            queries = contents_of(queries, contents_of(gallery), name="queries", with_blanks=True)
         k = checked_k(k, len(gallery), within=queries is None)
         if k > (length := self._shortlist or max(LEAST_SHORTLIST, 2 * k)):
             raise InputError(f"a short list of {length} cannot give {k} matches")
         _, listed = gallery.search(queries, length, weights=self._weights, progress=progress)
         require_memory(64 * listed.size, "the short lists", "shorten them")
-        x = gallery.images if queries is None else queries
+        x = gallery.images if queries is None else queries.masks
         pairs = pairs_in(to_host(listed))
+        pairs = pairs[pairs[:, 1] >= 0]
         scores = _measured(x, gallery.images, pairs, self.measure, reranking_progress)
         best = spare_matches((len(x), k))
         best_listed(pairs[:, 0], pairs[:, 1], scores, best)

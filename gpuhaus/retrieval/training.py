@@ -99,8 +99,8 @@ def train(
     pairs: Array,
     similar: Array,
     *,
-    window: PerAxis = 10,
-    step: PerAxis = 1,
+    window: PerAxis | None = None,
+    step: PerAxis | None = None,
     levels: Iterable[int] | None = None,
     proportional: bool = False,
     align: bool = False,
@@ -116,7 +116,7 @@ def train(
     pairs, similar : array
         Indices (pairs, 2), and whether each pair is similar. See `pairs_of_groups`.
     window, step : int, or one per axis
-        As in `dissimilarity_map`.
+        As in `dissimilarity_map`: by default 10 and 1, or a gallery's own.
     levels : sequence of int
         To choose among. By default the first six with sides of 4 or more.
     proportional : bool
@@ -134,7 +134,11 @@ def train(
     Model
         For the level with the best mean of its two classes' rates; the lowest on a tie.
     """
-    images, preprocessing, _ = contents_of(images, with_blanks=True)
+    contents = contents_of(images, with_blanks=True)
+    images = contents.masks
+    preprocessing = contents.preprocessing
+    window = contents.settings.get("window", 10) if window is None else window
+    step = contents.settings.get("step", 1) if step is None else step
     pairs = checked_pairs(pairs, len(images), len(images))
     labels, shape = _classes(similar, len(pairs)), images.shape[1:]
     sides = checks.whole_per_axis(window, "window", 2, checks.LARGEST_WINDOW)

@@ -87,3 +87,59 @@ def test_the_library_writes_what_the_commands_do(command, prints):
     for name in "mg":
         first, second = (prints.parent / f"{name}{copy}.csv" for copy in ("", 2))
         assert first.read_text() == second.read_text()
+
+
+def test_a_blank_query_matches_nothing(prints):
+    gallery = gh.Gallery(prints)
+    for search in (gallery.search, retrieval.Searcher(gallery).search):
+        scores, indices = search(prints, 2)
+        assert (scores[3].tolist(), indices[3].tolist()) == ([np.inf] * 2, [-1, -1])
+        assert indices[4, 0] == 3
+    assert gallery.within(prints, score=99).getnnz(axis=1).tolist()[2:5] == [13, 0, 13]
+
+
+def test_a_gallery_brings_its_settings(command, prints):
+    gallery = gh.Gallery(prints, window=(4, 6))
+    gallery.save("g")
+    for made in (gh.Gallery(gallery), gh.Gallery("g"), *gh.Collections("g", prints).read()):
+        assert made.settings == gallery.settings
+    assert retrieval.Searcher(retrieval.SavedGallery.load("g")).gallery.settings == gallery.settings
+    assert retrieval.train(gallery, [[0, 1], [0, 2]], [1, 0]).window == (4, 6)
+    with pytest.raises(gh.InputError, match="is a saved gallery"):
+        io.load_pictures("g")
+
+
+def test_a_model_brings_its_preprocessing(prints):
+    loaded = io.load_pictures(prints, fit="moments", size=32)
+    model = retrieval.train(loaded, [[0, 1], [0, 2]], [1, 0])
+    assert retrieval.Searcher(prints, model=model).gallery.preprocessing == loaded.preprocessing
+    with pytest.raises(gh.InputError, match=r"the model has .* fit moments"):
+        retrieval.Searcher(gh.Gallery(prints), model=model)
+
+
+def test_a_framed_picture_is_not_inverted_for_a_gallery_of_arrays(tmp_path):
+    masks = np.pad(PRINTS, ((0, 0), (9, 9), (9, 9)))
+    masks[0, [0, -1]] = masks[0, :, [0, -1]] = True
+    for tone, picture in enumerate((masks[0], ~masks[0])):
+        Image.fromarray(picture).save(path := tmp_path / f"{tone}.png")
+        assert gh.Gallery(masks).search(path, 1).scores.tolist() == [[0]]
+
+
+def test_images_without_names_take_free_numbers(tmp_path):
+    np.save(tmp_path / "more.npy", PRINTS[3:5])
+    gallery = gh.Gallery(PRINTS[:3])
+    gallery.add(tmp_path / "more.npy")
+    gallery.add(PRINTS[5:6], prefix="box/")
+    assert list(gallery.names) == [*"01234", "box/5"]
+    gallery = gh.Gallery(PRINTS[:3], names=[1, 2, 3])
+    gallery.add(PRINTS[3:5])
+    assert list(gallery.names) == list("12345")
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".npy", ".npz"])
+def test_matches_that_do_not_fit_their_names_are_not_written(tmp_path, suffix):
+    gallery = gh.Gallery(PRINTS)
+    for queries, images in ((5, 14), (20, 14), (14, 5)):
+        with pytest.raises(gh.InputError, match="names"):
+            io.write_matches(tmp_path / f"m{suffix}", gallery.search(), "a" * queries, "b" * images)
+    assert not list(tmp_path.iterdir())

@@ -102,3 +102,11 @@ def test_a_turned_picture_outside_the_sample_changes_the_fit(tmp_path, monkeypat
         exif[274] = 6 if index == 3 else 1
         Image.fromarray(~INK[:50]).convert("L").save(tmp_path / f"{index}.{suffix}", exif=exif)
     assert io.load_pictures(tmp_path).preprocessing.fit == "moments"
+
+
+def test_a_turn_that_only_xmp_records_changes_the_fit(tmp_path, monkeypatch):
+    monkeypatch.setattr("gpuhaus.io.choosing._SAMPLE", 2)
+    for index in range(4):
+        xmp = b'<x tiff:Orientation="6"/>' if index == 3 else b""
+        Image.fromarray(~INK[:50]).convert("L").save(tmp_path / f"{index}.jpg", xmp=xmp)
+    assert io.load_pictures(tmp_path).preprocessing.fit == "moments"
