@@ -29,6 +29,7 @@ COLLECTION_SIZE = 512  # enough to get the kernels that large jobs get
 def _jobs() -> dict[str, Callable[[], Sequence[np.ndarray]]]:
     prints = synthetic.prints(COLLECTION_SIZE)
     odd = synthetic.prints(34, 101)[:, :45]
+    wide = np.concatenate([prints, prints[::-1, :, :37]], axis=2)
     grey = np.random.default_rng(0).integers(-999, 999, (67, 96), np.int16)
     scores = grey / np.float32(9), (grey + grey[::-1]) / 7.0
     tree = graph.signatures([(node, node // 3) for node in range(1, 68)], scores[1][:, :2])
@@ -41,7 +42,11 @@ def _jobs() -> dict[str, Callable[[], Sequence[np.ndarray]]]:
         "difference map": lambda: [difference_map(odd[0], odd[1])],
         "median pyramid": lambda: median_pyramid(grey, 4),
         "median details": lambda: median_details(grey),
-        "all pairs, 64x64": lambda: [pairwise_histograms(prints)],
+        # A job gets code for its own window when it recurs.
+        "all pairs, 64x64": lambda: [pairwise_histograms(prints) for _ in range(2)],
+        "all pairs, in strips": lambda: [
+            pairwise_distances(wide, window=(21, 5), step=(1, 2)) for _ in range(2)
+        ],
         "all pairs, any shape": lambda: [pairwise_distances(odd, odd[:3], window=(7, 40), step=2)],
         "top-k search": lambda: Gallery(prints).search(k=5),
         "distance transform": lambda: [

@@ -34,7 +34,8 @@ def test_a_skip_fails_its_stage(tmp_path, code, one_gpu, passes):
 
 
 def test_what_was_never_measured_goes_first():
-    order = script.turns(["pairs", "survey", "suite", "images"], {"survey": {}, "suite": {}})
+    done = {"survey": {"status": "passed"}, "images": {"status": "failed: out of time"}}
+    order = script.turns(["pairs", "survey", "suite", "images"], done)
     assert order == [["suite"], ["images"], ["pairs"], ["survey"]]
 
 

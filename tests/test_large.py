@@ -48,7 +48,8 @@ def test_pyramid_and_pairs_past_2_31_elements(device, side, past_2_31):
     a, b, corner_a, corner_b = past_2_31
     level = gh.median_pyramid(a, 1, axes=(1, 2))[1]
     assert_array_equal(device.get(level[-1, -30:, -30:]), reference.median_step(corner_a))
-    found = device.get(gh.pairwise_histograms(a[-1:], b))[0, -1]
+    found, again = (device.get(gh.pairwise_histograms(a[-1:], b))[0, -1] for _ in range(2))
+    assert_array_equal(found, again)  # by the general kernel, and then by the window's own
     assert_array_equal(
         found[1:], reference.histograms(corner_a[None], corner_b[None], 10)[0, 0, 1:]
     )

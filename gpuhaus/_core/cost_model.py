@@ -2,7 +2,14 @@
 
 import contextlib
 
-from gpuhaus._backend.device import HOST, Device, has_started_cuda, named_gpu, requested_device
+from gpuhaus._backend.device import (
+    HOST,
+    Device,
+    has_started_cuda,
+    named_gpu,
+    requested_device,
+    usable_gpus,
+)
 from gpuhaus._backend.threads import thread_count
 from gpuhaus.errors import DeviceError
 
@@ -10,6 +17,19 @@ from gpuhaus.errors import DeviceError
 _GPU_START_SECONDS = 2.0
 _GPU_CALL_SECONDS = 1e-3
 _TRANSFER_BYTES_PER_SECOND = 8e9
+
+
+def _gpu_with_room(size: int) -> Device | None:
+    """CuPy's current GPU, or else the first other that has the room."""
+    try:
+        names = ["cuda", *(f"cuda:{index}" for index in usable_gpus())]
+    except (DeviceError, MemoryError):
+        return None
+    for name in names:
+        with contextlib.suppress(DeviceError, MemoryError):
+            if size < (gpu := named_gpu(name)).free_bytes():
+                return gpu
+    return None
 
 
 def choose_device(home: Device, *, cpu_seconds: float, moved_bytes: int, gpu_bytes: int) -> Device:
@@ -28,7 +48,5 @@ def choose_device(home: Device, *, cpu_seconds: float, moved_bytes: int, gpu_byt
     if not has_started_cuda():
         gpu_seconds += _GPU_START_SECONDS
     if cpu_seconds > gpu_seconds * thread_count():
-        with contextlib.suppress(DeviceError, MemoryError):
-            if gpu_bytes < (gpu := named_gpu("cuda")).free_bytes():
-                return gpu
+        return _gpu_with_room(gpu_bytes) or HOST
     return HOST

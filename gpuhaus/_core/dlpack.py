@@ -84,7 +84,11 @@ class _Caller:
         elif xp is not np:
             array = cuda_module("guests").apart(array)
         is_shared = xp is np and not array.flags.writeable
-        return adopt(array if array.flags.c_contiguous and not is_shared else array.copy(order="C"))
+        result = adopt(
+            array if array.flags.c_contiguous and not is_shared else array.copy(order="C")
+        )
+        # `record_stream` does nothing to a tensor that PyTorch did not allocate as such.
+        return result.clone() if self._is_torch and self._gpu is not None else result
 
 
 @contextlib.contextmanager

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
 from typing import Any, Generic, TypeAlias, TypeVar
 
-from gpuhaus._backend.device import requested_device, usable_gpus, use_device
+from gpuhaus._backend.device import named_gpu, requested_device, usable_gpus, use_device
 from gpuhaus._backend.threads import for_each, requested_threads, use_threads
 from gpuhaus._core import Device, checks
 from gpuhaus._core.progress import log
@@ -85,7 +85,7 @@ def _on_gpus(queue: _Queue[Unit], gpus: list[int]) -> dict[int, Exception]:
 
     def drain(gpu: int) -> None:
         try:
-            device = Device(gpu, serves_host=True)
+            device = named_gpu(f"cuda:{gpu}")
             with device, device.xp.cuda.Stream(non_blocking=True):
                 queue.drain(device)
         except (DeviceError, MemoryError) as error:

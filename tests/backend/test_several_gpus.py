@@ -8,6 +8,8 @@ from numpy.testing import assert_array_equal
 import cudasim
 import gpuhaus as gh
 from gpuhaus import jobs, synthetic
+from gpuhaus._core import HOST, Device
+from gpuhaus._core.cost_model import choose_device
 from gpuhaus.jobs import results
 
 pytestmark = pytest.mark.simulator
@@ -43,6 +45,12 @@ def test_a_gpu_in_use_stays_the_current_one(devices):
     with gh.use_device("cuda:1"):
         gh.dissimilarity_map(*PRINTS[:2])
     assert devices.current_id() == 0
+
+
+def test_auto_passes_over_a_gpu_that_is_nearly_full(devices, monkeypatch):
+    monkeypatch.setattr(Device, "free_bytes", lambda self: 2**40 if self.gpu else 2**20)
+    with gh.use_device("auto"):
+        assert choose_device(HOST, cpu_seconds=1e6, moved_bytes=0, gpu_bytes=2**30).gpu == 1
 
 
 @pytest.mark.parametrize("busy", [0, 1])

@@ -65,7 +65,13 @@ def apart(array: Array) -> Array:
     It is aligned as XLA demands, and freeing it waits for whoever still reads it.
     """
     with cupy.cuda.using_allocator(None):
-        return array.copy(order="C")
+        try:
+            return array.copy(order="C")
+        except RuntimeError as error:
+            if not memory.is_exhausted(error):
+                raise
+            memory.release()  # the call's working memory, which only the pool itself would free
+            return array.copy(order="C")
 
 
 def from_dlpack(array: Any) -> Array:
