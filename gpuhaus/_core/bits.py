@@ -77,7 +77,9 @@ class Bits:
 
     def subset(self, index: Any) -> "Bits":
         """Some of the images, still packed."""
-        with Device(self.gpu):
+        with Device(self.gpu) as device:
+            if isinstance(index, list):
+                index = device.xp.asarray(index, np.intp)
             return Bits(self.rows[index], self.shape[1:])
 
     def blank(self) -> np.ndarray:

@@ -5,8 +5,6 @@ import itertools
 from collections.abc import Iterable, Sequence
 from typing import Any, overload
 
-import numpy as np
-
 from gpuhaus._backend.device import Device
 from gpuhaus._backend.interface import Array
 from gpuhaus.errors import InputError
@@ -63,16 +61,13 @@ def distinct_names(names: Iterable[object], count: int) -> list[str]:
 
 def unseen(
     names: Sequence[str], images: Array, new_names: Sequence[str], new_images: Array
-) -> tuple[Array, list[str]]:
-    """The new images and names, less those already there. A known name on another is refused."""
+) -> list[int]:
+    """Which of some new images are not already there. A known name on another is refused."""
     known = {name: index for index, name in enumerate(names)}
-    with Device.of(images, new_images) as device:
+    with Device.of(images, new_images):
         for index, name in enumerate(new_names):
             if name in known and (images[known[name]] != new_images[index]).any():
                 raise InputError(
                     f"another picture is already called {name}; add these with a prefix"
                 )
-        kept = [index for index, name in enumerate(new_names) if name not in known]
-        return new_images.take(device.xp.asarray(kept, np.intp), axis=0), [
-            new_names[i] for i in kept
-        ]
+    return [index for index, name in enumerate(new_names) if name not in known]

@@ -3,11 +3,14 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from gpuhaus._core.progress import Progress
+from gpuhaus._backend.device import Device
+from gpuhaus._core.dlpack import from_caller
+from gpuhaus._core.progress import Progress, log
+from gpuhaus.allpairs.contents import contents_of, scans_in
 from gpuhaus.allpairs.gallery import Gallery
 from gpuhaus.allpairs.top_k import Matches, checked_k, spare_matches
 from gpuhaus.errors import InputError
@@ -16,7 +19,18 @@ from gpuhaus.io.choosing import Reading
 from gpuhaus.io.loading import load_together
 from gpuhaus.io.matches import write_matches
 from gpuhaus.io.preparing import Preprocessing
-from gpuhaus.io.sources import Source, open_source
+from gpuhaus.io.sources import Pictures, Source, open_source
+
+if TYPE_CHECKING:
+    from gpuhaus.scans.collection import Scans
+
+
+class Named(NamedTuple):
+    """A collection for a search in any pose."""
+
+    scans: "Scans"
+    names: Sequence[str]
+    fitted: Preprocessing | None = None  # if its scans are of fitted masks, how those were made
 
 
 class Collections:
@@ -28,6 +42,8 @@ class Collections:
     ----------
     files : list of Path
         Every file that will be read.
+    holds_pictures : bool
+        Whether the queries are picture files, and no stack or gallery.
     names : list of sequences
         For each collection, the names of all its pictures, blank or not.
     """
@@ -36,6 +52,7 @@ class Collections:
         self._given = [queries] if gallery is None else [queries, gallery]
         self._opened = list(map(_opened, self._given))
         self.names = self._kept = [each.names for each in self._opened]
+        self.holds_pictures = isinstance(self._opened[0], Pictures)
         self.files = [
             *(Path(given) for given in self._given if archive.is_archive(given)),
             *(file for each in self._opened for file in getattr(each, "files", ())),
@@ -47,10 +64,12 @@ class Collections:
         *,
         like: dict[Any, Preprocessing | None] | None = None,
         progress: Progress | None = None,
+        keeps_inks: bool = False,
     ) -> list[Gallery]:
         """A gallery for each collection, without its blank and skipped pictures.
 
         Saved galleries decide the settings and the preprocessing. `like` holds other files' own.
+        With `keeps_inks`, the galleries can also be searched in any pose.
         """
         reading = reading or Reading()
         held = dict(like or {})
@@ -63,32 +82,80 @@ class Collections:
             else:
                 unread.append((given, each))
         sources = [source for _, source in unread]
-        loaded = load_together(sources, reading, reading.agreed(held), progress)
+        loaded = load_together(sources, reading, reading.agreed(held), progress, keeps_inks)
         for (given, _), masks in zip(unread, loaded, strict=True):
             if masks.bits.blank().all():
-                title = given if isinstance(given, str | os.PathLike) else "the collection"
-                raise InputError(f"{title} has no picture with any foreground")
+                _refuse_blank(given)
         made = (Gallery(each, **settings) for each in loaded)
         galleries = [each if isinstance(each, Gallery) else next(made) for each in self._opened]
         self._kept = [each.names for each in galleries]
         return galleries
 
-    def write_matches(self, path: output.Destination, matches: Matches, k: int) -> None:
-        """As `gpuhaus.io.write_matches`, for a search for `k` matches of what `read` gave.
+    def read_scans(
+        self, reading: Reading, like: Named | None = None, progress: Progress | None = None
+    ) -> list[Named]:
+        """Each collection for `gpuhaus.retrieval.TwinFinder`, to be searched with one that is `like`."""
+        from gpuhaus.scans.reading import read_scans, scans_of_masks  # OpenCV is slow to import
 
-        Pictures that were left out keep their places, as they do in a store.
-        """
+        found = {}
+        for place, each in enumerate(self._opened):
+            if isinstance(each, Gallery):
+                found[place] = _named(each, _title(self._given[place]))
+        fits = {each.fitted for each in (*found.values(), like) if each and each.fitted}
+        for place, each in enumerate(self._opened):
+            if isinstance(each, Gallery):
+                continue
+            if fits:
+                (loaded,) = load_together([each], reading, next(iter(fits)), progress)
+                scans = scans_of_masks(loaded.bits)
+            else:
+                scans = read_scans(each, reading, progress)
+            if not scans.digests().any():
+                _refuse_blank(self._given[place])
+            found[place] = Named(scans, each.names)
+        return [found[place] for place in sorted(found)]
+
+    def in_all_places(self, matches: Matches, k: int) -> Matches:
+        """A search for `k` matches of what `read` gave, counting the pictures that it left out."""
         rows, columns = (_places(self._kept[side], self.names[side]) for side in (0, -1))
         shape = len(self.names[0]), checked_k(k, len(self.names[-1]), len(self.names) == 1)
         whole = spare_matches(shape)
         whole.scores[rows, : matches.scores.shape[1]] = matches.scores
         whole.indices[rows, : matches.scores.shape[1]] = columns[matches.indices]
-        write_matches(path, whole, self.names[0], self.names[-1])
+        return whole
+
+    def write_matches(self, path: output.Destination, matches: Matches, k: int) -> None:
+        """As `gpuhaus.io.write_matches`, with every picture in its place, as in a store."""
+        write_matches(path, self.in_all_places(matches, k), self.names[0], self.names[-1])
+
+
+def _title(given: Any) -> str:
+    return str(given) if isinstance(given, str | os.PathLike) else "the collection"
+
+
+def _refuse_blank(given: Any) -> None:
+    raise InputError(f"{_title(given)} has no picture with any foreground")
+
+
+def _named(gallery: Gallery, title: str) -> Named:
+    if gallery.scans is not None:
+        return Named(gallery.scans, gallery.names)
+    scans = scans_in(contents_of(gallery))
+    if not gallery.preprocessing or gallery.preprocessing.fit == "none":
+        gallery.scans = scans  # its masks are its pictures
+        return Named(scans, gallery.names)
+    log.info(
+        f"{title} holds only fitted masks, so turn and scale are those between masks; index its "
+        "pictures again to find prints that are turned, cut, stained or on their page"
+    )
+    return Named(scans, gallery.names, gallery.preprocessing)
 
 
 def _opened(given: Any) -> Gallery | Source:
     if isinstance(given, Gallery):
         return given
+    if hasattr(given, "preprocessing") or Device.of(from_caller(given)).gpu is not None:
+        return Gallery(given)
     return Gallery.load(given) if archive.is_archive(given) else open_source(given)
 
 

@@ -14,6 +14,7 @@ from gpuhaus.errors import InputError
 
 if TYPE_CHECKING:
     from gpuhaus.io.preparing import Preprocessing
+    from gpuhaus.scans.collection import Scans
 
 
 @dataclass(frozen=True)
@@ -23,9 +24,12 @@ class Contents:
     names: Sequence[str] | None = None
     settings: dict[str, Any] = field(default_factory=dict)  # of a gallery
     blanks: Sequence[int] = ()  # pictures that keep their places, but are to match nothing
+    scans: "Scans | None" = None
 
 
-def opened(images: Any, like: "Contents | Preprocessing | None" = None) -> Any:
+def opened(
+    images: Any, like: "Contents | Preprocessing | None" = None, keeps_inks: bool = False
+) -> Any:
     """Files as a `SavedGallery`, or as a `Loaded` that is read `like` others. The rest stay."""
     is_listing = isinstance(images, Iterable) and not isinstance(images, Sequence | os.PathLike)
     images = list(images) if is_listing and not hasattr(images, "shape") else images
@@ -38,11 +42,17 @@ def opened(images: Any, like: "Contents | Preprocessing | None" = None) -> Any:
 
     if archive.is_archive(images):
         return SavedGallery.load(images)
-    if like is None:
-        return loading.load_pictures(images)
-    if isinstance(like, Contents):
-        return loading.load_like(images, like.preprocessing or like.masks)
-    return loading.load_like(images, like)
+    model = like.preprocessing or like.masks if isinstance(like, Contents) else like
+    return loading.load_like(images, model, keeps_inks=keeps_inks)
+
+
+def _scans_of(loaded: Any) -> "Scans | None":
+    """Of the usable pictures of a `Loaded`."""
+    if loaded.inks is None:
+        return None
+    from gpuhaus.scans.collection import Scans
+
+    return Scans([loaded.inks[index] for index in np.flatnonzero(~loaded.bits.blank())])
 
 
 def _taken(images: Any, name: str, with_blanks: bool) -> Contents:
@@ -53,10 +63,12 @@ def _taken(images: Any, name: str, with_blanks: bool) -> Contents:
             blanks = np.flatnonzero(images.bits.blank()).tolist()
             return Contents(images.bits, images.preprocessing, images.names, blanks=blanks)
         bits, names = images.usable()
-        return Contents(bits, images.preprocessing, names)
+        return Contents(bits, images.preprocessing, names, scans=_scans_of(images))
     if hasattr(images, "preprocessing"):  # a gallery, saved or not
         names = None if is_unnamed(images) else images.names
-        return Contents(images.images, images.preprocessing, names, images.settings)
+        return Contents(
+            images.images, images.preprocessing, names, images.settings, scans=images.scans
+        )
     return Contents(checked_stack(images, name))
 
 
@@ -66,9 +78,16 @@ def contents_of(
     """Checked images, which must suit those of `like`. Pictures are read as those were."""
     found = _taken(opened(images, like), name, with_blanks)
     if like is not None:
-        if like.preprocessing and found.preprocessing not in (None, like.preprocessing):
+        if like.preprocessing and not like.preprocessing.agrees_with(found.preprocessing):
             raise InputError(f"the gallery has {like.preprocessing}, not {found.preprocessing}")
         check_same_shape(like.masks.shape[1:], found.masks)
         Device.of(like.masks, found.masks)
     checks.check_binary(found.masks, name)
     return found
+
+
+def scans_in(contents: Contents) -> "Scans":
+    """Those that its pictures gave, or else those of its masks."""
+    from gpuhaus.scans.reading import scans_of_masks
+
+    return scans_of_masks(contents.masks) if contents.scans is None else contents.scans

@@ -13,7 +13,7 @@ from gpuhaus._core.checks import PerAxis
 from gpuhaus._core.names import Numbers, distinct_names, next_numbers, unseen
 from gpuhaus._core.progress import Progress
 from gpuhaus.allpairs.comparison import Comparison, Packed, checked_settings
-from gpuhaus.allpairs.contents import Contents, contents_of
+from gpuhaus.allpairs.contents import Contents, contents_of, opened, scans_in
 from gpuhaus.allpairs.costs import Costs
 from gpuhaus.allpairs.matrices import close_pairs, without_rows
 from gpuhaus.allpairs.tiling import pair_count
@@ -47,6 +47,8 @@ class Gallery:
         The window, step and level.
     preprocessing : Preprocessing or None
         How pictures became its masks.
+    scans
+        What a search in any pose needs of its pictures, or None if it has only their masks.
 
     Examples
     --------
@@ -65,7 +67,8 @@ class Gallery:
         *,
         names: Sequence[str] | None = None,
     ) -> None:
-        contents = contents_of(images)
+        contents = contents_of(opened(images, keeps_inks=True))
+        self.scans = contents.scans
         masks = contents.masks
         self.preprocessing = contents.preprocessing
         self._names = contents.names if names is None else distinct_names(names, len(masks))
@@ -129,26 +132,30 @@ class Gallery:
         An image that is already there under the same name is passed over, and another image under
         a known name is refused. `prefix` is put before each new name.
         """
-        contents = contents_of(images, Contents(self._parts[0], self.preprocessing))
+        like = Contents(self._parts[0], self.preprocessing)
+        contents = contents_of(opened(images, like, self.scans is not None), like)
         new = Bits.of(contents.masks)
         if names is not None:
             names = distinct_names(names, len(new))
         elif prefix or self._names is not None or not isinstance(contents.names, Numbers):
             names = contents.names  # or else they are a stack's indices, which are no names
+        kept = list(range(len(new)))
         if names is not None or prefix or self._names is not None:
             names = [prefix + name for name in names or next_numbers(self.names, len(new))]
             if not set(names).isdisjoint(self.names):
-                rows, names = unseen(self.names, Bits.of(self.images).rows, names, new.rows)
-                new = Bits(rows, new.shape[1:])
-            self._names = [*self.names, *names]
-        self._parts = [*self._parts, new]
+                kept = unseen(self.names, Bits.of(self.images).rows, names, new.rows)
+            names = [*self.names, *(names[index] for index in kept)]
+        if self.scans is not None:
+            self.scans = self.scans.extended(scans_in(contents), kept)
+        self._names = names
+        self._parts = [*self._parts, new.subset(kept) if len(kept) < len(new) else new]
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write it whole, with its names and settings, or leave the old file."""
         from gpuhaus.allpairs.saved import SavedGallery  # files need more than NumPy
 
         bits = Bits(to_host(Bits.of(self.images).rows), self._comparison.shape)
-        SavedGallery(bits, self.names, self.preprocessing, self.settings).save(path)
+        SavedGallery(bits, self.names, self.preprocessing, self.settings, self.scans).save(path)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Gallery":

@@ -4,7 +4,7 @@ import dataclasses
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,8 +16,11 @@ from gpuhaus.io import archive
 from gpuhaus.io.loading import Loaded, load_like
 from gpuhaus.io.preparing import Preprocessing
 
+if TYPE_CHECKING:
+    from gpuhaus.scans.collection import Scans
+
 _KIND = "gallery"
-_VERSION = 2  # version 1 has no shape or settings, and always has names and preprocessing
+_VERSION = 2  # version 1 has no shape, settings or scans, and always has names and preprocessing
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +31,7 @@ class SavedGallery:
     names: Sequence[str]
     preprocessing: Preprocessing | None  # None for a gallery of arrays
     settings: dict[str, Any] = dataclasses.field(default_factory=dict)
+    scans: "Scans | None" = None
 
     @classmethod
     def of(cls, loaded: Loaded) -> "SavedGallery":
@@ -45,30 +49,44 @@ class SavedGallery:
 
     def extended(self, more: "SavedGallery") -> "SavedGallery":
         """With more pictures at its end, less those that it has under the same name."""
-        if more.preprocessing != self.preprocessing:
+        if self.preprocessing and not self.preprocessing.agrees_with(more.preprocessing):
             raise InputError(f"the gallery has {self.preprocessing}, not {more.preprocessing}")
-        rows, names = unseen(self.names, self.images.rows, more.names, more.images.rows)
-        images = Bits.joined([self.images, Bits(rows, more.images.shape[1:])])
-        return dataclasses.replace(self, images=images, names=[*self.names, *names])
+        kept = unseen(self.names, self.images.rows, more.names, more.images.rows)
+        images = Bits.joined([self.images, more.images.subset(kept)])
+        names = [*self.names, *(more.names[index] for index in kept)]
+        scans = self.scans
+        if scans is not None:
+            from gpuhaus.scans.reading import scans_of_masks
+
+            scans = scans.extended(more.scans or scans_of_masks(more.images), kept)
+        return dataclasses.replace(self, images=images, names=names, scans=scans)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write it whole, or leave the old file."""
+        scans = {} if self.scans is None else self.scans.arrays()
         header = {
             "preprocessing": self.preprocessing and dataclasses.asdict(self.preprocessing),
             "shape": self.images.shape[1:],
             "settings": self.settings,
             "names": None if is_unnamed(self) else list(self.names),
         }
-        archive.save(path, _KIND, _VERSION, header, bits=self.images.rows)
+        archive.save(path, _KIND, _VERSION, header, bits=self.images.rows, **scans)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "SavedGallery":
         """Open what `save` or ``gpuhaus index`` wrote."""
-        with archive.opened(path, _KIND, _VERSION) as saved:
+        with archive.opened(path, _KIND, _VERSION, mapped="inks") as saved:
             preprocessing = saved["preprocessing"] and Preprocessing(**saved["preprocessing"])
             height, width = saved.get("shape") or preprocessing.shape
             rows = saved["bits"]
             names = Numbers(len(rows)) if saved["names"] is None else saved["names"]
             if rows.dtype != np.uint8 or rows.shape != (len(names), -(-height * width // 8)):
                 raise ValueError("its masks do not fit its names and size")
-            return cls(Bits(rows, (height, width)), names, preprocessing, saved.get("settings", {}))
+            scans = None
+            if "inks" in saved:
+                from gpuhaus.scans.collection import Scans  # OpenCV is slow to import
+
+                if len(scans := Scans.from_arrays(saved)) != len(names):
+                    raise ValueError("its inks do not fit its names")
+            settings = saved.get("settings", {})
+            return cls(Bits(rows, (height, width)), names, preprocessing, settings, scans)

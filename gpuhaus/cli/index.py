@@ -5,9 +5,11 @@ from typing import Annotated
 
 import typer
 
+from gpuhaus import retrieval
 from gpuhaus.allpairs.collections import Collections
 from gpuhaus.allpairs.gallery import Gallery
 from gpuhaus.cli import matching, messages, options
+from gpuhaus.errors import InputError
 from gpuhaus.io import output
 from gpuhaus.io.choosing import Reading
 
@@ -19,27 +21,36 @@ def index(
     out: Annotated[Path, typer.Option(help="The gallery to write.")],
     add: options.Add = False,
     prefix: options.Prefix = "",
+    masks_only: Annotated[
+        bool, typer.Option("--masks-only", help="Save only what pairs needs, which is far quicker.")
+    ] = False,
     foreground: options.Foreground = "auto",
     fit: options.Fit = "auto",
     size: options.Size = None,
     skip_bad: options.SkipBad = False,
     threads: options.Threads = None,
 ) -> None:
-    """Save pictures as a gallery, so that searches need not read them again."""
+    """Save pictures and their groups as a gallery, so that searches need not read them again."""
     collections = Collections(pictures)
     check = output.guard_against_other_writers(out, collections.files, "gallery", add)
     with options.computing_on("cpu", threads):
         old = Gallery.load(out) if add else None
         reading = Reading(foreground, fit, size, skip_bad)
-        _, new = matching.read(collections, reading, {out: old and old.preprocessing})
+        if old and masks_only and old.scans is not None:
+            raise InputError(f"{out} holds more than masks, so --masks-only cannot add to it")
+        keeps_inks = old.scans is not None if old else not masks_only
+        _, new = matching.read(collections, reading, {out: old and old.preprocessing}, keeps_inks)
         before = len(old or ())
         if old:
             old.add(new, prefix=prefix)
         elif fit == "auto" and new.preprocessing and new.preprocessing.fit == "none":
             messages.say(
-                "queries must have this size too; for other sizes, index with --fit moments"
+                "for pairs, queries must have this size too; for other sizes, index with --fit moments"
             )
         whole = old or Gallery(new, **new.settings, names=[prefix + name for name in new.names])
+        if keeps_inks and (whole.scans is not None or collections.holds_pictures):
+            with messages.progress("grouping") as progress:
+                retrieval.TwinFinder(whole, progress=progress).groups()
         check()
         whole.save(out)
     messages.say(f"wrote {out}: {len(whole):,} pictures, {len(whole) - before:,} of them new")

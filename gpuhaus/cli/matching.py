@@ -16,11 +16,16 @@ from gpuhaus.io.choosing import Reading
 
 
 def read(
-    collections: Collections, reading: Reading, like: dict[Any, Any] | None = None
+    collections: Collections,
+    reading: Reading,
+    like: dict[Any, Any] | None = None,
+    keeps_inks: bool = False,
 ) -> tuple[Gallery | None, Gallery]:
     """The queries, unless they are the gallery itself, and the gallery."""
     with messages.progress("reading") as progress:
-        *queries, gallery = collections.read(reading, like=like, progress=progress)
+        *queries, gallery = collections.read(
+            reading, like=like, progress=progress, keeps_inks=keeps_inks
+        )
     return queries[0] if queries else None, gallery
 
 

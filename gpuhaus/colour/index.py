@@ -109,8 +109,10 @@ class ColourIndex:
         """With more pictures at its end, less those that it has under the same name."""
         if more.rings != self.rings:
             raise InputError(f"the index has {self.rings} rings, not {more.rings}")
-        new, names = unseen(self.names, self.histograms, more.names, more.histograms)
-        with Device.of(new) as device:
+        kept = unseen(self.names, self.histograms, more.names, more.histograms)
+        names = [more.names[index] for index in kept]
+        with Device.of(more.histograms) as device:
+            new = more.histograms.take(device.xp.asarray(kept, np.intp), axis=0)
             return ColourIndex(device.xp.concatenate([self.histograms, new]), [*self.names, *names])
 
     def save(self, path: str | os.PathLike[str]) -> None:

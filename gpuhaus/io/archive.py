@@ -2,12 +2,12 @@
 
 import contextlib
 import json
-import math
 import os
+import struct
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
@@ -17,6 +17,14 @@ from gpuhaus.io import output
 from gpuhaus.io.pictures import naming_faults
 
 _HEADER = "header.json"
+_LEAST_MAPPED_BYTES = 2**25
+_LOCAL_HEADER = struct.Struct("<26xHH")  # of a ZIP member: the lengths of its name and its extras
+
+
+def write_npy_header(file: IO[bytes], shape: tuple[int, ...], dtype: np.dtype) -> None:
+    """Start an array that is written a part at a time."""
+    header = {"descr": np.lib.format.dtype_to_descr(dtype), "fortran_order": False, "shape": shape}
+    np.lib.format.write_array_header_1_0(file, header)
 
 
 def check_format(header: Any, kind: str, version: int) -> None:
@@ -36,16 +44,20 @@ def save(
     kind: str,
     version: int,
     header: dict[str, Any],
-    **arrays: np.ndarray,
+    **arrays: np.ndarray | list[Any],
 ) -> None:
-    """Write the file whole, or leave the old one."""
+    """Write the file whole, or leave the old one. A list is the parts of an array of bytes."""
     output.check_destination(Path(path), [], kind)
     with output.replacing(Path(path)) as draft, zipfile.ZipFile(draft, "w") as archive:
         text = json.dumps({"format": f"gpuhaus {kind}", "version": version, **header}, indent=1)
         archive.writestr(zipfile.ZipInfo(_HEADER), text)
         for name, array in arrays.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
-                np.lib.format.write_array(file, array, allow_pickle=False)
+                if isinstance(array, list):
+                    write_npy_header(file, (sum(map(len, array)),), np.dtype(np.uint8))
+                    file.writelines(array)
+                else:
+                    np.lib.format.write_array(file, array, allow_pickle=False)
 
 
 def is_archive(path: Any) -> bool:
@@ -56,21 +68,38 @@ def is_archive(path: Any) -> bool:
         return file.read(4) == b"PK\3\4"
 
 
+def _mapped(file: IO[bytes], member: zipfile.ZipInfo) -> np.ndarray:
+    """An array of bytes that is stored as it is, read only when and where it is used."""
+    file.seek(member.header_offset)
+    file.seek(sum(_LOCAL_HEADER.unpack(file.read(_LOCAL_HEADER.size))), os.SEEK_CUR)
+    np.lib.format.read_magic(file)
+    shape, _, _ = np.lib.format.read_array_header_1_0(file)
+    return np.asarray(np.memmap(file, np.uint8, "r", file.tell(), shape))
+
+
 @contextlib.contextmanager
-def opened(path: str | os.PathLike[str], kind: str, version: int) -> Iterator[dict[str, Any]]:
-    """The header's entries and the arrays. Any fault in the block is put down to the file."""
+def opened(
+    path: str | os.PathLike[str], kind: str, version: int, mapped: str = ""
+) -> Iterator[dict[str, Any]]:
+    """The header's entries and the arrays. Any fault in the block is put down to the file.
+
+    The array named by `mapped` stays on disk if it is large, and its user must then check it.
+    """
     with naming_faults(path):
         try:
-            with zipfile.ZipFile(path) as archive:
-                size = math.fsum(each.file_size for each in archive.infolist())
-                require_memory(int(size), "it", "open it on a larger machine")
-                content = json.loads(archive.read(_HEADER)) if _HEADER in archive.namelist() else {}
+            with Path(path).open("rb") as whole, zipfile.ZipFile(whole) as archive:
+                members = {each.filename.removesuffix(".npy"): each for each in archive.infolist()}
+                has_header = members.pop(_HEADER, None)
+                content = json.loads(archive.read(_HEADER)) if has_header else {}
                 check_format(content, kind, version)
-                for name in set(archive.namelist()) - {_HEADER}:
-                    with archive.open(name) as file:
-                        content[name.removesuffix(".npy")] = np.lib.format.read_array(
-                            file, allow_pickle=False
-                        )
+                large = members.get(mapped)
+                if large and large.compress_size == large.file_size > _LEAST_MAPPED_BYTES:
+                    content[mapped] = _mapped(whole, members.pop(mapped))
+                size = sum(each.file_size for each in members.values())
+                require_memory(size, "it", "open it on a larger machine")
+                for name, member in members.items():
+                    with archive.open(member) as file:
+                        content[name] = np.lib.format.read_array(file, allow_pickle=False)
             yield content
         except (zipfile.BadZipFile, KeyError) as error:
             raise InputError(f"it is damaged, or is not a gpuhaus {kind} ({error})") from error

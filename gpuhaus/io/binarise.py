@@ -1,5 +1,7 @@
 """Grey levels to dark and light."""
 
+from typing import Any
+
 import numpy as np
 from PIL import Image
 
@@ -8,6 +10,37 @@ _FAINTEST_INK = 0.15  # of the paper's brightness
 _FAINTEST_FLAT_INK = 4  # grey levels
 _BLACK = 24  # of 255
 _TWO_PEAKS = 0.8  # the share of the variance that a cut explains; for even noise it is 0.75
+
+
+def otsu_level(counts: np.ndarray, levels: np.ndarray | None = None) -> Any:
+    """The last level of the dark class, for the cut with the most variance between the classes."""
+    levels = (np.arange(len(counts)) if levels is None else levels)[counts > 0]
+    counts = counts[counts > 0].astype(np.float32)
+    if len(counts) <= 2:
+        return levels[0]
+    below = counts.cumsum()[:-1]
+    above = counts[::-1].cumsum()[-2::-1]
+    mean_below = (counts * levels).cumsum()[:-1] / below
+    mean_above = (counts * levels)[::-1].cumsum()[-2::-1] / above
+    return levels[np.argmax(below * above * (mean_below - mean_above) ** 2)]
+
+
+def is_two_valued(grey: np.ndarray) -> bool:
+    """Whether a picture has two levels, or had before it was saved as a JPEG."""
+    if grey.dtype != np.uint8:
+        return bool(((grey == grey.min()) | (grey == grey.max())).all())
+    counts = np.array(Image.fromarray(grey).histogram())
+    low, *_, high = np.flatnonzero(counts).repeat(2).tolist()
+    if np.count_nonzero(counts) <= 2:
+        return high - low > _FAINTEST_FLAT_INK or low == high
+    if low > 8 or high < 247 or counts[[0, 255]].sum() < grey.size / 2:
+        return False
+    # A JPEG rings round its edges, but has none of the middle tones that a scan's edges have.
+    light = grey > 127
+    edges = np.count_nonzero(light[1:] != light[:-1]) + np.count_nonzero(
+        light[:, 1:] != light[:, :-1]
+    )
+    return bool(counts[96:160].sum() <= edges // 50)
 
 
 def _is_only_grain(counts: np.ndarray, levels: np.ndarray, threshold: float, white: int) -> bool:
@@ -40,11 +73,7 @@ def dark_pixels(grey: np.ndarray) -> np.ndarray:
         counts, edges = np.histogram(grey.astype(float), _WIDE_BINS)
         tops = np.nextafter(edges[1:], -np.inf)
     counts, tops = counts[counts > 0], tops[counts > 0]
-    threshold = tops[0]
-    if len(counts) > 2:
-        from skimage.filters import threshold_otsu
-
-        threshold = threshold_otsu(hist=(counts, tops))
+    threshold = otsu_level(counts, tops)
     white = np.iinfo(grey.dtype).max if grey.dtype.kind == "u" else 0
     could_be_bare = white and not _BLACK < threshold < white / 2
     if could_be_bare and _is_only_grain(counts, tops, threshold, white):

@@ -1,30 +1,32 @@
 """The automatic choices of foreground, fit and size."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, get_args
 
 import numpy as np
 
+from gpuhaus._backend.threads import in_order
 from gpuhaus._core import checks
 from gpuhaus._core.bits import Bits
 from gpuhaus._core.progress import log
 from gpuhaus.errors import InputError
-from gpuhaus.io.binarise import dark_border_share
+from gpuhaus.io.binarise import dark_border_share, is_two_valued
 from gpuhaus.io.preparing import (
     Fit,
     Foreground,
     Preprocessing,
     SizesDiffer,
+    checked_grey,
     dark_image,
     holds_masks,
     pixels,
-    read_each,
 )
 from gpuhaus.io.sources import Source
 
 DEFAULT_SIZE = 256
 _SAMPLE = 128  # pictures whose borders decide the foreground
+_LARGEST_SPRITE = 64  # grey pictures of one size up to this side are data, and no scans
 
 
 @dataclass(frozen=True)
@@ -56,13 +58,19 @@ class Reading:
             return None
         first, chosen = held[0]
         for path, own in held:
-            if own != chosen:
+            if not own.agrees_with(chosen):
                 raise InputError(f"{first} has {chosen}, but {path} has {own}")
         for option, name in (("foreground", "foreground"), ("fit", "fit"), ("size", "shape")):
-            if getattr(self, name) not in ("auto", None, getattr(chosen, name)):
+            if getattr(chosen, name) != "auto" and getattr(self, name) not in (
+                "auto",
+                None,
+                getattr(chosen, name),
+            ):
                 raise InputError(f"{first} has {chosen}, so --{option} cannot change it")
         log.info(f"{chosen}, from {first}")
-        return chosen
+        return (
+            replace(chosen, foreground=self.foreground) if chosen.foreground == "auto" else chosen
+        )
 
 
 class Choice(NamedTuple):
@@ -71,59 +79,107 @@ class Choice(NamedTuple):
     known: list[dict[int, Bits]]  # for each source, the dark pixels that choosing decoded
 
 
-def _sample(sources: Sequence[Source], skip_bad: bool) -> list[dict[int, Bits]]:
-    """The dark pixels of images from all through each source."""
+class _Sampled(NamedTuple):
+    source: int
+    image: int
+    shape: tuple[int, ...]
+    dark: Bits | None  # None for a grey picture that is large enough to be a scan
+
+
+def _sampled(sources: Sequence[Source], skip_bad: bool, at_once: int) -> Iterator[_Sampled]:
+    """Readable images from all through each source."""
     step = -(-sum(map(len, sources)) // _SAMPLE)
-    places = [(n, index) for n, each in enumerate(sources) for index in range(0, len(each), step)]
-    samples: list[dict[int, Bits]] = [{} for _ in sources]
+    faults = []
 
-    def read(place: int) -> None:
-        number, index = places[place]
-        samples[number][index] = Bits.of(dark_image(sources[number], index)[None])
+    def read(place: tuple[int, int]) -> _Sampled | None:
+        source = sources[place[0]]
+        try:
+            grey = checked_grey(source, place[1])
+        except InputError as error:
+            if not skip_bad:
+                raise
+            faults.append(error)
+            return None
+        is_scan = grey.size > _LARGEST_SPRITE**2 and not is_two_valued(grey)
+        dark = None if is_scan else Bits.of(dark_image(source, grey)[None])
+        return _Sampled(*place, grey.shape, dark)
 
-    faults = read_each(range(len(places)), lambda _: read, {}, skip_bad=skip_bad)
-    if len(faults) == len(places):
-        raise InputError(faults[0])
-    return [dict(sorted(each.items())) for each in samples]
+    for first in range(step):  # it goes on only while none could be read
+        places = [(n, i) for n, each in enumerate(sources) for i in range(first, len(each), step)]
+        faults_before = len(faults)
+        yield from filter(None, in_order(read, places, at_once))
+        if len(faults) - faults_before < len(places):
+            return
+    raise faults[0]
+
+
+def _odd_size(sources: Sequence[Source], own: _Sampled) -> str:
+    """Two pictures that differ in size, if any do."""
+    for source in sources:
+        if (found := source.other_shape(own.shape)) is not None:
+            index, shape = found
+            odd = f"{source.describe(index)} is {pixels(shape)}"
+            return f"{odd} and {sources[own.source].describe(own.image)} is {pixels(own.shape)}"
+    return ""
+
+
+def _foreground_for_all(
+    sources: Sequence[Source], sample: Sequence[_Sampled], is_sparse: bool
+) -> tuple[Foreground, str]:
+    """For pictures that are cut whole, and why."""
+    share_of: Any = np.mean if is_sparse else dark_border_share
+    darks = [each.dark for each in sample if not holds_masks(sources[each.source])]
+    if not darks:  # dark is for pictures that meet these masks later
+        return "dark", "foreground: the stack's non-zero values"
+    share = np.mean([share_of(dark[0]) for dark in darks if dark is not None])
+    foreground: Foreground = "light" if share > 0.5 else "dark"
+    return foreground, f"foreground {foreground}: {share:.0%} of the border pixels are dark"
 
 
 def choose(sources: Sequence[Source], reading: Reading, is_sparse: bool = False) -> Choice:
     """One preprocessing for all the sources, whose foreground may be known to be the rarer tone."""
-    known = _sample(sources, reading.skip_bad)
-    sampled = [
-        (source, *each) for source, own in zip(sources, known, strict=True) for each in own.items()
-    ]
-    share_of = np.mean if is_sparse else dark_border_share
-    shares = [float(share_of(dark[0])) for source, _, dark in sampled if not holds_masks(source)]
-    foreground = reading.foreground
-    decisions = []
-    if foreground == "auto" and not shares:
-        foreground = "dark"  # for pictures that meet these masks later
-        decisions.append("foreground: the stack's non-zero values")
-    elif foreground == "auto":
-        share = np.mean(shares)
-        foreground = "light" if share > 0.5 else "dark"
-        decisions.append(f"foreground {foreground}: {share:.0%} of the border pixels are dark")
-
-    examples = {dark.shape[1:]: source.describe(index) for source, index, dark in reversed(sampled)}
-    own = sampled[0][2].shape[1:]
+    sample = [next(_sampled(sources, reading.skip_bad, 1))]
+    own = sample[0].shape
     fit = reading.fit
     shape = reading.shape or (DEFAULT_SIZE, DEFAULT_SIZE)
-    if fit == "none" and len(examples) > 1:
-        odd = next(dark.shape[1:] for *_, dark in sampled if dark.shape[1:] != own)
-        raise SizesDiffer(
-            f"the pictures differ in size: {examples[own]} is {pixels(own)} and {examples[odd]} is "
-            f"{pixels(odd)}; fit them with stretch or moments"
-        )
-    if fit == "auto" and (len(examples) > 1 or any(each.has_other_shape(own) for each in sources)):
+    decisions = []
+    if fit in ("auto", "none") and (odd := _odd_size(sources, sample[0])):
+        if fit == "none":
+            raise SizesDiffer(
+                f"the pictures differ in size: {odd}; fit them with stretch or moments"
+            )
         fit = "moments"
-        decisions.append(f"fit moments, to {pixels(shape)}: the pictures differ in size")
-    elif fit == "auto":
-        unused = "" if reading.size is None else " (to resize them, choose fit stretch or moments)"
-        fit = "none"
-        decisions.append(f"fit none: every picture is {pixels(own)}{unused}")
-    elif fit != "none" and reading.size is None:
+        decisions.append(f"fit moments, to {pixels(shape)}: the pictures differ in size: {odd}")
+    elif fit not in ("auto", "none") and reading.size is None:
         decisions.append(f"size {pixels(shape)}, the default")
-    inverts_masks = reading.foreground == "dark" and not shares
-    chosen = Preprocessing(foreground, fit, own if fit == "none" else shape, inverts_masks)
+
+    has_pictures = not all(map(holds_masks, sources))
+    cleans = has_pictures
+    if has_pictures and fit in ("auto", "none"):
+        if sample[0].dark is not None:
+            sample = []
+            for each in _sampled(sources, reading.skip_bad, _SAMPLE):
+                sample.append(each)
+                if each.dark is None:
+                    break
+        cleans = sample[-1].dark is None
+    if fit == "auto" and cleans:
+        fit = "moments"
+        scan = sources[sample[-1].source].describe(sample[-1].image)
+        decisions.append(f"fit moments, to {pixels(shape)}: {scan} is a grey or colour scan")
+    elif fit == "auto":
+        fit = "none"
+        unused = "" if reading.size is None else " (to resize them, choose fit stretch or moments)"
+        decisions.append(f"fit none: every picture is {pixels(own)}{unused}")
+
+    foreground = reading.foreground
+    if foreground == "auto" and not cleans:
+        foreground, why = _foreground_for_all(sources, sample, is_sparse)
+        decisions.insert(0, why)
+    inverts_masks = reading.foreground == "dark" and not has_pictures
+    chosen = Preprocessing(foreground, fit, own if fit == "none" else shape, inverts_masks, cleans)
+    known: list[dict[int, Bits]] = [{} for _ in sources]
+    for each in sample:
+        if each.dark is not None:
+            known[each.source][each.image] = each.dark
     return Choice(chosen, decisions, known)

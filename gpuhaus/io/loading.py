@@ -4,7 +4,7 @@ import functools
 import itertools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,15 @@ from gpuhaus._core.bits import Bits
 from gpuhaus._core.progress import Counter, Progress, log
 from gpuhaus.io.binarise import dark_border_share
 from gpuhaus.io.choosing import Reading, choose
-from gpuhaus.io.preparing import Fit, Foreground, Preprocessing, left_out, pixels, prepare
+from gpuhaus.io.preparing import (
+    Fit,
+    Foreground,
+    Preprocessing,
+    holds_masks,
+    left_out,
+    pixels,
+    prepare,
+)
 from gpuhaus.io.sources import Source, open_source
 
 _BORDERS_CHECKED = 16
@@ -30,6 +38,7 @@ class Loaded:
     preprocessing: Preprocessing
     decisions: list[str]  # what was chosen and why, for people
     faults: dict[int, str]  # why each skipped picture, which is left blank, could not be read
+    inks: list[Any] | None = field(default=None, repr=False)  # for a gallery, if they were kept
 
     @functools.cached_property
     def masks(self) -> np.ndarray:
@@ -50,6 +59,7 @@ def load_together(
     reading: Reading,
     fixed: Preprocessing | None,
     progress: Progress | None,
+    keeps_inks: bool = False,
 ) -> list[Loaded]:
     """Several collections under one preprocessing: `fixed`, or else chosen for them all."""
     if not sources:
@@ -66,13 +76,17 @@ def load_together(
     }
     loaded = []
     for source, decoded in itertools.zip_longest(sources, known):
-        bits, faults = prepare(source, range(len(source)), chosen, known=decoded, **options)
-        loaded.append(Loaded(bits, source.names, chosen, decisions, faults))
+        has_inks = keeps_inks and chosen.cleans and not holds_masks(source)
+        inks = [None] * len(source) if has_inks else None
+        bits, faults = prepare(
+            source, range(len(source)), chosen, known=decoded, inks=inks, **options
+        )
+        loaded.append(Loaded(bits, source.names, chosen, decisions, faults, inks))
         for line in left_out(source, range(len(source)), bits, faults):
             log.info(line)
         sample = bits[:: -(-len(bits) // _BORDERS_CHECKED)]
         edges = [dark_border_share(mask) for mask in sample if not mask.all()]
-        if reading.foreground == "auto" and np.median(edges or [0]) > 0.9:
+        if reading.foreground == "auto" and not chosen.cleans and np.median(edges or [0]) > 0.9:
             log.info(
                 f"warning: {source.names[0]} has foreground all round its edge; is it inverted?"
             )
@@ -81,14 +95,15 @@ def load_together(
 
 def load_like(
     source: Any,
-    like: Preprocessing | Array,
+    like: Preprocessing | Array | None,
     skip_bad: bool = False,
     progress: Progress | None = None,
+    keeps_inks: bool = False,
 ) -> Loaded:
     """Load pictures as a gallery's were, or to suit the masks of one that was made from arrays."""
     sources = [open_source(source)]
-    if isinstance(like, Preprocessing):
-        return load_together(sources, Reading(skip_bad=skip_bad), like, progress)[0]
+    if like is None or isinstance(like, Preprocessing):
+        return load_together(sources, Reading(skip_bad=skip_bad), like, progress, keeps_inks)[0]
     # Where masks are sparse, a picture's foreground is its rarer tone, whatever its border has.
     is_sparse = float((like[:: -(-len(like) // _BORDERS_CHECKED)] != 0).mean()) < _SPARSE
     chosen = choose(sources, Reading(fit="none", skip_bad=skip_bad), is_sparse).preprocessing
@@ -106,7 +121,7 @@ def load_pictures(
     skip_bad: bool = False,
     progress: Progress | None = None,
 ) -> Loaded:
-    """Read pictures in parallel, binarise them by Otsu's threshold, and bring them to one shape.
+    """Read pictures in parallel, find their ink, and bring them to one shape.
 
     Parameters
     ----------
@@ -114,10 +129,11 @@ def load_pictures(
         A folder, list file, multi-page TIFF, or .npy or Zarr stack; an (n, height, width) array; or
         any iterable of picture files, or of 2-D arrays.
     foreground : {"auto", "dark", "light"}
-        ``auto`` takes the opposite of most border pixels, once for all, from up to 128 pictures.
+        ``auto`` decides for each scan. For two-valued pictures that are not fitted it takes the
+        opposite of most border pixels, once for all.
     fit : {"auto", "none", "stretch", "moments"}
         ``moments`` normalises each foreground's centroid and spread. ``auto`` is ``none`` for
-        pictures of one size, and otherwise ``moments``.
+        two-valued pictures of one size, and otherwise ``moments``.
     size : int or (height, width)
         The shape to fit to, 256 by default.
     skip_bad : bool

@@ -1,9 +1,9 @@
 """Write the results of any search, as a table, as records or as a sparse matrix."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, BinaryIO, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from gpuhaus._core import to_host
 from gpuhaus._core.dlpack import from_caller
 from gpuhaus.errors import InputError
 from gpuhaus.io import output
+from gpuhaus.io.archive import write_npy_header
 
 Found: TypeAlias = tuple[np.ndarray, np.ndarray]  # scores and indices, with -1 in a spare place
 
@@ -23,12 +24,6 @@ def format_of(path: output.Destination) -> str:
     return suffix if suffix in (".npy", ".npz") else ".csv"
 
 
-def write_npy_header(file: BinaryIO, shape: tuple[int, ...], dtype: np.dtype) -> None:
-    """Start an array that is written a part at a time."""
-    header = {"descr": np.lib.format.dtype_to_descr(dtype), "fortran_order": False, "shape": shape}
-    np.lib.format.write_array_header_1_0(file, header)
-
-
 def sparse_graph(matches: Found, columns: int) -> Any:
     """A SciPy CSR matrix of each query's scores, best first. A score of 0 is stored."""
     from scipy.sparse import csr_matrix
@@ -39,12 +34,18 @@ def sparse_graph(matches: Found, columns: int) -> Any:
     return csr_matrix((scores[is_match], indices[is_match], starts), shape=(len(scores), columns))
 
 
-def _rows(strips: Iterable[Found], queries: Sequence[str], gallery: Sequence[str]) -> Iterator[Any]:
+def _rows(
+    strips: Iterable[Found], queries: Sequence[str], gallery: Sequence[str], more: list[np.ndarray]
+) -> Iterator[Any]:
     names = list(map(output.as_text, gallery))
     each_query = itertools.chain.from_iterable(zip(*strip, strict=True) for strip in strips)
-    for query, (scores, indices) in zip(map(output.as_text, queries), each_query, strict=True):
-        ranked = enumerate(zip(indices.tolist(), scores.tolist(), strict=True), 1)
-        yield from ((query, rank, names[i], score) for rank, (i, score) in ranked if i >= 0)
+    for row, (scores, indices) in enumerate(each_query):
+        query = output.as_text(queries[row])
+        cells = (each.tolist() for each in (indices, scores, *(column[row] for column in more)))
+        ranked = enumerate(zip(*cells, strict=True), 1)
+        yield from (
+            (query, rank, names[each[0]], *each[1:]) for rank, each in ranked if each[0] >= 0
+        )
 
 
 def _checked(parts: Iterable[Found], queries: int, images: int) -> Iterator[Found]:
@@ -67,6 +68,7 @@ def write_matches(
     matches: Found | Iterator[Found],
     query_names: Sequence[str],
     gallery_names: Sequence[str],
+    columns: Mapping[str, np.ndarray] | None = None,
 ) -> None:
     """Write a search's (scores, indices) whole or not at all, in the format of the path's suffix.
 
@@ -78,14 +80,16 @@ def write_matches(
     matches : (scores, indices)
         Or an iterator of them, for one run of queries after another.
     query_names, gallery_names : sequence of str
+    columns : dict of arrays
+        More for the CSV table, by their headings, each shaped as the scores are.
     """
     parts = matches if isinstance(matches, Iterator) else [matches]
     strips = _checked(parts, len(query_names), len(gallery_names))
     if path is not None:
         output.check_destination(Path(path), [])
     if path is None or format_of(path) == ".csv":
-        rows = _rows(strips, query_names, gallery_names)
-        output.write_table(path, ["query", "rank", "match", "score"], rows)
+        rows = _rows(strips, query_names, gallery_names, list((columns or {}).values()))
+        output.write_table(path, ["query", "rank", "match", "score", *(columns or ())], rows)
         return
     with output.binary_file(path) as file:
         if format_of(path) == ".npz":

@@ -1,9 +1,12 @@
 """Find picture files, and read them as they would look."""
 
+import collections
 import contextlib
+import functools
+import importlib
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -12,13 +15,16 @@ from PIL import Image, ImageOps, ImageSequence, UnidentifiedImageError
 
 from gpuhaus._core import require_memory
 from gpuhaus._core.checks import check_sides
+from gpuhaus._core.progress import log
 from gpuhaus.errors import InputError
+from gpuhaus.io import pdf
 
 SUFFIXES = frozenset(
-    ".avif .bmp .gif .jfif .jp2 .jpe .jpeg .jpg .pbm .pgm .png .pnm .ppm .tif .tiff .webp".split()  # noqa: SIM905
+    ".avif .bmp .gif .heic .heif .jfif .jp2 .jpe .jpeg .jpg .pbm .pgm .png .pnm .ppm .tif .tiff .webp".split()  # noqa: SIM905
 )
+LATER_SUFFIXES = frozenset({".heic", ".heif", ".pdf"})  # which a store of format 1 passed over
 # Whatever its name, a file reaches only these decoders. Some others run outside programs.
-_FORMATS = ("PNG", "JPEG", "GIF", "BMP", "PPM", "TIFF", "WEBP", "JPEG2000", "AVIF")
+_FORMATS = ("PNG", "JPEG", "GIF", "BMP", "PPM", "TIFF", "WEBP", "JPEG2000", "AVIF", "HEIF")
 _LITTER_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found"}
 _WORKING_BYTES_PER_PIXEL = 12
 _ORIENTATION = 274  # an EXIF tag
@@ -48,15 +54,35 @@ def by_number(name: str) -> list[str | int]:
     return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"([0-9]+)", name))]
 
 
-def find_pictures(folder: str | os.PathLike[str]) -> list[Path]:
-    """The pictures in a folder and its subfolders, known by their suffix, in order of path."""
-    folder = Path(folder)
+def _sorted_out(folder: Path, suffixes: Set[str]) -> tuple[list[Path], str]:
+    """The files with some suffixes, in order of path, and how many there are with each other."""
     if not folder.is_dir():
         raise InputError(f"{folder} {'is not a folder' if folder.exists() else 'does not exist'}")
-    pictures = [path for path in files_under(folder) if path.suffix.lower() in SUFFIXES]
+    files = sorted(files_under(folder), key=Path.as_posix)
+    pictures = [path for path in files if path.suffix.lower() in suffixes]
+    counts = collections.Counter(path.suffix.lower() for path in files)
+    others = ", ".join(
+        f"{count:,} {suffix or 'with no suffix'}"
+        for suffix, count in counts.most_common()
+        if suffix not in suffixes
+    )
     if not pictures:
-        raise InputError(f"{folder} holds no pictures ({' '.join(sorted(SUFFIXES))})")
-    return sorted(pictures, key=Path.as_posix)
+        only = f", only {others}" if others else ""
+        raise InputError(f"{folder} holds no pictures ({' '.join(sorted(suffixes))}){only}")
+    return pictures, others
+
+
+def find_pictures(folder: str | os.PathLike[str]) -> list[Path]:
+    """The pictures in a folder and its subfolders, known by their suffix, in order of path."""
+    return _sorted_out(Path(folder), SUFFIXES)[0]
+
+
+def account_for(folder: Path) -> list[Path]:
+    """As `find_pictures`, with the PDFs. The other files are counted in the log."""
+    pictures, others = _sorted_out(folder, SUFFIXES | {".pdf"})
+    if others:
+        log.info(f"passed over in {folder}, being no pictures: {others}")
+    return pictures
 
 
 @contextlib.contextmanager
@@ -73,17 +99,25 @@ def naming_faults(path: str | os.PathLike[str]) -> Iterator[None]:
         raise InputError(f"cannot read {path}: {cause}") from error
 
 
+@functools.cache
+def _add_heic_to_pillow() -> None:
+    if "HEIF" not in Image.OPEN:  # or the caller has, and perhaps with an encoder
+        importlib.import_module("pi_heif").register_heif_opener()
+
+
 @contextlib.contextmanager
 def opened(path: str | os.PathLike[str]) -> Iterator[Image.Image]:
     """A picture that is not yet decoded, and is known to fit in memory."""
     if not Path(path).is_file() and os.path.lexists(path):  # opening a pipe would wait for ever
         raise ValueError("it is a broken link, a pipe, a device or a folder")
     Image.init()
-    formats = [name for name in _FORMATS if name in Image.OPEN]
     # Given a path, Pillow maps a plain TIFF into memory, and scrambles it if it is rotated.
-    with Path(path).open("rb") as file, Image.open(file, formats=formats) as image:
-        require_room(image)
-        yield image
+    with Path(path).open("rb") as file:
+        if file.peek(8)[4:8] == b"ftyp":  # as HEIC and AVIF start; the decoder is slow to import
+            _add_heic_to_pillow()
+        with Image.open(file, formats=[name for name in _FORMATS if name in Image.OPEN]) as image:
+            require_room(image)
+            yield image
 
 
 def require_room(image: Image.Image) -> None:
@@ -101,7 +135,10 @@ def _full_pages(image: Any) -> list[int]:
 
 
 def page_numbers(path: Path) -> list[int]:
-    """The frames of a TIFF that holds several pictures. For any other file, none."""
+    """The pages of a TIFF or PDF that holds several pictures. For any other file, none."""
+    if pdf.is_pdf(path) and path.is_file():
+        with contextlib.suppress(InputError), naming_faults(path):
+            return list(range(count)) if (count := pdf.page_count(path)) > 1 else []
     if path.suffix.lower() in (".tif", ".tiff"):
         # A damaged file is named when it is read.
         with contextlib.suppress(InputError), naming_faults(path), opened(path) as image:
@@ -112,8 +149,8 @@ def page_numbers(path: Path) -> list[int]:
 
 def refuse_animation(image: Image.Image) -> None:
     """Refuse a file of which only the first picture would be read."""
-    # The further frames of a camera's JPEG (MPO) are previews and depth maps.
-    has_more = getattr(image, "is_animated", False) and image.format != "MPO"
+    # The further frames of a camera's JPEG (MPO) or HEIC are previews and depth maps.
+    has_more = getattr(image, "is_animated", False) and image.format not in ("MPO", "HEIF")
     if has_more and (image.format != "TIFF" or _full_pages(image) != [0]):
         raise ValueError("it holds several pages or frames; save each as its own file")
 
@@ -152,8 +189,25 @@ def _with_sound_alpha(image: Any) -> Image.Image:
     return image.convert("LA") if image.mode == "La" else image
 
 
-def grey_of(image: Image.Image) -> np.ndarray:
-    """`read_grey` of an open picture."""
+def _deep_colours(image: Any) -> np.ndarray | None:
+    """uint16 RGB, of a 16-bit picture that is too dark for the high bytes, which Pillow keeps."""
+    if image.mode != "RGB" or ";16" not in str(getattr(image, "tile", "")):
+        return None
+    image.fp.seek(0)
+    data = np.frombuffer(image.fp.read(), np.uint8)
+    if np.asarray(image).max() >= 64:  # which also finds any damage
+        return None
+    from gpuhaus.io.opencv import cv2
+
+    pages = image.tell(), image.tell() + 1
+    found = cv2.imdecodemulti(data, cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH, None, pages)[1]
+    return found[0][..., ::-1] if found and found[0].dtype == np.uint16 else None
+
+
+def grey_of(image: Image.Image, deep: bool = True) -> np.ndarray:
+    """`read_grey` of an open picture. Unless `deep`, colour has only 8 bits."""
+    if deep and (colours := _deep_colours(image)) is not None:
+        return np.rint(colours @ np.float32([0.299, 0.587, 0.114])).astype(np.uint16)
     inverted, image = is_min_is_white(image), _with_sound_alpha(image)
     image.draft("L", None)  # a JPEG's colour need not be decoded
     ImageOps.exif_transpose(image, in_place=True)
@@ -178,6 +232,9 @@ def grey_of(image: Image.Image) -> np.ndarray:
 
 def colours_of(image: Image.Image) -> np.ndarray:
     """An open picture as uint8 (height, width, 3): upright, and on white."""
+    if (colours := _deep_colours(image)) is not None:
+        spare_bits = max(0, int(colours.max()).bit_length() - 8)
+        return (colours >> spare_bits + spare_bits % 2).astype(np.uint8)
     if image.mode.startswith(("I", "F")):
         grey = grey_of(image)
         white = 65535 if image.mode.startswith("I") else 1 if abs(grey).max() <= 1 else 255

@@ -2,7 +2,7 @@
 
 import contextlib
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias, get_args
 
@@ -11,7 +11,7 @@ import numpy as np
 from gpuhaus._backend.threads import for_each
 from gpuhaus._core import checks
 from gpuhaus._core.bits import Bits, packed_rows
-from gpuhaus._core.progress import Advance, ignore
+from gpuhaus._core.progress import Advance, ignore, log
 from gpuhaus.errors import InputError
 from gpuhaus.io import fit as fitting
 from gpuhaus.io.binarise import dark_pixels
@@ -22,6 +22,7 @@ Fit: TypeAlias = Literal["auto", "none", "stretch", "moments"]
 
 _STACK_PIXELS_PER_TASK = 2**22
 _MOST_PICTURES_PER_TASK = 16
+_MOST_NAMED = 5
 _SMALL_PICTURES_PER_TASK = 4096
 _FEWEST_PIXELS_FOR_THREADS = 2**14  # smaller pictures decode too quickly to let another thread run
 
@@ -34,19 +35,25 @@ class Preprocessing:
     fit: Fit
     shape: tuple[int, ...]  # (height, width)
     inverts_masks: bool = False  # a binary stack's foreground is otherwise its non-zero values
+    cleans: bool = False  # each picture is a scan, to be freed of its paper; or else is cut whole
 
     def __post_init__(self) -> None:
-        checks.one_of(self.foreground, "foreground", get_args(Foreground)[1:])
+        checks.one_of(self.foreground, "foreground", get_args(Foreground)[not self.cleans :])
         checks.one_of(self.fit, "fit", get_args(Fit)[1:])
         object.__setattr__(
             self, "shape", checks.whole_per_axis(self.shape, "size", 2, checks.LONGEST_SIDE)
         )
 
     def __str__(self) -> str:
-        return (
-            f"foreground {self.foreground}, fit {self.fit}, size {pixels(self.shape)}"
-            + ", masks inverted" * self.inverts_masks
-        )
+        text = f"foreground {self.foreground}, fit {self.fit}, size {pixels(self.shape)}"
+        return f"{text}, masks inverted" if self.inverts_masks else text
+
+    def agrees_with(self, other: "Preprocessing | None") -> bool:
+        """Whether their masks can be compared."""
+        if other is None:
+            return True
+        own, theirs = ((each.fit, each.shape, each.inverts_masks) for each in (self, other))
+        return own == theirs and {self.foreground, other.foreground} != {"dark", "light"}
 
 
 class SizesDiffer(InputError):
@@ -61,15 +68,35 @@ def holds_masks(source: Source) -> bool:
     return isinstance(source, Stack) and source.is_binary
 
 
-def dark_image(source: Source, index: int, stored: np.ndarray | None = None) -> np.ndarray:
-    """An image's dark pixels, or a mask's zeros. A stack's image may be `stored`, already read."""
-    image = source.grey(index) if stored is None else stored
+def checked_grey(
+    source: Source, index: int, stored: np.ndarray | None = None, *, deep: bool = True
+) -> np.ndarray:
+    """An image or a mask. A stack's may be `stored`, already read."""
+    image = source.grey(index, deep) if stored is None else stored
     if holds_masks(source):
         checks.check_binary(image, source.describe(index))
-        return image == 0
-    if image.dtype.kind == "f" and not np.isfinite(image).all():
+    elif image.dtype.kind == "f" and not np.isfinite(image).all():
         raise InputError(f"{source.describe(index)} holds NaN or infinite values")
-    return dark_pixels(image)
+    return image
+
+
+def dark_image(source: Source, grey: np.ndarray) -> np.ndarray:
+    """An image's dark pixels, or a mask's zeros."""
+    return grey == 0 if holds_masks(source) else dark_pixels(grey)
+
+
+def say_tones(source: Source, tones: Mapping[int, str]) -> None:
+    """Log which tone was each picture's foreground, and name the exceptions."""
+    dark, light = ([i for i in sorted(tones) if tones[i] == tone] for tone in ("dark", "light"))
+    usual, other, odd = (
+        ("light", "dark", dark) if len(light) > len(dark) else ("dark", "light", light)
+    )
+    if odd:
+        named = ", ".join(source.names[index] for index in odd[:_MOST_NAMED])
+        more = f" and {len(odd) - _MOST_NAMED:,} more" if len(odd) > _MOST_NAMED else ""
+        log.info(f"foreground {usual}, but {other} in {named}{more}")
+    elif tones:
+        log.info(f"foreground {usual} in every picture")
 
 
 def read_each(
@@ -114,19 +141,42 @@ def prepare(
     skip_bad: bool,
     known: dict[int, Bits] | None = None,
     advance: Advance = ignore,
+    inks: list[Any] | None = None,
 ) -> tuple[Bits, dict[int, str]]:
     """Some of a source's images, and the faults of those that were skipped, which are left blank.
 
-    `known` has dark pixels that are already decoded.
+    `known` has dark pixels that are already decoded. `inks` gets the `Ink` of each picture that is
+    cleaned, at its index.
     """
     shape = preprocessing.shape
     takes_dark = (
         preprocessing.inverts_masks if holds_masks(source) else preprocessing.foreground == "dark"
     )
 
+    tones: dict[int, str] = {}
+
+    def cleaned(index: int, stored: np.ndarray | None) -> np.ndarray:
+        from gpuhaus.io.cleaning import Print  # OpenCV is slow to import
+        from gpuhaus.io.inks import ink_of
+
+        found = Print(checked_grey(source, index, stored), preprocessing.foreground)
+        if not found.is_blank:
+            tones[index] = found.tone
+        if inks is not None:
+            inks[index] = ink_of(found)
+        return found.mask(shape, preprocessing.fit)
+
+    def cut_whole(index: int, stored: np.ndarray | None) -> np.ndarray:
+        if known and index in known:
+            dark = known[index][0]
+        else:
+            dark = dark_image(source, checked_grey(source, index, stored, deep=False))
+        return dark if takes_dark else ~dark
+
+    mask_of = cleaned if preprocessing.cleans and not holds_masks(source) else cut_whole
+
     def row(index: int, stored: np.ndarray | None = None) -> np.ndarray:
-        dark = known[index][0] if known and index in known else dark_image(source, index, stored)
-        mask = dark if takes_dark else ~dark
+        mask = mask_of(index, stored)
         if preprocessing.fit == "none" and mask.shape != shape:
             raise SizesDiffer(
                 f"the pictures differ in size: {source.describe(index)} is {pixels(mask.shape)}, "
@@ -151,12 +201,14 @@ def prepare(
         return lambda index: row(index, stored[index - part.start])
 
     per_task = None
-    if isinstance(source, Stack):
+    if isinstance(source, Stack) and mask_of is cut_whole:
         per_task = max(1, _STACK_PIXELS_PER_TASK // math.prod(source.shape[1:]))
     elif preprocessing.fit == "none" and math.prod(shape) < _FEWEST_PIXELS_FOR_THREADS:
         per_task = _SMALL_PICTURES_PER_TASK
     rows = np.zeros((len(indices), -(-math.prod(shape) // 8)), np.uint8)
     faults = read_each(indices, reader, rows, skip_bad=skip_bad, advance=advance, per_task=per_task)
+    if preprocessing.foreground == "auto" and len(indices) == len(source):
+        say_tones(source, tones)
     return Bits(rows, shape), faults
 
 

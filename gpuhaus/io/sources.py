@@ -16,8 +16,9 @@ from gpuhaus._backend.device import find_cupy_a_cache
 from gpuhaus._core import HOST, Device, checks
 from gpuhaus._core.dlpack import from_caller
 from gpuhaus._core.names import Numbers
+from gpuhaus._core.progress import log
 from gpuhaus.errors import InputError
-from gpuhaus.io import archive, pictures, typed_tables
+from gpuhaus.io import archive, pdf, pictures, typed_tables
 
 _SAMPLED_MASKS = 16
 _LIST_SUFFIXES = (".txt", ".csv", ".tsv", ".lst", ".list")
@@ -31,22 +32,55 @@ def load_zarr() -> Any:
 
 class Page(NamedTuple):
     path: Path
-    number: int | None  # among a TIFF's frames, where it has several pictures
+    number: int | None  # among a file's pages, where it has several pictures
+
+
+def _identity(path: Path) -> Any:
+    """What all the links to a file share."""
+    with contextlib.suppress(OSError):  # it is named when it is read
+        if (status := path.stat()).st_ino:
+            return status.st_dev, status.st_ino
+    return path
 
 
 class Pictures:
-    """Picture files. Each page of a TIFF with several is a picture, named as in scan.tif#2."""
+    """Picture files. Each page of a TIFF or PDF with several is a picture, named as in scan.tif#2."""
 
     def __init__(
         self, paths: Sequence[str | os.PathLike[str]], names: Sequence[str] | None = None
     ) -> None:
-        self.files, self.pages = list(map(Path, paths)), list[Page]()
+        self.files = list(map(Path, paths))
+        self.pages: list[Page] = []
         self.names: list[str] = []
-        for path, name in zip(self.files, names or map(str, self.files), strict=True):
+        self._listed = list(zip(names or map(str, self.files), self.files, strict=True))
+        for name, path in self._listed:
             numbers = pictures.page_numbers(path)
             self.pages += [Page(path, number) for number in numbers] or [Page(path, None)]
             self.names += [f"{name}#{place}" for place in range(1, len(numbers) + 1)] or [name]
         self._held = threading.local()
+
+    @classmethod
+    def once_each(cls, listed: dict[str, Path]) -> "Pictures":
+        """Files by their names. Links to one file are one picture, called as the file itself is."""
+        firsts: dict[Any, str] = {}
+        for name in sorted(listed, key=lambda name: (listed[name].is_symlink(), name)):
+            if (first := firsts.setdefault(_identity(listed[name]), name)) != name:
+                log.info(f"passed over, being a link to {first}: {name}")
+        kept = set(firsts.values())
+        names = [name for name in listed if name in kept]
+        source = cls([listed[name] for name in names], names)
+        source._listed = list(listed.items())
+        return source
+
+    def named(self, names: Sequence[str]) -> "Pictures":
+        """As a store of format 1 has it: with the links, and without the formats it passed over."""
+        known = {*names, *(name.rpartition("#")[0] for name in names)}
+        files = [
+            (name, path)
+            for name, path in self._listed
+            if name in known or path.suffix.lower() not in pictures.LATER_SUFFIXES
+        ]
+        return Pictures([path for _, path in files], [name for name, _ in files])
 
     def __len__(self) -> int:
         return len(self.pages)
@@ -73,6 +107,9 @@ class Pictures:
         """A picture that is not yet decoded. Failing to decode it names it."""
         path, number = self.pages[index]
         with pictures.naming_faults(self.describe(index)):
+            if pdf.is_pdf(path):
+                yield pdf.page_image(path, number or 0)
+                return
             if number is None:
                 with pictures.opened(path) as image:
                     pictures.refuse_animation(image)
@@ -85,19 +122,19 @@ class Pictures:
             pictures.require_room(self._held.file.image)
             yield self._held.file.image
 
-    def grey(self, index: int) -> np.ndarray:
+    def grey(self, index: int, deep: bool = True) -> np.ndarray:
         with self.opened(index) as image:
-            return pictures.grey_of(image)
+            return pictures.grey_of(image, deep)
 
-    def has_other_shape(self, shape: tuple[int, ...]) -> bool:
-        """Whether any picture has. Only one whose header says so is decoded."""
+    def other_shape(self, shape: tuple[int, ...]) -> tuple[int, tuple[int, ...]] | None:
+        """The first picture of another shape, and that shape. Most need only their header read."""
         for index in range(len(self)):
             with contextlib.suppress(InputError):  # it is named when it is prepared
                 with self.opened(index) as image:
                     upright = pictures.upright_shape(image)
-                if upright != shape and self.grey(index).shape != shape:
-                    return True
-        return False
+                if upright != shape and (own := self.grey(index).shape) != shape:
+                    return index, own
+        return None
 
 
 class _HeldOpen:
@@ -163,10 +200,10 @@ class Stack:
         """As `Pictures.portable`."""
         return Stack(self._source.absolute()), indices
 
-    def has_other_shape(self, shape: tuple[int, ...]) -> bool:
-        return self.shape[1:] != shape
+    def other_shape(self, shape: tuple[int, ...]) -> tuple[int, tuple[int, ...]] | None:
+        return None if self.shape[1:] == shape else (0, self.shape[1:])
 
-    def grey(self, index: int) -> np.ndarray:
+    def grey(self, index: int, deep: bool = True) -> np.ndarray:
         return self.part(range(index, index + 1))[0]
 
     def part(self, indices: range) -> Any:
@@ -191,8 +228,11 @@ class Arrays(Stack):
             checks.check_sides(array.shape)
         self.shape = (len(arrays), *self._source[0].shape)
 
-    def has_other_shape(self, shape: tuple[int, ...]) -> bool:
-        return any(each.shape != shape for each in self._source)
+    def other_shape(self, shape: tuple[int, ...]) -> tuple[int, tuple[int, ...]] | None:
+        odd = (
+            (index, each.shape) for index, each in enumerate(self._source) if each.shape != shape
+        )
+        return next(odd, None)
 
     def part(self, indices: range) -> Any:
         return [self._source[index] for index in indices]
@@ -225,7 +265,7 @@ def _listed(path: Path) -> Pictures:
         seen[name] = None
     if not seen:
         raise InputError(f"{path} lists no pictures")
-    source = Pictures([path.parent / name for name in seen], list(seen))
+    source = Pictures.once_each({name: path.parent / name for name in seen})
     source.files.append(path)
     return source
 
@@ -251,8 +291,8 @@ def open_source(source: Any) -> Source:
     if path.is_dir() and any((path / name).exists() for name in ("zarr.json", ".zarray")):
         return Stack(path)
     if path.is_dir() or not path.exists():
-        paths = pictures.find_pictures(path)
-        return Pictures(paths, [each.relative_to(path).as_posix() for each in paths])
+        paths = pictures.account_for(path)
+        return Pictures.once_each({each.relative_to(path).as_posix(): each for each in paths})
     if not path.is_file():
         raise InputError(f"cannot read {path}: it is a pipe or a device")
     if path.suffix.lower() == ".npy":

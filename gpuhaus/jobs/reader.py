@@ -14,7 +14,8 @@ from gpuhaus.allpairs.tiling import blocks
 from gpuhaus.allpairs.top_k import Matches, TopK, checked_k, matches_of
 from gpuhaus.errors import InputError, UnfinishedError
 from gpuhaus.io import output
-from gpuhaus.io.matches import format_of, sparse_graph, write_matches, write_npy_header
+from gpuhaus.io.archive import write_npy_header
+from gpuhaus.io.matches import format_of, sparse_graph, write_matches
 from gpuhaus.jobs import images
 from gpuhaus.jobs.plan import LEFT_OUT, Side
 from gpuhaus.jobs.results import Tiles

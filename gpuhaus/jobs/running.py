@@ -18,7 +18,7 @@ from gpuhaus.errors import InputError
 from gpuhaus.io import output
 from gpuhaus.io.choosing import Reading, choose
 from gpuhaus.io.preparing import Fit, Foreground
-from gpuhaus.io.sources import Source, open_source
+from gpuhaus.io.sources import Pictures, Source, open_source
 from gpuhaus.jobs import claims, images, workers
 from gpuhaus.jobs.plan import Keep, Plan
 from gpuhaus.jobs.reader import Run
@@ -206,6 +206,11 @@ def run_pairs(
     plan, every = tiles.plan, tiles.plan.tiles()
     for decision in opened.record["decisions"]:
         log.info(decision)
+    if opened.record["version"] == 1:
+        sources = [
+            source.named(images.names_in(opened, side)) if isinstance(source, Pictures) else source
+            for side, source in zip(plan.sides, sources, strict=True)
+        ]
     for side, source in zip(plan.sides, sources, strict=True):
         images.check_inputs(opened, side, source, tiles.preprocessing)
     if not is_new:

@@ -22,7 +22,8 @@ from gpuhaus.io import archive, output
 from gpuhaus.io.pictures import naming_faults
 from gpuhaus.io.sources import load_zarr
 
-_KIND, _VERSION = "run", 1
+_KIND = "run"
+_VERSION = 2  # in version 1 no preprocessing cleans, and a link is a picture of its own
 _METADATA = "zarr.json"
 _LITTER_SECONDS = 3600  # after which a half-written chunk has no writer
 

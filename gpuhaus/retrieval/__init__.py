@@ -1,11 +1,11 @@
-"""Retrieval past the plain map: a learnt classifier, re-ranking, groups and saved galleries."""
+"""Retrieval past the plain map: twins in any pose, their groups, and a learnt classifier."""
 
 import importlib
 from typing import Any
 
 from gpuhaus.allpairs.saved import SavedGallery
 from gpuhaus.retrieval.alignment import Aligned
-from gpuhaus.retrieval.groups import duplicate_groups, write_groups
+from gpuhaus.retrieval.groups import duplicate_groups
 from gpuhaus.retrieval.model import Model
 from gpuhaus.retrieval.searching import Searcher, explain, score_pairs
 from gpuhaus.retrieval.training import labelled_pairs, pairs_of_groups, train
@@ -14,12 +14,16 @@ __all__ = [
     "Aligned",
     "Model",
     "PairClassifier",
+    "Registration",
     "SavedGallery",
     "Searcher",
+    "TwinFinder",
+    "Twins",
     "duplicate_groups",
     "explain",
     "labelled_pairs",
     "pairs_of_groups",
+    "register",
     "score_pairs",
     "train",
     "write_groups",
@@ -27,7 +31,15 @@ __all__ = [
 ]
 
 
-_SLOW_TO_IMPORT = {"PairClassifier": "classifier", "write_report": "report.page"}
+_SLOW_TO_IMPORT = {
+    "PairClassifier": "classifier",
+    "write_report": "report.page",
+    "TwinFinder": "twins",
+    "Twins": "twins",
+    "write_groups": "twins",
+    "register": "registering",
+    "Registration": "registering",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -6,6 +6,7 @@ every device makes the same move, and swapping the two masks only reverses it.
 
 import functools
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -81,12 +82,17 @@ def _field(cover: Array, times: int) -> Array:
     )
 
 
-def _moved(backend: Backend, images: Array, chosen: Array, moves: Array) -> Array:
-    xp = backend.xp
-    height, width = images.shape[1:]
+def _in_pixels(moves: Array, shape: tuple[int, ...]) -> Array:
+    height, width = shape
     maps = moves.copy()
     maps[..., 2] *= math.sqrt(height * width) / 2
     maps[..., 2] -= moves[..., 0] * (height // 2) + moves[..., 1] * (width // 2)
+    return maps
+
+
+def _moved(backend: Backend, images: Array, chosen: Array, moves: Array) -> Array:
+    xp = backend.xp
+    maps = _in_pixels(moves, images.shape[1:])
     maps.reshape(-1, 6)[:, ::4] += 1  # the identity
     return backend.warp(images, chosen, xp.rint(maps * 2**16).astype(np.int64))
 
@@ -123,11 +129,24 @@ def _improved(moves: Array, sums: Array, layout: list[Array]) -> Array:
     return namespace(moves).clip(moves + _OVERSHOOT * step, -_LARGEST_MOVE, _LARGEST_MOVE)
 
 
-def align_pairs(backend: Backend, masks: Array, first: Array, second: Array) -> Aligned:
+def matrices(moves: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """For the moves of `Aligned`, the 3x3 maps from the first mask's (x, y) to the second's."""
+    halves = np.zeros((len(moves), 3, 3))
+    halves[:, :2] = _in_pixels(moves, shape)[:, ::-1][..., [1, 0, 2]]
+    return (np.eye(3) + halves) @ np.linalg.inv(np.eye(3) - halves)
+
+
+def align_pairs(
+    backend: Backend,
+    masks: Array,
+    first: Array,
+    second: Array,
+    stages: Sequence[tuple[int, int]] = _STAGES,
+) -> Aligned:
     """Align `masks[first]` with `masks[second]`, without waiting for the device."""
     cover = coverage(masks)
     moves = backend.xp.zeros((len(first), 2, 3))
-    for side, steps in _STAGES:
+    for side, steps in stages:
         field = _field(cover, halvings(cover.shape[1:], side))
         layout = [backend.xp.asarray(each) for each in _system_layout(field[0].size)]
         for _ in range(steps if min(field.shape[1:]) > 2 else 0):

@@ -27,7 +27,7 @@ def _check_model(model: Any, images: Array, preprocessing: Any) -> None:
                 "model must be a Model, from train, Model.load or a classifier's model_"
             )
         model.check_shape(images)
-        if preprocessing and model.preprocessing not in (None, preprocessing):
+        if preprocessing and not preprocessing.agrees_with(model.preprocessing):
             raise InputError(f"the model has {model.preprocessing}, not {preprocessing}")
 
 

@@ -1,0 +1,51 @@
+"""Take the paper out of a scan: its shade, stains and washes."""
+
+import numpy as np
+
+from gpuhaus.io.opencv import closed, cv2, level_at, mean_side, square
+
+_WIDEST_STROKE = 1 / 12  # of the picture's side
+_SOLID_TONE = 0.35  # of the way from the darkest level to the paper's
+
+
+def _solid_ink(grey: np.ndarray, paper: np.ndarray, inside: np.ndarray, white: int) -> np.ndarray:
+    """The areas of ink that are too wide to pass for strokes.
+
+    They are about as dark as anything. Unlike a shadow they have a sharp edge, and unlike a stain
+    they have no strokes on them.
+    """
+    darkest = level_at(grey, 0.002, inside)
+    span = white - darkest
+    dark = (paper < darkest + _SOLID_TONE * span).view(np.uint8) & inside
+    if not dark.any():
+        return dark
+    count, parts = cv2.connectedComponents(dark)
+    strokes = paper - grey
+    is_stroke = strokes > max(0.4 * level_at(strokes, 0.995, inside), 0.15 * span)
+    is_edge = (dark > cv2.erode(dark | (1 - inside), square(3))) & (inside > 0)
+    reach = max(5, mean_side(grey) / 40)
+    is_sharp = cv2.dilate(paper, square(reach)) - paper > 0.25 * span
+
+    def in_each(where: np.ndarray) -> np.ndarray:
+        return np.bincount(parts[where], minlength=count)
+
+    is_solid = 2 * in_each(is_edge & is_sharp) > in_each(is_edge)
+    is_solid &= in_each(is_stroke & (dark > 0)) < 0.05 * in_each(dark > 0)
+    return cv2.dilate(is_solid.view(np.uint8)[parts], square(reach))
+
+
+def under(grey: np.ndarray, inside: np.ndarray) -> np.ndarray:
+    """The paper under a uint8 picture's ink. `inside` is 1 on the sheet."""
+    widest = max(5, int(_WIDEST_STROKE * mean_side(grey)))
+    # Shade that deepens towards an edge would otherwise pass for a stroke there.
+    extended = cv2.copyMakeBorder(cv2.blur(grey, (3, 3)), *[widest] * 4, cv2.BORDER_REPLICATE)
+    paper = cv2.max(closed(extended, widest)[widest:-widest, widest:-widest], grey)
+    white = level_at(paper, 0.98, inside)
+    return cv2.max(paper, _solid_ink(grey, paper, inside, white) * np.uint8(white))
+
+
+def darkness(grey: np.ndarray, paper: np.ndarray) -> np.ndarray:
+    """How much of the paper's own light each pixel lacks, from 0 to 255."""
+    # In deep shade, noise would be a large share of the light.
+    lit = np.maximum(paper, int(paper.max()) // 4 + 1)
+    return cv2.divide(paper - grey, lit, scale=255)

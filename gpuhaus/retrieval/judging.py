@@ -1,0 +1,198 @@
+"""A score for a pair of prints, from those two alone."""
+
+import collections
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuhaus._backend.cpu.points import Points
+from gpuhaus._core import Device, to_host
+from gpuhaus.io import inks
+from gpuhaus.io.opencv import cv2
+from gpuhaus.maps import dissimilarity_map
+from gpuhaus.retrieval import moves, overlaps
+from gpuhaus.retrieval.moves import Move
+from gpuhaus.retrieval.overlaps import Overlap
+from gpuhaus.scans import outlines
+from gpuhaus.scans.collection import Scans
+
+TWIN_BELOW = 0.55
+
+VERDICT = np.dtype(
+    [
+        ("score", np.float64),
+        ("close", np.float32),  # the score of the close look alone, or inf if there was none
+        ("matrix", np.float32, (2, 3)),  # from the first ink's pixels to the second's
+        ("shares", np.float32, 2),  # of each print, that the other shows
+        ("boxes", np.float16, (2, 4)),  # as in `Overlap`
+    ]
+)
+
+_ALIKE_IN_OUTLINE = 0.3  # under this, two views earn a close look
+_WINDOW = 4
+_PUSHES = (9, 14), (-14, 9)  # pixels by which a print is put out of line
+_ENOUGH_CORNERS = 280
+_ENOUGH_POINTS = 36
+_LEAST_OVERLAP = 0.4
+_LEAST_OF_A_PAGE = 0.03
+
+
+class _Outline(NamedTuple):
+    view: np.ndarray
+    frame: np.ndarray
+    hull: np.ndarray
+
+
+class Picture:
+    """One of some scans, with what the judge works out for it once."""
+
+    def __init__(self, scans: Scans, index: int, upright: bool) -> None:
+        self._scans = scans
+        self._index = index
+        self._upright = upright
+        self._outline: _Outline | None = None
+        self.digest = scans.inks[index].digest
+        self.signature = scans.signatures[index]
+
+    def points(self) -> Points:
+        codes, places, starts, units = self._scans.points
+        ends = starts[self._index : self._index + 2]
+        own = slice(*ends)
+        return Points(codes[own], places[own], ends - ends[0], units[self._index, None])
+
+    def pixels(self) -> np.ndarray:
+        return self._scans.pixels(self._index)
+
+    @property
+    def outline(self) -> _Outline:
+        if self._outline is None:
+            ink = self.pixels()
+            frame = outlines.view_frame(ink, self._upright)
+            self._outline = _Outline(outlines.view_of(ink, frame), frame, overlaps.hull_of(ink))
+        return self._outline
+
+
+def _mismatches(found: Sequence[Overlap], device: Device) -> np.ndarray:
+    """The map's sum past one pixel, as a share of that sum with one print pushed out of line."""
+    by_shape = collections.defaultdict(list)
+    for place, overlap in enumerate(found):
+        by_shape[overlap.a.shape].append(place)
+    ratios = np.empty(len(found))
+    xp = device.xp
+    for places in by_shape.values():
+        a, b, inside = (
+            device.send(np.array([found[i][side] for i in places])) for side in range(3)
+        )
+        sums = []
+        for other in (b, *(xp.roll(b, push, (1, 2)) for push in _PUSHES)):
+            values = dissimilarity_map(a, other, _WINDOW, axes=(1, 2))
+            past_one = (xp.maximum(values, 1) - 1) * inside
+            sums.append(to_host(past_one.sum(axis=(1, 2), dtype=np.uint32)))
+        ratios[places] = (sums[0] + 0.0) / np.maximum(np.mean(sums[1:], axis=0), 1)
+    return ratios
+
+
+def _close_score(mismatch: float, overlap: Overlap, move: Move, least_overlap: float) -> float:
+    """Plain prints must agree far better than detailed ones, and a small overlap proves little."""
+    detail = overlaps.shared_corners(overlap) / _ENOUGH_CORNERS
+    if move.points is not None:
+        detail = max(detail, (len(move.points) / _ENOUGH_POINTS) ** 2)
+    if not detail:
+        return 1
+    trust = min(1, max(overlap.shares) / least_overlap) ** 2
+    return trust * mismatch / min(detail, 1) + (1 - trust)
+
+
+def _look_closely(
+    pairs: Sequence[tuple[Picture, Picture]],
+    tried: dict[int, Move],
+    verdicts: np.ndarray,
+    device: Device,
+    in_part: bool = False,
+) -> None:
+    """Judge some pairs' moves, and keep each that beats the pair's best so far."""
+    found = {}
+    for place, move in tried.items():
+        a, b = pairs[place]
+        part = cv2.convexHull(move.points.astype(np.float32))[:, 0] if in_part else None
+        if overlap := overlaps.overlap_of(
+            (a.pixels(), b.pixels()), (a.outline.hull, b.outline.hull), move, part
+        ):
+            found[place] = overlap
+    mismatches = _mismatches(list(found.values()), device)
+    for (place, overlap), mismatch in zip(found.items(), mismatches.tolist(), strict=True):
+        score = _close_score(
+            mismatch, overlap, tried[place], _LEAST_OF_A_PAGE if in_part else _LEAST_OVERLAP
+        )
+        verdict = verdicts[place]
+        if score < verdict["close"]:
+            verdict["close"] = score
+        if score < verdict["score"]:
+            verdict["score"] = score
+            verdict["matrix"] = tried[place].matrix[:2]
+            verdict["shares"] = overlap.shares
+            verdict["boxes"] = overlap.boxes
+
+
+def _shares(a: np.ndarray, b: np.ndarray, matrix: np.ndarray) -> list[float]:
+    first = cv2.convexHull(overlaps.moved(a, matrix))
+    area = cv2.intersectConvexConvex(first, b)[0]
+    return [min(1, max(area, 0) / max(cv2.contourArea(each), 1)) for each in (first, b)]
+
+
+def _is_page(picture: Picture) -> bool:
+    return cv2.contourArea(picture.outline.hull) > (1.4 * inks.SIDE) ** 2
+
+
+def judge(pairs: Sequence[tuple[Picture, Picture]], upright: bool, device: Device) -> np.ndarray:
+    """A `VERDICT` for each pair. The maps are taken on a device, which must be the current one."""
+    sides = list(zip(*pairs, strict=True))
+    poses = np.zeros(len(pairs), int)
+    if not upright:
+        signatures = (np.array([each.signature for each in side]) for side in sides)
+        poses = outlines.correlations(*signatures).argmax(axis=1)
+    first, second = (np.array([each.outline.view for each in side]) for side in sides)
+    unlike, matrices = moves.by_outlines(first, second, poses, device)
+    matrices = [
+        b.outline.frame @ m @ np.linalg.inv(a.outline.frame)
+        for (a, b), m in zip(pairs, matrices, strict=True)
+    ]
+    verdicts = np.zeros(len(pairs), VERDICT)
+    # A likeness in outline ranks a pair, but cannot make it twins.
+    verdicts["score"] = TWIN_BELOW + (1 - TWIN_BELOW) * np.tanh(2 * unlike)
+    verdicts["close"] = np.inf
+    verdicts["matrix"] = np.array(matrices)[:, :2]
+    verdicts["shares"] = [
+        _shares(a.outline.hull, b.outline.hull, m)
+        for (a, b), m in zip(pairs, matrices, strict=True)
+    ]
+
+    by_points = {}
+    for place, (a, b) in enumerate(pairs):
+        if a.digest == b.digest:
+            verdicts[place] = (
+                0,
+                0,
+                np.eye(2, 3),
+                1,
+                [*a.outline.hull.min(axis=0), *a.outline.hull.max(axis=0)],
+            )
+        elif move := moves.by_points(a.points(), b.points(), upright):
+            by_points[place] = move
+    _look_closely(pairs, by_points, verdicts, device)
+    is_open = verdicts["score"] >= TWIN_BELOW
+    by_outlines = {
+        place: Move(matrices[place])
+        for place in np.flatnonzero(is_open & (unlike < _ALIKE_IN_OUTLINE)).tolist()
+        if moves.is_plausible(matrices[place], upright)
+    }
+    _look_closely(pairs, by_outlines, verdicts, device)
+    # Two pages may have a print in common, and nothing else.
+    on_pages = {
+        place: move
+        for place, move in by_points.items()
+        if is_open[place] and all(map(_is_page, pairs[place]))
+    }
+    _look_closely(pairs, on_pages, verdicts, device, in_part=True)
+    return verdicts

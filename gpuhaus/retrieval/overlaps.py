@@ -1,0 +1,113 @@
+"""The part that two prints both show, as two masks in line for the map to compare."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuhaus.io.cleaning import INK
+from gpuhaus.io.opencv import blurred, cv2, level_at
+from gpuhaus.io.sheet import filled
+from gpuhaus.retrieval.moves import Move
+from gpuhaus.scans.outlines import resampled
+
+SIDE = 192
+
+_NARROWEST = 12  # pixels of either ink
+_WIDEST_ASPECT = 5  # in steps of a factor of 2
+_STRETCH_PIXELS = 6
+_STRETCH_SIDE = 45  # paper stretches only smoothly
+_SURROUNDINGS = 9, 9
+_LEAST_STROKE = 0.4  # of the usual depth
+
+
+class Overlap(NamedTuple):
+    a: np.ndarray  # bool: the strokes
+    b: np.ndarray
+    inside: np.ndarray
+    shares: tuple[float, float]  # of each print
+    boxes: np.ndarray  # (2, 4): its left, top, right and bottom in each ink
+
+
+def hull_of(ink: np.ndarray) -> np.ndarray:
+    """float32 (n, 2): the convex outline of a print."""
+    marks = (ink >= min(INK // 2, ink.max())).view(np.uint8)
+    parts = cv2.findContours(cv2.dilate(marks, None), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    return cv2.convexHull(np.concatenate(parts[0]))[:, 0].astype(np.float32)
+
+
+def moved(points: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    return (points @ matrix[:2, :2].T + matrix[:2, 2]).astype(np.float32)
+
+
+def _frame_round(polygon: np.ndarray) -> tuple[np.ndarray, tuple[int, int]]:
+    """A map onto a polygon's smallest rectangle, from one of a few sizes, so that they batch."""
+    _, sides, degrees = box = cv2.minAreaRect(polygon)
+    along = np.array([math.cos(math.radians(degrees)), math.sin(math.radians(degrees))])
+    axes = np.array([along * sides[0], [-along[1] * sides[1], along[0] * sides[1]]])
+    if sides[1] > sides[0]:
+        axes = np.array([axes[1], -axes[0]])
+    aspect = 2 ** (min(round(math.log2(max(sides) / min(sides))), _WIDEST_ASPECT) / 2)
+    size = round(SIDE * aspect), round(SIDE / aspect)
+    frame = np.eye(3)
+    frame[:2, :2] = axes.T / size
+    frame[:2, 2] = box[0] - frame[:2, :2] @ (np.subtract(size, 1) / 2)
+    return frame, size
+
+
+def unstretched(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """The first of two uint8 images that are nearly in line, bent smoothly onto the second."""
+    finder = cv2.DISOpticalFlow_create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
+    finder.setFinestScale(1)
+    flow = finder.calc(b, a, None).clip(-_STRETCH_PIXELS, _STRETCH_PIXELS)
+    flow = cv2.blur(flow, (_STRETCH_SIDE, _STRETCH_SIDE))
+    flow[..., 0] += np.arange(a.shape[1], dtype=np.float32)
+    flow[..., 1] += np.arange(a.shape[0], dtype=np.float32)[:, None]
+    return cv2.remap(a, flow, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
+
+
+def _evened(ink: np.ndarray, inside: np.ndarray) -> np.ndarray:
+    strongest = max(level_at(ink, 0.98, inside), 16)
+    return cv2.convertScaleAbs(ink, alpha=224 / strongest)
+
+
+def _strokes(ink: np.ndarray, inside: np.ndarray) -> np.ndarray:
+    """Where it is darker than its surroundings, which heavy or faint inking hardly changes."""
+    fine = ink.astype(np.float32)
+    detail = fine - cv2.blur(cv2.blur(fine, _SURROUNDINGS), _SURROUNDINGS)
+    usual = math.sqrt(cv2.mean(detail * detail, inside)[0])
+    return (detail > max(_LEAST_STROKE * usual, 2)) & inside.view(bool)
+
+
+def overlap_of(
+    inks: tuple[np.ndarray, np.ndarray],
+    hulls: tuple[np.ndarray, np.ndarray],
+    move: Move,
+    part: np.ndarray | None = None,
+) -> Overlap | None:
+    """None if it is next to nothing. `part` is a convex polygon of the first ink to keep to."""
+    back = np.linalg.inv(move.matrix)
+    second = cv2.convexHull(moved(hulls[1], back))[:, 0]
+    area, polygon = cv2.intersectConvexConvex(hulls[0] if part is None else part, second)
+    scale = abs(np.linalg.det(move.matrix)) ** 0.5
+    if area < 1 or min(cv2.minAreaRect(polygon)[1]) * min(scale, 1) < _NARROWEST:
+        return None
+    polygon = polygon[:, 0]
+    frame, size = _frame_round(polygon)
+    inside = filled(moved(polygon, np.linalg.inv(frame)), size[::-1])
+    a = _evened(blurred(resampled(inks[0], frame, size), 1), inside)
+    b = _evened(blurred(resampled(inks[1], move.matrix @ frame, size), 1), inside)
+    if move.is_inverted:
+        a = cv2.subtract(224, a)
+    shares = [min(1, area / cv2.contourArea(each)) for each in (hulls[0], second)]
+    corners = polygon, moved(polygon, move.matrix)
+    boxes = np.array([[*each.min(axis=0), *each.max(axis=0)] for each in corners])
+    a = _strokes(unstretched(a, b), inside)
+    return Overlap(a, _strokes(b, inside), inside.view(bool), (shares[0], shares[1]), boxes)
+
+
+def shared_corners(overlap: Overlap) -> int:
+    """How much detail the two have in common: some dozens for a letter, hundreds for a woodcut."""
+    both = cv2.medianBlur((overlap.a & overlap.b).view(np.uint8), 3)
+    parts = cv2.findContours(both, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
+    return sum(len(cv2.approxPolyDP(part, 2.5, True)) for part in parts if len(part) > 3)

@@ -1,0 +1,56 @@
+"""Pictures and masks to `Scans`."""
+
+from typing import Any
+
+from gpuhaus._backend.threads import for_each
+from gpuhaus._core import Array, checks, to_host
+from gpuhaus._core.progress import Advance, Counter, Progress, ignore, log
+from gpuhaus.io import opencv
+from gpuhaus.io.choosing import Reading
+from gpuhaus.io.cleaning import Print
+from gpuhaus.io.inks import BLANK, Ink, ink_of, ink_of_mask
+from gpuhaus.io.preparing import checked_grey, holds_masks, read_each, say_tones
+from gpuhaus.io.sources import Source
+from gpuhaus.scans.collection import Scans
+
+
+def scans_of_masks(masks: Array, advance: Advance = ignore) -> Scans:
+    inks = [BLANK] * len(masks)
+
+    def read(index: int) -> None:
+        inks[index] = ink_of_mask(to_host(masks[index]) != 0)
+        advance(1)
+
+    with opencv.one_thread():
+        for_each(read, range(len(masks)))
+    return Scans(inks)
+
+
+def read_scans(source: Source, reading: Reading, progress: Progress | None = None) -> Scans:
+    """Each picture by itself. One that is blank or is skipped keeps its place."""
+    tones: dict[int, str] = {}
+
+    def read(index: int) -> Ink:
+        grey = checked_grey(source, index)
+        if holds_masks(source):
+            return ink_of_mask((checks.as_mask(grey) != 0) ^ (reading.foreground == "dark"))
+        found = Print(grey, reading.foreground)
+        if not found.is_blank:
+            tones[index] = found.tone
+        return ink_of(found)
+
+    inks = [BLANK] * len(source)
+    options: dict[str, Any] = {
+        "skip_bad": reading.skip_bad,
+        "advance": Counter(progress, len(source)).add,
+    }
+    with opencv.one_thread():
+        faults = read_each(range(len(source)), lambda _: read, inks, **options)
+    if reading.foreground == "auto":
+        say_tones(source, tones)
+    for index, ink in enumerate(inks):
+        if index in faults:
+            log.info(f"skipped: {faults[index]}")
+        elif ink is BLANK:
+            log.info(f"left out, being blank: {source.describe(index)}")
+    return Scans(inks)
