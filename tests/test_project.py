@@ -13,7 +13,8 @@ from tests.processes import ROOT
 
 # Each may import only from itself and those before it.
 LAYERS = """
-    errors _backend _core pyramid io scans allpairs distances maps graph thresholding detection synthetic
+    errors _backend _core pyramid io scans allpairs distances maps graph thresholding
+    detection synthetic
     colour retrieval selfcheck plot evaluation jobs __init__ cli __main__
 """.split()  # noqa: SIM905
 SOURCES = sorted((ROOT / "gpuhaus").rglob("*.py"))

@@ -94,7 +94,7 @@ class Collections:
     def read_scans(
         self, reading: Reading, like: Named | None = None, progress: Progress | None = None
     ) -> list[Named]:
-        """Each collection for `gpuhaus.retrieval.TwinFinder`, to be searched with one that is `like`."""
+        """Each collection for a `TwinFinder`, to be searched with one that is `like`."""
         from gpuhaus.scans.reading import read_scans, scans_of_masks  # OpenCV is slow to import
 
         found = {}

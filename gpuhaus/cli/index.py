@@ -45,7 +45,8 @@ def index(
             old.add(new, prefix=prefix)
         elif fit == "auto" and new.preprocessing and new.preprocessing.fit == "none":
             messages.say(
-                "for pairs, queries must have this size too; for other sizes, index with --fit moments"
+                "for pairs, queries must have this size too; "
+                "for other sizes, index with --fit moments"
             )
         whole = old or Gallery(new, **new.settings, names=[prefix + name for name in new.names])
         if keeps_inks and (whole.scans is not None or collections.holds_pictures):

@@ -20,7 +20,8 @@ from gpuhaus.errors import InputError
 from gpuhaus.io import pdf
 
 SUFFIXES = frozenset(
-    ".avif .bmp .gif .heic .heif .jfif .jp2 .jpe .jpeg .jpg .pbm .pgm .png .pnm .ppm .tif .tiff .webp".split()  # noqa: SIM905
+    ".avif .bmp .gif .heic .heif .jfif .jp2 .jpe .jpeg .jpg "  # noqa: SIM905
+    ".pbm .pgm .png .pnm .ppm .tif .tiff .webp".split()
 )
 LATER_SUFFIXES = frozenset({".heic", ".heif", ".pdf"})  # which a store of format 1 passed over
 # Whatever its name, a file reaches only these decoders. Some others run outside programs.

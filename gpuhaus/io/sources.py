@@ -44,7 +44,7 @@ def _identity(path: Path) -> Any:
 
 
 class Pictures:
-    """Picture files. Each page of a TIFF or PDF with several is a picture, named as in scan.tif#2."""
+    """Picture files. Each page of a TIFF or PDF with several is one, named as in scan.tif#2."""
 
     def __init__(
         self, paths: Sequence[str | os.PathLike[str]], names: Sequence[str] | None = None

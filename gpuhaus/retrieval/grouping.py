@@ -173,7 +173,7 @@ class Grouping:
             links += self._links(self._pairs(shortlister, sorted(placed), alone)[0], None)
         while links:
             grown = [link.a for link in sorted(links) if self._follow(link)]
-            # Many copies of a print hide its other twins, so those look again, past their own group.
+            # Many copies of a print hide its other twins, so those look again, past their group.
             labels = self._groups.labels
             changed = set(labels[grown].tolist())
             pending = [

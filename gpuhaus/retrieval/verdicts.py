@@ -33,7 +33,7 @@ def _turned_round(verdicts: np.ndarray) -> np.ndarray:
 
 
 class Judge:
-    """Knows pictures by their digests, so a pair is judged alike in any collection, either way round."""
+    """Knows pictures by digest, so a pair is judged alike in any collection, either way round."""
 
     def __init__(self, upright: bool) -> None:
         self.upright = upright

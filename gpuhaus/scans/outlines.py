@@ -79,7 +79,7 @@ def signature_of(view: np.ndarray) -> np.ndarray:
 
 
 def correlations(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """(n, 2 * TURNS), from -1 to 1: for each turn of signatures a, and then of their mirror images."""
+    """(n, 2 * TURNS), from -1 to 1: for each turn of signatures a, then of their mirror images."""
     first, second = (each.astype(np.float64).view(np.complex128)[..., 0] for each in (a, b))
     sums = np.stack([(first.conj() * second).sum(axis=-2), (first * second).sum(axis=-2)], axis=-2)
     sums[..., 0] *= 2
