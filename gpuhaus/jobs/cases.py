@@ -1,7 +1,6 @@
 """Segmentation metrics in a store: one tile for each case."""
 
 import dataclasses
-import hashlib
 import json
 import os
 from collections.abc import Sequence
@@ -10,49 +9,71 @@ from typing import Any
 
 import numpy as np
 
-from gpuhaus._backend.threads import for_each
+from gpuhaus._backend.threads import for_each, in_order
 from gpuhaus._core.progress import Progress
-from gpuhaus.errors import InputError, UnfinishedError
+from gpuhaus.errors import UnfinishedError
 from gpuhaus.evaluation.cases import Case
 from gpuhaus.evaluation.scoring import Outcome, Settings, logged, score_case
-from gpuhaus.io import output
-from gpuhaus.jobs import images, workers
+from gpuhaus.jobs import claims, identity, workers
 from gpuhaus.jobs.status import Journal, Status, status_of
 from gpuhaus.jobs.store import ArraySpec, Store, require_disk
 
 _BYTES_PER_CASE = 8192
+_CASES_AT_ONCE = 256
 
 
-def _digest(case: Case) -> list[str]:
-    digests = []
-    for path in case.predictions + case.references:
-        try:
-            with path.open("rb") as file:
-                digests.append(hashlib.file_digest(file, "sha256").hexdigest())
-        except OSError:  # the case fails, and says why
-            digests.append("")
-    return digests
+def _files(case: Case) -> list[Path]:
+    """Every file that the case's numbers depend on."""
+    return case.predictions + case.references
 
 
-def _score(store: Store, index: int, case: Case, settings: Settings, folder: Path) -> Outcome:
+def _stamps(case: Case) -> list[list[int]]:
+    return list(map(identity.stamp, _files(case)))
+
+
+def _digests(case: Case) -> list[str]:
+    return list(map(identity.file_digest, _files(case)))
+
+
+def _fingerprint(case: Case) -> dict[str, Any]:
+    return {"stamps": _stamps(case), "digests": _digests(case)}
+
+
+def _read(store: Store, name: str, index: int) -> Any:
+    text = store.read(name, index)
+    return None if text is None else json.loads(text[0])
+
+
+def _write(store: Store, name: str, index: int, value: Any) -> None:
+    store.write(name, index, values=np.array([json.dumps(value)], np.dtypes.StringDType()))
+
+
+def _score(
+    store: Store, index: int, case: Case, digests: list[str], settings: Settings, folder: Path
+) -> Outcome:
     """The case's paths count from `folder`, which a remote worker may not be in."""
-    found = Case(
-        case.name,
-        *([folder / path for path in paths] for paths in (case.predictions, case.references)),
+    found = case._replace(
+        predictions=[folder / path for path in case.predictions],
+        references=[folder / path for path in case.references],
     )
-    digest, outcome = _digest(found), score_case(found, settings)
+    outcome = score_case(found, settings)
+    if _digests(found) != digests:
+        raise identity.changed(f"case {case.name}", store.path)
     for path in case.predictions + case.references:
         outcome.error = outcome.error.replace(str(folder / path), str(path))
-    text = json.dumps({"inputs": digest, **dataclasses.asdict(outcome)})
-    store.write("outcomes", index, values=np.array([text], np.dtypes.StringDType()))
+    _write(store, "outcomes", index, {"inputs": digests, **dataclasses.asdict(outcome)})
     return outcome
 
 
 class CaseRun:
-    """The store of `gpuhaus masks`."""
+    """The store of `gpuhaus masks`. It belongs to the files that it was made for.
+
+    Only the files of a case that has failed may be replaced.
+    """
 
     def __init__(self, store: Store) -> None:
-        self.store, self.names = store, store.note("cases")
+        self.store = store
+        self.names = store.note("cases")
         held = {name: value for name, value in store.record["options"].items() if name != "command"}
         self.settings = Settings(**held)
 
@@ -64,20 +85,53 @@ class CaseRun:
         path = Path(path)
         options = {"command": "masks", **dataclasses.asdict(settings)}
         names = [case.name for case in cases]
-        if Store.is_at(path):
-            store = Store(path)
-        else:
-            output.check_parent(path)
+
+        def create() -> None:
             require_disk(path, len(cases) * _BYTES_PER_CASE, len(cases), "free some")
-            grids = {"outcomes": ArraySpec((len(cases),), (1,), str, "")}
-            store = Store.create(path, {"options": options}, grids, {"cases": names})
+            texts = ArraySpec((len(cases),), (1,), str, "")
+            notes = {"cases": names, "inputs": list(in_order(_fingerprint, cases, _CASES_AT_ONCE))}
+            Store.create(path, {"options": options}, {"outcomes": texts, "mended": texts}, notes)
+
+        store = Store.open_or(path, create)
         store.check_options(options)
-        images.check_names(store.note("cases"), names, store.path)
+        identity.check_names(store.note("cases"), names, store.path)
         return cls(store)
 
     def _saved(self, index: int) -> dict[str, Any] | None:
-        text = self.store.read("outcomes", index)
-        return None if text is None else json.loads(text[0])
+        return _read(self.store, "outcomes", index)
+
+    def _check(self, cases: Sequence[Case]) -> tuple[list[list[str]], list[int]]:
+        """Refuse changed files, in any shard. Returns the digests, and the mended cases."""
+        store = self.store
+        held = store.note("inputs") if "inputs" in store.record["arrays"] else None
+        mended = []
+
+        def check(index: int) -> list[str]:
+            case = cases[index]
+            own = None  # format 1 knows only the files of the cases that it has tried
+            if held:
+                own = held[index]["digests"]
+                if store.has("mended", index):
+                    own = _read(store, "mended", index)
+                elif _stamps(case) == held[index]["stamps"]:
+                    return own
+            if (found := _digests(case)) == own:
+                return found
+            saved = self._saved(index)
+            if saved and saved["error"]:
+                mended.append(index)
+            elif (saved["inputs"] if saved else own) not in (None, found):
+                raise identity.changed(f"case {case.name}", store.path)
+            return found
+
+        return list(in_order(check, range(len(cases)), _CASES_AT_ONCE)), mended
+
+    def _take_on(self, cases: Sequence[Case]) -> None:
+        """Make the new files of failed cases the store's own, unless another job was first."""
+        digests, mended = self._check(cases)
+        for index in mended:
+            _write(self.store, "mended", index, digests[index])
+            self.store.discard("outcomes", index)  # so that they may not change again untried
 
     def work(
         self,
@@ -87,14 +141,11 @@ class CaseRun:
         progress: Progress | None = None,
     ) -> list[Outcome]:
         """Score a shard's cases that are missing or that failed, and return their outcomes."""
-        own, pending = workers.share_of(range(len(cases)), shard), []
-        for index in own:
-            if (saved := self._saved(index)) is None or saved["error"]:
-                pending.append(index)
-            elif saved["inputs"] != _digest(cases[index]):
-                raise InputError(
-                    f"case {cases[index].name} has changed since {self.store.path} scored it"
-                )
+        own = workers.share_of(range(len(cases)), shard)
+        digests, mended = self._check(cases)
+        if mended and "mended" in self.store.record["arrays"]:
+            claims.share_out(self.store.scratch, ["mended"], lambda _: self._take_on(cases))
+        pending = [i for i in own if (saved := self._saved(i)) is None or saved["error"]]
         journal = Journal(self.store, len(own), len(own) - len(pending), progress)
         outcomes = []
 
@@ -102,14 +153,11 @@ class CaseRun:
             outcomes.append(logged(outcome))
             journal.add(1)
 
+        jobs = [(self.store, i, cases[i], digests[i], self.settings, Path.cwd()) for i in pending]
         if client is None:
-            for_each(
-                lambda i: finish(_score(self.store, i, cases[i], self.settings, Path.cwd())),
-                pending,
-            )
+            for_each(lambda job: finish(_score(*job)), jobs)
         else:
-            jobs = ((self.store, i, cases[i], self.settings, Path.cwd()) for i in pending)
-            for outcome in workers.on_cluster(client, _score, jobs):
+            for outcome in workers.on_cluster(client, _score, iter(jobs)):
                 finish(outcome)
         self.store.sweep()
         return outcomes

@@ -10,7 +10,7 @@ import json
 import os
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,6 +21,7 @@ from gpuhaus.errors import InputError, TooLargeError
 from gpuhaus.io import archive, output
 from gpuhaus.io.pictures import naming_faults
 from gpuhaus.io.sources import load_zarr
+from gpuhaus.jobs import claims
 
 _KIND = "run"
 _VERSION = 2  # in version 1 no preprocessing cleans, and a link is a picture of its own
@@ -75,6 +76,19 @@ class Store:
     def is_at(path: Path) -> bool:
         """Whether there is anything at a path but an empty folder."""
         return path.exists() and (not path.is_dir() or any(path.iterdir()))
+
+    @classmethod
+    def open_or(cls, path: Path, create: Callable[[], None]) -> "Store":
+        """Open a store. If there is none, one of the processes that ask calls `create`."""
+
+        def create_once(_name: str) -> None:
+            if not cls.is_at(path):
+                create()
+
+        if not cls.is_at(path):
+            output.check_parent(path)
+            claims.share_out(path.absolute().parent, [path.absolute().name], create_once)
+        return cls(path)
 
     @classmethod
     def create(
