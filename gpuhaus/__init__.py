@@ -71,10 +71,14 @@ __all__ = [
 ]
 
 
-def __getattr__(name: str) -> Any:
+def _load_on_first_use(name: str) -> Any:
     """Modules that need more than NumPy load on first use."""
     if name == "Collections":
         return importlib.import_module("gpuhaus.allpairs.collections").Collections
     if name not in ("colour", "evaluation", "io", "jobs", "plot", "retrieval", "synthetic"):
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return importlib.import_module(f"gpuhaus.{name}")
+
+
+if not TYPE_CHECKING:  # which would then take any misspelt name for an attribute
+    __getattr__ = _load_on_first_use

@@ -6,12 +6,21 @@ say from its own side, such as each neighbour's log relative scale.
 
 import sys
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Generic
 
 import numpy as np
 
 from gpuhaus._backend.interface import ValueSets
-from gpuhaus._core import Array, Device, accepts_dlpack, checks, require_memory, to_host
+from gpuhaus._core import (
+    AnyArray,
+    ArrayLike,
+    ArrayT,
+    Device,
+    accepts_dlpack,
+    checks,
+    require_memory,
+    to_host,
+)
 from gpuhaus._core.cost_model import choose_device
 from gpuhaus.distances._nearest.sets import starts_of
 from gpuhaus.errors import InputError
@@ -23,7 +32,7 @@ _MOST_NODES = 2**31
 
 
 @accepts_dlpack
-class Signatures:
+class Signatures(Generic[ArrayT]):
     """For each node and relation, the values over the node's neighbours. See `signatures`."""
 
     def __init__(self, sets: ValueSets, home: Device) -> None:
@@ -37,14 +46,14 @@ class Signatures:
     def relations(self) -> int:
         return len(self._sets.values)
 
-    def values(self, node: int) -> Array:
+    def values(self, node: int) -> ArrayT:
         """float64 (relations, neighbours), each row in rising order."""
         node = checks.whole_number(node, "node", 0, len(self) - 1)
         return self._home.asarray(
             self._sets.values[:, slice(*self._sets.starts[node : node + 2])].copy()
         )
 
-    def histograms(self, edges: Sequence[float]) -> Array:
+    def histograms(self, edges: AnyArray) -> ArrayT:
         """int64 (nodes, relations, bins): the neighbours in each bin between rising `edges`.
 
         A bin holds its lower edge. Values past either end count in the bin at that end.
@@ -91,8 +100,8 @@ def _from_sparse(matrices: Sequence[Any]) -> tuple[np.ndarray, np.ndarray, int]:
 
 @accepts_dlpack
 def signatures(
-    edges: Any, relations: Array | None = None, *, nodes: int | None = None
-) -> Signatures:
+    edges: Any, relations: ArrayLike[ArrayT] | None = None, *, nodes: int | None = None
+) -> Signatures[ArrayT]:
     """Each node's oriented relations to its neighbours.
 
     Where only one direction of an edge is listed, the reverse has the negative relations.
@@ -157,8 +166,8 @@ def signatures(
 
 @accepts_dlpack
 def node_distances(
-    a: Signatures, b: Signatures | None = None, *, weights: Sequence[float] | None = None
-) -> Array:
+    a: Signatures[ArrayT], b: Signatures[Any] | None = None, *, weights: AnyArray | None = None
+) -> ArrayT:
     """For every pair of nodes, the weighted sum over relations of their values' Hausdorff distance.
 
     Parameters

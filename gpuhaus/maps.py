@@ -1,14 +1,13 @@
 """Maps of where two binary images differ, and by how much."""
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 
 from gpuhaus._backend.interface import Fold, Geometry
-from gpuhaus._core import Array, Device, accepts_dlpack, checks, require_memory
+from gpuhaus._core import Array, ArrayLike, ArrayT, Device, accepts_dlpack, checks, require_memory
 from gpuhaus._core.axes import Layout, layout_of
-from gpuhaus._core.checks import Metric, PerAxis, Spacing
+from gpuhaus._core.checks import Axes, Metric, PerAxis, Spacing
 from gpuhaus._core.cost_model import choose_device
 from gpuhaus.distances.transform import place_transforms
 from gpuhaus.distances.windowed import axis_costs, capped_distances, fold_axis
@@ -18,15 +17,15 @@ _CPU_SECONDS_PER_BYTE = 2e-11  # of a working array, for each pixel of the windo
 
 @accepts_dlpack
 def dissimilarity_map(
-    a: Array,
-    b: Array,
+    a: ArrayLike[ArrayT],
+    b: ArrayLike[ArrayT],
     window: PerAxis = 10,
     *,
     step: PerAxis = 1,
     metric: Metric = "chebyshev",
     spacing: Spacing = None,
-    axes: Sequence[int] | None = None,
-) -> Array:
+    axes: Axes = None,
+) -> ArrayT:
     """The Hausdorff distance between two binary images inside a window around each pixel.
 
     Parameters
@@ -89,13 +88,13 @@ def dissimilarity_map(
 
 @accepts_dlpack
 def adaptive_dissimilarity_map(
-    a: Array,
-    b: Array,
+    a: ArrayLike[ArrayT],
+    b: ArrayLike[ArrayT],
     *,
     metric: Metric = "chebyshev",
     spacing: Spacing = None,
-    axes: Sequence[int] | None = None,
-) -> Array:
+    axes: Axes = None,
+) -> ArrayT:
     """Where two binary images differ, the distance to the other one's foreground; 0 elsewhere.
 
     This is the local dissimilarity map, which needs no window. The arguments are those of
@@ -131,13 +130,13 @@ def adaptive_dissimilarity_map(
 
 @accepts_dlpack
 def difference_map(
-    a: Array,
-    b: Array,
+    a: ArrayLike[ArrayT],
+    b: ArrayLike[ArrayT],
     window: PerAxis = 10,
     *,
     step: PerAxis = 1,
-    axes: Sequence[int] | None = None,
-) -> Array:
+    axes: Axes = None,
+) -> ArrayT:
     """The number of differing pixels in a window around each pixel.
 
     The arguments are those of `dissimilarity_map`.
@@ -174,7 +173,7 @@ def difference_map(
 
 
 def _binary_pair(
-    a: Array, b: Array, window: PerAxis, step: PerAxis, axes: Sequence[int] | None
+    a: Array, b: Array, window: PerAxis, step: PerAxis, axes: Axes
 ) -> tuple[Array, Array, Layout, Geometry]:
     a, b = checks.numeric_array(a, "a"), checks.numeric_array(b, "b")
     layout = layout_of((a.shape, b.shape), axes, (2, 3))

@@ -1,19 +1,18 @@
 """The morphological median pyramid of Baudrier et al. (2007), equation 7."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from gpuhaus._backend.interface import detail_dtype
-from gpuhaus._core import Array, Device, accepts_dlpack, checks, require_memory
+from gpuhaus._core import Array, ArrayLike, ArrayT, Device, accepts_dlpack, checks, require_memory
 from gpuhaus._core.axes import Layout, layout_of
+from gpuhaus._core.checks import Axes
 from gpuhaus._core.cost_model import choose_device
 
 _CPU_SECONDS_PER_BYTE = 1e-10
 
 
 @accepts_dlpack
-def median_pyramid(image: Array, levels: int, *, axes: Sequence[int] | None = None) -> list[Array]:
+def median_pyramid(image: ArrayLike[ArrayT], levels: int, *, axes: Axes = None) -> list[ArrayT]:
     """An image at successively halved resolutions.
 
     Each block ``[[p, q], [r, s]]`` becomes the median of ``(p, p, q, r, s)``, or NaN if it holds
@@ -50,9 +49,7 @@ def median_pyramid(image: Array, levels: int, *, axes: Sequence[int] | None = No
 
 
 @accepts_dlpack
-def median_details(
-    image: Array, *, axes: Sequence[int] | None = None
-) -> tuple[Array, Array, Array]:
+def median_details(image: ArrayLike[ArrayT], *, axes: Axes = None) -> tuple[ArrayT, ArrayT, ArrayT]:
     """What one step of `median_pyramid` leaves out.
 
     Returns
@@ -77,9 +74,7 @@ def median_details(
     return vertical, horizontal, diagonal
 
 
-def _place(
-    image: Array, axes: Sequence[int] | None, result_share: float
-) -> tuple[Array, Layout, Device]:
+def _place(image: Array, axes: Axes, result_share: float) -> tuple[Array, Layout, Device]:
     image = checks.numeric_array(image, "image")
     layout = layout_of((image.shape,), axes, (2,))
     size = image.nbytes

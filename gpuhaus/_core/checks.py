@@ -5,12 +5,14 @@ import math
 import numbers
 import operator
 from collections.abc import Callable, Collection, Sequence
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Any, Literal, SupportsFloat, TypeAlias, get_args
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gpuhaus._backend.device import Device, namespace
 from gpuhaus._backend.interface import Array, Geometry, Norm
+from gpuhaus._core.arrays import AnyArray
 from gpuhaus.errors import InputError
 
 LONGEST_SIDE = 32_767
@@ -18,7 +20,8 @@ LARGEST_WINDOW = 1_023
 MOST_LEVELS = 32
 
 PerAxis: TypeAlias = int | Sequence[int]
-Spacing: TypeAlias = float | Sequence[float] | None
+Axes: TypeAlias = Sequence[int] | NDArray[np.integer] | None
+Spacing: TypeAlias = SupportsFloat | AnyArray | None
 Metric: TypeAlias = Literal["chebyshev", "cityblock", "euclidean"]
 
 _NORMS = {name: Norm[name.upper()] for name in get_args(Metric)}

@@ -3,11 +3,24 @@
 import contextlib
 import copy
 import os
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator, MappingView, Sequence, Set
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeAlias, overload
+
+from numpy.typing import NDArray
+from typing_extensions import TypeVar
 
 from gpuhaus._backend.device import requested_device
-from gpuhaus._core import Array, Device, accepts_dlpack, checks, require_memory, to_host
+from gpuhaus._core import (
+    AnyArray,
+    Array,
+    ArrayLike,
+    ArrayT,
+    Device,
+    accepts_dlpack,
+    checks,
+    require_memory,
+    to_host,
+)
 from gpuhaus._core.bits import Bits
 from gpuhaus._core.checks import PerAxis
 from gpuhaus._core.names import Numbers, distinct_names, next_numbers, unseen
@@ -21,11 +34,21 @@ from gpuhaus.allpairs.top_k import Matches, best_keys, checked_k, matches_of, wi
 from gpuhaus.allpairs.walking import Walk
 from gpuhaus.errors import InputError
 
+if TYPE_CHECKING:
+    from gpuhaus.allpairs.saved import SavedGallery
+    from gpuhaus.io.loading import Loaded
+
 _DEFAULT_SETTINGS = {"window": 10, "step": 1, "level": 0}
+
+_Path: TypeAlias = str | os.PathLike[str]
+# Not any iterable of paths, since a type checker takes a tensor for one.
+_Paths: TypeAlias = Sequence[_Path] | Iterator[_Path] | Set[_Path] | MappingView
+Pictures: TypeAlias = "_Path | _Paths | Loaded | SavedGallery | Bits"
+QueryT = TypeVar("QueryT", default=NDArray[Any])
 
 
 @accepts_dlpack
-class Gallery:
+class Gallery(Generic[ArrayT]):
     """A collection of binary images, kept at one bit a pixel and prepared once for searching.
 
     Parameters
@@ -60,7 +83,7 @@ class Gallery:
 
     def __init__(
         self,
-        images: Any,
+        images: "ArrayLike[ArrayT] | Gallery[ArrayT] | Pictures",
         window: PerAxis | None = None,
         step: PerAxis | None = None,
         level: int | None = None,
@@ -118,7 +141,7 @@ class Gallery:
 
     def with_settings(
         self, window: PerAxis | None = None, step: PerAxis | None = None, level: int | None = None
-    ) -> "Gallery":
+    ) -> Self:
         """A gallery of the same images, with the settings that are given in place of its own."""
         other = copy.copy(self)
         other._configure(**self.settings | checks.given(window=window, step=step, level=level))
@@ -158,7 +181,7 @@ class Gallery:
         SavedGallery(bits, self.names, self.preprocessing, self.settings, self.scans).save(path)
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> "Gallery":
+    def load(cls, path: str | os.PathLike[str]) -> Self:
         """Open what `save` or ``gpuhaus index`` wrote."""
         from gpuhaus.allpairs.saved import SavedGallery
 
@@ -210,14 +233,34 @@ class Gallery:
                 packed = self._comparison.pack(queries, "queries", device)
                 yield Walk(device, self._comparison, packed, own, progress)
 
+    @overload
+    def search(
+        self,
+        queries: None = None,
+        k: int = 10,
+        *,
+        weights: AnyArray | None = None,
+        progress: Progress | None = None,
+    ) -> Matches[ArrayT]: ...
+
+    @overload
+    def search(
+        self,
+        queries: "ArrayLike[QueryT] | Gallery[QueryT] | Pictures | None",
+        k: int = 10,
+        *,
+        weights: AnyArray | None = None,
+        progress: Progress | None = None,
+    ) -> Matches[QueryT]: ...
+
     def search(
         self,
         queries: Any = None,
         k: int = 10,
         *,
-        weights: Sequence[float] | None = None,
+        weights: AnyArray | None = None,
         progress: Progress | None = None,
-    ) -> Matches:
+    ) -> Matches[Any]:
         """Each query's `k` best matches, without ever holding a score for every pair.
 
         Parameters

@@ -6,7 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from gpuhaus._core import Array, Device, accepts_dlpack, namespace, require_memory, to_host
+from gpuhaus._core import (
+    Array,
+    ArrayLike,
+    ArrayT,
+    Device,
+    accepts_dlpack,
+    namespace,
+    require_memory,
+    to_host,
+)
 from gpuhaus._core.checks import PerAxis
 from gpuhaus._core.progress import Counter, Progress
 from gpuhaus.allpairs.comparison import Comparison, checked_stacks
@@ -89,14 +98,14 @@ def matrix_of(
 
 @accepts_dlpack
 def pairwise_histograms(
-    x: Array,
-    y: Array | None = None,
+    x: ArrayLike[ArrayT],
+    y: ArrayLike[ArrayT] | None = None,
     *,
     window: PerAxis = 10,
     step: PerAxis = 1,
     level: int = 0,
     progress: Progress | None = None,
-) -> Array:
+) -> ArrayT:
     """The histogram of the Chebyshev `dissimilarity_map` of every pair. No map is stored.
 
     Parameters

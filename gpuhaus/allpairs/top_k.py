@@ -6,11 +6,11 @@ order serves for scores and ties, and it does not depend on the order of tiles.
 
 import threading
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple
 
 import numpy as np
 
-from gpuhaus._core import Array, Device, checks, namespace
+from gpuhaus._core import Array, ArrayT, Device, checks, namespace
 from gpuhaus.allpairs.costs import Costs
 from gpuhaus.allpairs.tiling import Tile
 from gpuhaus.allpairs.walking import Walk
@@ -19,11 +19,11 @@ from gpuhaus.errors import InputError
 NO_MATCH = np.iinfo(np.int64).max  # the key of a spare place
 
 
-class Matches(NamedTuple):
+class Matches(NamedTuple, Generic[ArrayT]):
     """Each query's best matches, lowest score first. Both arrays are (queries, k)."""
 
-    scores: Array
-    indices: Array
+    scores: ArrayT
+    indices: ArrayT
 
 
 def spare_matches(shape: tuple[int, int]) -> Matches:
