@@ -1,6 +1,7 @@
 """The public data sets, as masks with a group for each. Their folder is the first argument."""
 
 import csv
+import itertools
 import sys
 from pathlib import Path
 
@@ -32,23 +33,24 @@ _LISTS = {
 }
 
 
-def masks_of(paths):
-    return io.load_pictures(paths, fit="moments").masks
+def files(name):
+    paths, groups = _LISTS[name](name)
+    return paths, np.unique(groups, return_inverse=True)[1]
 
 
 def load(name):
-    paths, groups = _LISTS[name](name)
-    return masks_of(paths), np.unique(groups, return_inverse=True)[1]
+    paths, groups = files(name)
+    return io.load_pictures(paths, fit="moments").masks, groups
 
 
 def omniglot_runs():
     """Each run's 20 queries, and their true matches in the same order."""
     for table in sorted(folder("omniglot-one-shot").glob("run*/class_labels.txt")):
         sides = zip(*map(str.split, table.read_text().splitlines()), strict=True)
-        yield [masks_of([table.parents[1] / name for name in side]) for side in sides]
+        yield [[table.parents[1] / name for name in side] for side in sides]
 
 
 def show(headings, rows):
-    for line in (headings, ["---"] + ["--:"] * (len(headings) - 1), *rows):
+    for line in itertools.chain([headings, ["---"] + ["--:"] * (len(headings) - 1)], rows):
         print(f"| {' | '.join(map(str, line))} |")
     print(flush=True)

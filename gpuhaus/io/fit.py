@@ -1,6 +1,7 @@
 """Bring masks of different sizes to one shape."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from PIL import Image
@@ -12,6 +13,8 @@ Box = tuple[float, float, float, float]  # left, top, right, bottom
 _LEAST_OVERSAMPLING = 3
 _SPREADS_TO_EDGE = 2.5  # standard deviations from the centroid to the frame
 _THINNEST = 0.2  # of the other axis's spread, so that a line is not blown up into a block
+_WIDEST_GAP = 1 / 16  # of the print's side
+_MEASURED_SIDE = 384
 
 
 def _pooled(mask: np.ndarray, box: Box, shape: tuple[int, int]) -> tuple[np.ndarray, Box]:
@@ -61,14 +64,44 @@ def _centre_and_spread(counts: np.ndarray) -> tuple[float, float]:
     return centre, math.sqrt(variance)
 
 
-def moments(mask: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
-    """The foreground with its centroid in the middle, and the same spread on each axis."""
-    pixels = mask.view(np.uint8)
-    rows, columns = pixels.sum(1, dtype=np.uint16), pixels.sum(0, dtype=np.uint16)
-    if not rows.any():
-        return np.zeros(shape, bool)
-    (y, down), (x, across) = _centre_and_spread(rows), _centre_and_spread(columns)
+def _round_centroid(
+    mask: np.ndarray, shape: tuple[int, int], centre: Sequence[float], spreads: Sequence[float]
+) -> np.ndarray:
+    y, x = centre
+    down, across = spreads
     half_height = _SPREADS_TO_EDGE * max(down, _THINNEST * across)
     half_width = _SPREADS_TO_EDGE * max(across, _THINNEST * down)
     box = x - half_width, y - half_height, x + half_width, y + half_height
     return _resized(*_padded(*_pooled(mask, box, shape)), shape)
+
+
+def _moments_of(pixels: np.ndarray) -> np.ndarray:
+    """The centroid's row and column, and then the spreads."""
+    profiles = pixels.sum(1, dtype=np.uint16), pixels.sum(0, dtype=np.uint16)
+    return np.transpose([_centre_and_spread(each) for each in profiles])
+
+
+def moments(mask: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    """The foreground with its centroid in the middle, and the same spread on each axis."""
+    if not mask.any():
+        return np.zeros(shape, bool)
+    return _round_centroid(mask, shape, *_moments_of(mask.view(np.uint8)))
+
+
+def closed_moments(mask: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    """As `moments`, with the gaps between strokes filled, so that inking does not count."""
+    from gpuhaus.io import opencv  # OpenCV is slow to import
+
+    pixels = np.ascontiguousarray(mask).view(np.uint8)
+    left, top, width, height = opencv.cv2.boundingRect(pixels)
+    if not width:
+        return np.zeros(shape, bool)
+    ink = pixels[top : top + height, left : left + width]
+    with opencv.one_thread():
+        step = max(1, int(opencv.mean_side(ink) / _MEASURED_SIDE))
+        small = opencv.cv2.dilate(ink, np.ones((step, step), np.uint8))[::step, ::step]
+        gap = math.ceil(_WIDEST_GAP * opencv.mean_side(small))
+        filled = opencv.closed(np.pad(small, gap), gap)[gap:-gap, gap:-gap]
+    steps = np.divide(ink.shape, small.shape)
+    centre, spreads = _moments_of(filled) * steps
+    return _round_centroid(mask, shape, np.add(centre, (top, left)), spreads)

@@ -107,9 +107,8 @@ def load_like(
     # Where masks are sparse, a picture's foreground is its rarer tone, whatever its border has.
     is_sparse = float((like[:: -(-len(like) // _BORDERS_CHECKED)] != 0).mean()) < _SPARSE
     chosen = choose(sources, Reading(fit="none", skip_bad=skip_bad), is_sparse).preprocessing
-    return load_together(sources, Reading(chosen.foreground, skip_bad=skip_bad), chosen, progress)[
-        0
-    ]
+    reading = Reading(chosen.foreground, skip_bad=skip_bad)
+    return load_together(sources, reading, chosen, progress)[0]
 
 
 def load_pictures(
@@ -132,8 +131,8 @@ def load_pictures(
         ``auto`` decides for each scan. For two-valued pictures that are not fitted it takes the
         opposite of most border pixels, once for all.
     fit : {"auto", "none", "stretch", "moments"}
-        ``moments`` normalises each foreground's centroid and spread. ``auto`` is ``none`` for
-        two-valued pictures of one size, and otherwise ``moments``.
+        ``moments`` normalises the centroid and spread of each print's area. ``auto`` is ``none``
+        for two-valued pictures of one size, and otherwise ``moments``.
     size : int or (height, width)
         The shape to fit to, 256 by default.
     skip_bad : bool

@@ -26,7 +26,7 @@ def is_pdf(path: Path) -> bool:
 
 
 def page_count(path: Path) -> int:
-    import pypdfium2
+    import pypdfium2  # type: ignore[import-untyped]
 
     with _pdfium, pypdfium2.PdfDocument(path) as document:
         return len(document)

@@ -208,7 +208,7 @@ def _deep_colours(image: Any) -> np.ndarray | None:
 def grey_of(image: Image.Image, deep: bool = True) -> np.ndarray:
     """`read_grey` of an open picture. Unless `deep`, colour has only 8 bits."""
     if deep and (colours := _deep_colours(image)) is not None:
-        return np.rint(colours @ np.float32([0.299, 0.587, 0.114])).astype(np.uint16)
+        return np.rint(colours @ np.array([0.299, 0.587, 0.114], np.float32)).astype(np.uint16)
     inverted, image = is_min_is_white(image), _with_sound_alpha(image)
     image.draft("L", None)  # a JPEG's colour need not be decoded
     ImageOps.exif_transpose(image, in_place=True)

@@ -175,6 +175,9 @@ def prepare(
 
     mask_of = cleaned if preprocessing.cleans and not holds_masks(source) else cut_whole
 
+    by_moments = fitting.closed_moments if preprocessing.cleans else fitting.moments
+    fit = fitting.stretch if preprocessing.fit == "stretch" else by_moments
+
     def row(index: int, stored: np.ndarray | None = None) -> np.ndarray:
         mask = mask_of(index, stored)
         if preprocessing.fit == "none" and mask.shape != shape:
@@ -184,7 +187,6 @@ def prepare(
                 "with --fit moments"
             )
         if preprocessing.fit != "none":
-            fit = getattr(fitting, preprocessing.fit)
             mask = np.ones(shape, bool) if mask.all() else fit(mask, shape)
         return np.packbits(mask)
 

@@ -59,9 +59,8 @@ class Shortlister:
         self._gallery = gallery
         self._order = order
         self._upright = upright
-        self._voted_for: dict[
-            int, np.ndarray
-        ] = {}  # by the gallery's own pictures, when none is passed over
+        # By the gallery's own pictures, when none is passed over.
+        self._voted_for: dict[int, np.ndarray] = {}
         self._features = _in_lanes(_features(gallery.signatures[order], upright))
 
     def _voted(

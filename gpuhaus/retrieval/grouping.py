@@ -124,9 +124,9 @@ class Grouping:
         if max(a, b) < self._placed or min(self._numbers[a], self._numbers[b]) >= 0:
             return False
         rivals = (rival for member in fewer for rival in self._rivals.get(member, ()))
-        return all(labels[rival] != labels[more[0]] for rival in rivals) and self._is_confirmed(
-            a, b
-        )
+        if any(labels[rival] == labels[more[0]] for rival in rivals):
+            return False
+        return self._is_confirmed(a, b)
 
     def _follow(self, link: Link) -> bool:
         """Whether it joined two groups."""

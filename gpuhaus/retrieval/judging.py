@@ -115,7 +115,7 @@ def _look_closely(
     found = {}
     for place, move in tried.items():
         a, b = pairs[place]
-        part = cv2.convexHull(move.points.astype(np.float32))[:, 0] if in_part else None
+        part = cv2.convexHull(np.asarray(move.points, np.float32))[:, 0] if in_part else None
         if overlap := overlaps.overlap_of(
             (a.pixels(), b.pixels()), (a.outline.hull, b.outline.hull), move, part
         ):
@@ -153,10 +153,10 @@ def judge(pairs: Sequence[tuple[Picture, Picture]], upright: bool, device: Devic
         signatures = (np.array([each.signature for each in side]) for side in sides)
         poses = outlines.correlations(*signatures).argmax(axis=1)
     first, second = (np.array([each.outline.view for each in side]) for side in sides)
-    unlike, matrices = moves.by_outlines(first, second, poses, device)
+    unlike, between_views = moves.by_outlines(first, second, poses, device)
     matrices = [
         b.outline.frame @ m @ np.linalg.inv(a.outline.frame)
-        for (a, b), m in zip(pairs, matrices, strict=True)
+        for (a, b), m in zip(pairs, between_views, strict=True)
     ]
     verdicts = np.zeros(len(pairs), VERDICT)
     # A likeness in outline ranks a pair, but cannot make it twins.

@@ -1,6 +1,7 @@
 import contextlib
 import csv
 import os
+import shutil
 
 import numpy as np
 import pytest
@@ -93,7 +94,7 @@ def test_compare_fits_to_width_by_height(run):
         ("pairs prints broken --out out.csv", "cannot read broken/x.png"),
         (
             "pairs prints odd --fit none --out out.csv",
-            "prints/=1+1.png is 36x36 and odd/x.png is 5x4",
+            "odd/x.png is 5x4 and prints/=1+1.png is 36x36",
         ),
         ("pairs prints --window 0 --out out.csv", "--window"),
         ("pairs prints --size big --out out.csv", "--size"),
@@ -145,7 +146,7 @@ def test_info_names_each_gpu(run, cuda):
 
 def test_sigterm_stops_the_work_and_leaves_no_file(run, tmp_path):
     for index in range(300):
-        os.link("prints/c.png", f"prints/{index}.png")
+        shutil.copy("prints/c.png", f"prints/{index}.png")
     options = "--fit", "stretch", "--size", "1024", "--window", "99", "--out", "m.csv"
     process = processes.start("-m", "gpuhaus", "pairs", "prints", "prints", *options)
     with contextlib.closing(process.stderr):

@@ -47,7 +47,7 @@ def test_a_gallery_grows_and_gives_the_folders_answer(run, command):
     for args, cause in {
         ("index", "prints", "--out", "g"): "give --add",
         ("index", "other", "--out", "g", "--add"): "already called d0/Print 0.png",
-        ("search", "query.png", "g", "--fit", "moments"): "--fit cannot change it",
+        ("pairs", "query.png", "g", "--fit", "moments"): "--fit cannot change it",
         ("search", "query.png", "g", "--out", "g"): "one of the inputs",
     }.items():
         status, _, err = command(*args)
@@ -175,7 +175,9 @@ def test_woodcuts(command, data):
     folder = data / "cordel-woodcuts"
     groups = {row["file"]: row["group"] for row in rows_of((folder / "labels.csv").read_text())}
     rows = rows_of(command("search", folder, "--top", "1")[1])
-    assert sum(groups[row["query"]] == groups[row["match"]] for row in rows) == 26
+    is_right = [groups[row["query"]] == groups[row["match"]] for row in rows]
+    assert sum(is_right) >= 26
+    assert all(right for row, right in zip(rows, is_right, strict=True) if row["twin"] == "yes")
 
 
 def test_omniglot(command, data):
@@ -186,7 +188,7 @@ def test_omniglot(command, data):
             for line in (run / "class_labels.txt").read_text().splitlines()
         )
         rows = rows_of(
-            command("search", run / "test", run / "training", "--top", "1", "--fit", "moments")[1]
+            command("search", run / "test", run / "training", "--top", 1, "--upright")[1]
         )
         wrong += 20 - sum(truth[row["query"]] == row["match"] for row in rows)
     assert 0 < wrong < 0.19 * 400

@@ -80,10 +80,9 @@ def test_a_table_has_ten_ranks_whatever_the_store_keeps(command, prints):
 
 def test_the_library_writes_what_the_commands_do(command, prints):
     assert command(*["search", "prints", "--out", "m.csv", "--groups", "g.csv"])[0] == 0
-    searcher = retrieval.Searcher(gallery := gh.Gallery(prints))
-    matches = searcher.search()
-    io.write_matches("m2.csv", matches, gallery.names, gallery.names)
-    retrieval.write_groups("g2.csv", searcher, matches)
+    finder = retrieval.TwinFinder(prints)
+    finder.search().write("m2.csv")
+    retrieval.write_groups("g2.csv", finder.groups(), finder.names)
     for name in "mg":
         first, second = (prints.parent / f"{name}{copy}.csv" for copy in ("", 2))
         assert first.read_text() == second.read_text()

@@ -36,9 +36,19 @@ def test_one_odd_size_outside_the_sample_changes_the_fit_of_all(tmp_path, monkey
     paths = saved(tmp_path, ~INK, ~INK, ~INK, ~np.pad(INK, (0, 9)))
     loaded = io.load_pictures(paths, size=(40, 50))
     assert loaded.preprocessing.fit == "moments"
-    assert_array_equal(loaded.masks, [fit.moments(INK, (40, 50))] * 4)
-    with pytest.raises(gh.InputError, match=r"003.png is 79x79, and the others are 70x70"):
+    assert (loaded.masks != fit.closed_moments(INK, (40, 50))).mean(axis=(1, 2)).max() < 0.02
+    assert "003.png is 79x79" in loaded.decisions[0]
+    with pytest.raises(gh.InputError, match=r"003.png is 79x79 and .*000.png is 70x70"):
         io.load_pictures(paths, fit="none")
+
+
+def test_heavier_inking_on_one_side_does_not_move_the_fit():
+    light = np.zeros((300, 300), bool)
+    light[20:281:10, 20:281] = True
+    heavy = light.copy()
+    heavy[:, :150] |= np.roll(light, 1, 0)[:, :150] | np.roll(light, 2, 0)[:, :150]
+    columns = [fit.closed_moments(each, (128, 128)).any(axis=0) for each in (light, heavy)]
+    assert np.count_nonzero(columns[0] != columns[1]) <= 1
 
 
 def test_moments_undo_shift_and_scale_on_each_axis():

@@ -144,7 +144,8 @@ def test_tiff_samples(data):
 @pytest.mark.parametrize(("name", "foreground"), [("kimia216", "dark"), ("mpeg7-shape1", "light")])
 def test_pictures_go_by_colour_and_masks_by_index(data, name, foreground):
     paths = io.find_pictures(data / name)[::37]
-    assert io.load_pictures(paths).preprocessing.foreground == foreground
+    chosen, forced = (io.load_pictures(paths, foreground=each) for each in ("auto", foreground))
+    assert_array_equal(chosen.masks, forced.masks)
     for path in paths:
         shape = io.load_pictures([path], foreground=foreground).masks[0]
         assert_array_equal(io.read_volume(path).labels != 0, shape)

@@ -46,7 +46,8 @@ class Points(NamedTuple):
 
 @helper
 def _hashed(key: int, bits: int) -> int:
-    return np.int64(np.uint64(key) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(64 - bits))
+    mixed = np.uint64(key) * np.uint64(0x9E3779B97F4A7C15)
+    return np.int64(mixed >> np.uint64(64 - bits))  # type: ignore[return-value]
 
 
 @helper
