@@ -48,8 +48,23 @@ def affinity_cores() -> int:
     return os.cpu_count() or 1
 
 
+def _left_in(cgroup: Path) -> int | None:
+    """A cgroup's limit, less what its processes hold and the kernel cannot take back."""
+    limit = _read(cgroup / "memory.max") or _read(cgroup / "memory.limit_in_bytes")
+    if not limit.strip().isdigit():
+        return None
+    used = _read(cgroup / "memory.current") or _read(cgroup / "memory.usage_in_bytes")
+    stats = dict(re.findall(r"(\w+) (\d+)", _read(cgroup / "memory.stat")))
+    # Version 1 counts the groups below only in its totals. Shared memory is on neither list.
+    cached = sum(
+        int(stats.get(f"total_{name}", stats.get(name, 0)))
+        for name in ("inactive_file", "active_file", "slab_reclaimable")
+    )
+    return max(int(limit) - max(int(used or 0) - cached, 0), 0)
+
+
 def free_host_bytes() -> int:
-    """Available memory, or a limit on the cgroup or the process if that is less."""
+    """Available memory, or what is left under a limit on the cgroup or the process, if less."""
     limits = [2**62]
     if found := re.search(r"MemAvailable:\s*(\d+) kB", _read(PROC / "meminfo")):
         limits.append(int(found[1]) * 1024)
@@ -58,8 +73,7 @@ def free_host_bytes() -> int:
     if cap := re.search(r"Max address space\s+(\d+)", _read(PROC / "self/limits")):  # ulimit -v
         used = re.search(r"VmSize:\s*(\d+) kB", _read(PROC / "self/status"))
         limits.append(max(int(cap[1]) - (int(used[1]) * 1024 if used else 0), 0))
-    for folder in _cgroup_folders("memory"):
-        text = _read(folder / "memory.max") or _read(folder / "memory.limit_in_bytes")
-        if text.strip().isdigit():
-            limits.append(int(text))
+    limits += [
+        left for folder in _cgroup_folders("memory") if (left := _left_in(folder)) is not None
+    ]
     return min(limits)
