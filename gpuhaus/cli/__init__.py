@@ -25,6 +25,7 @@ from gpuhaus.cli import (
     train,
 )
 from gpuhaus.errors import DeviceError, InputError
+from gpuhaus.io import output
 
 app = typer.Typer(
     add_completion=False,
@@ -70,6 +71,11 @@ def main() -> None:
     Image.MAX_IMAGE_PIXELS = None  # the reader applies our own limits on size and memory
     warnings.filterwarnings("ignore", module="PIL")  # a file that it cannot read is named anyway
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts are removed
+    with output.outliving_closed_pipes():
+        _run()
+
+
+def _run() -> None:
     try:
         with messages.showing_notices():
             contextvars.copy_context().run(app, prog_name="gpuhaus")

@@ -56,13 +56,14 @@ def index(
 ) -> None:
     """Save the pictures' ring histograms."""
     source = open_source(pictures)
-    check = output.guard_against_other_writers(out, source.files, "colour index", add)
-    with options.computing_on("cpu", threads):
+    with (
+        output.sole_writer(out, source.files, "colour index", add),
+        options.computing_on("cpu", threads),
+    ):
         old = [ColourIndex.load(out)] if add else []
         new = _read(source, _rings(rings, old), skip_bad)
         new = ColourIndex(new.histograms, [prefix + name for name in new.names])
         whole = old[0].extended(new) if old else new
-        check()
         whole.save(out)
     messages.say(
         f"wrote {out}: {len(whole):,} pictures, {len(whole) - sum(map(len, old)):,} of them new"

@@ -32,8 +32,10 @@ def index(
 ) -> None:
     """Save pictures and their groups as a gallery, so that searches need not read them again."""
     collections = Collections(pictures)
-    check = output.guard_against_other_writers(out, collections.files, "gallery", add)
-    with options.computing_on("cpu", threads):
+    with (
+        output.sole_writer(out, collections.files, "gallery", add),
+        options.computing_on("cpu", threads),
+    ):
         old = Gallery.load(out) if add else None
         reading = Reading(foreground, fit, size, skip_bad)
         if old and masks_only and old.scans is not None:
@@ -52,6 +54,5 @@ def index(
         if keeps_inks and (whole.scans is not None or collections.holds_pictures):
             with messages.progress("grouping") as progress:
                 retrieval.TwinFinder(whole, progress=progress).groups()
-        check()
         whole.save(out)
     messages.say(f"wrote {out}: {len(whole):,} pictures, {len(whole) - before:,} of them new")

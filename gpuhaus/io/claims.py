@@ -1,6 +1,12 @@
-"""Files by which processes avoid doing the same preparation. A wrong guess only costs time."""
+"""Files by which processes take turns, on any file system. A dead holder's claim is taken over.
+
+A live holder can be taken for dead, so no result may depend on a claim alone.
+"""
 
 import contextlib
+import functools
+import hashlib
+import itertools
 import os
 import socket
 import threading
@@ -8,10 +14,37 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
+from gpuhaus._core.progress import log
+
 _SILENT_SECONDS = 60  # after which a claim's holder is taken for dead
 _UNSIGNED_SECONDS = 2  # the same, where it died before it wrote its name
 _BEAT_SECONDS = 10
 _POLL_SECONDS = 0.1
+_LONGEST_NAME = 60  # so that a claim's own name fits
+
+
+@functools.cache
+def _this_machine() -> str:
+    """Containers may share a host's name, and still number their processes apart."""
+    numbering = os.path.realpath("/proc/self/ns/pid").rpartition("/")[2]
+    return hashlib.sha256(f"{socket.gethostname()} {numbering}".encode()).hexdigest()[:8]
+
+
+def this_process() -> str:
+    """A name for `is_running`."""
+    return f"{_this_machine()}-{os.getpid()}"
+
+
+def is_running(name: str) -> bool | None:
+    """None where it cannot be told, as for a process on another machine."""
+    machine, _, process = name.partition("-")
+    if machine != _this_machine() or not process.isdecimal() or os.name != "posix":
+        return None
+    try:
+        os.kill(int(process), 0)
+    except (OSError, OverflowError) as error:
+        return isinstance(error, PermissionError)
+    return True
 
 
 class _Claims:
@@ -19,29 +52,25 @@ class _Claims:
         self._folder, self._seen = folder, dict[str, tuple[int, float]]()
 
     def _is_abandoned(self, path: Path) -> bool:
-        host, _, process = path.read_text("utf-8", "replace").partition(" ")
-        if host == socket.gethostname() and process.isdecimal() and os.name == "posix":
-            try:
-                os.kill(int(process), 0)
-            except OSError as error:
-                if isinstance(error, ProcessLookupError):
-                    return True
+        holder = path.read_text("utf-8", "replace")
+        if is_running(holder) is False:
+            return True
         # Timed by our own clock, since those of a cluster's nodes differ.
         beat, now = path.stat().st_mtime_ns, time.monotonic()
         if self._seen.get(path.name, (None,))[0] != beat:
             self._seen[path.name] = beat, now
-        return now - self._seen[path.name][1] > (_SILENT_SECONDS if host else _UNSIGNED_SECONDS)
+        return now - self._seen[path.name][1] > (_SILENT_SECONDS if holder else _UNSIGNED_SECONDS)
 
     @contextlib.contextmanager
     def holding(self, name: str) -> Iterator[bool]:
         """False if another process has the claim."""
-        path, released = self._folder / f".{name}.claim", threading.Event()
+        path, released = self._folder / f".{name[-_LONGEST_NAME:]}.claim", threading.Event()
         with contextlib.suppress(FileNotFoundError):
             if self._is_abandoned(path):
                 path.unlink()
         try:
             with path.open("x") as file:
-                file.write(f"{socket.gethostname()} {os.getpid()}")
+                file.write(this_process())
         except FileExistsError:
             yield False
             return
@@ -57,6 +86,20 @@ class _Claims:
         finally:
             released.set()
             path.unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def in_turn(path: Path) -> Iterator[None]:
+    """Wait until no other process is making or changing a file, and keep others waiting."""
+    claims = _Claims(path.parent)
+    for attempt in itertools.count():
+        with claims.holding(path.name) as is_held:
+            if is_held:
+                yield
+                return
+        if not attempt:
+            log.info(f"waiting for another process that is writing {path}")
+        time.sleep(_POLL_SECONDS)
 
 
 def share_out(folder: Path, names: Iterable[str], do: Callable[[str], object]) -> None:

@@ -4,16 +4,17 @@ import contextlib
 import csv
 import os
 import re
-import secrets
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO, TextIO, TypeAlias
 
 from gpuhaus._core.progress import log
 from gpuhaus.errors import InputError
+from gpuhaus.io import claims
+from gpuhaus.io.drafts import draft_beside
 
 # A name that is not valid Unicode keeps its bytes, so that it still finds its file.
 TABLE_TEXT: dict[str, Any] = {"encoding": "utf-8", "errors": "surrogateescape", "newline": ""}
@@ -22,17 +23,14 @@ Destination: TypeAlias = str | os.PathLike[str] | None
 
 _FORMULA_STARTS = tuple("=+-@\t\r\n ")
 
+_versions: dict[Path, tuple[int, ...]] = {}  # of the files in `sole_writer`, as they were found
+
 
 def real(path: Path) -> Path:
     """Where a path leads. A loop of links is refused."""
     if (target := Path(os.path.realpath(path))).is_symlink():
         raise InputError(f"cannot write {path}: it is a loop of links")
     return target
-
-
-def draft_beside(target: Path) -> Path:
-    """A hidden name on the same file system, so that renaming it is atomic."""
-    return target.with_name(f".gpuhaus-{secrets.token_hex(6)}")
 
 
 def _is_stream(path: Path) -> bool:
@@ -96,22 +94,33 @@ def check_destinations(
         seen.add(real(path))
 
 
-def guard_against_other_writers(
-    path: Path, inputs: Sequence[Path], kind: str, adding: bool
-) -> Callable[[], None]:
-    """Check a file that is to be made or added to. Call the result just before replacing it."""
+def _version(target: Path) -> tuple[int, ...]:
+    try:
+        status = target.stat()
+    except FileNotFoundError:
+        return ()
+    return status.st_ino, status.st_mtime_ns, status.st_size
 
-    def version() -> tuple[int, int] | None:
-        return (path.stat().st_ino, path.stat().st_mtime_ns) if path.exists() else None
 
-    def check() -> None:
-        if version() != first:
-            raise InputError(f"{path} was changed by something else meanwhile; run this again")
+@contextlib.contextmanager
+def sole_writer(path: Path, inputs: Sequence[Path], kind: str, adding: bool) -> Iterator[None]:
+    """Make a saved file, or read it and add to it, while others who would do so wait.
 
+    If something else changes the file meanwhile, it is not replaced.
+    """
     check_destination(path, inputs, kind)
-    if (first := version()) and not adding:
-        raise InputError(f"{path} exists; give --add to add to it, or delete it to start again")
-    return check
+    if _is_stream(path):
+        yield
+        return
+    target = real(path)
+    with claims.in_turn(target):
+        if (version := _version(target)) and not adding:
+            raise InputError(f"{path} exists; give --add to add to it, or delete it to start again")
+        _versions[target] = version
+        try:
+            yield
+        finally:
+            del _versions[target]
 
 
 @contextlib.contextmanager
@@ -132,7 +141,8 @@ def flush_to_disk(path: Path) -> None:
 def replacing(path: Path) -> Iterator[Path]:
     """A path to write to, which takes the place of `path` only if the block succeeds."""
     if _is_stream(path):
-        yield path
+        with contextlib.suppress(BrokenPipeError):  # its reader has had enough
+            yield path
         return
     target = real(path)
     draft = draft_beside(target)
@@ -143,6 +153,8 @@ def replacing(path: Path) -> Iterator[Path]:
                 shutil.copymode(target, draft)
             yield draft
             flush_to_disk(draft)
+            if target in _versions and _versions[target] != _version(target):
+                raise InputError(f"{path} was changed by something else meanwhile; run this again")
             draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
@@ -182,14 +194,49 @@ def as_text(name: str) -> str:
     return f"./{name}" if name.startswith(_FORMULA_STARTS) else name
 
 
+class _Outlet:
+    """A standard stream that drops what is written once its reader has gone."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self.stream = stream
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.stream, name)
+
+    def write(self, text: str) -> int:
+        with contextlib.suppress(BrokenPipeError):
+            self.stream.write(text)
+        return len(text)
+
+    def flush(self) -> None:
+        try:
+            self.stream.flush()
+        except BrokenPipeError:  # Python would try what is left again as it exits
+            with Path(os.devnull).open("w") as nowhere:
+                os.dup2(nowhere.fileno(), self.stream.fileno())
+
+
+@contextlib.contextmanager
+def outliving_closed_pipes() -> Iterator[None]:
+    """Let a command finish its files when the reader of stdout or stderr goes away."""
+    with contextlib.ExitStack() as stack:
+        redirects = {"stdout": contextlib.redirect_stdout, "stderr": contextlib.redirect_stderr}
+        for name, redirect in redirects.items():
+            stream = getattr(sys, name) or stack.enter_context(Path(os.devnull).open("w"))
+            stack.callback(stack.enter_context(redirect(_Outlet(stream))).flush)
+        yield
+
+
 @contextlib.contextmanager
 def text_file(path: Destination) -> Iterator[TextIO]:
     """A UTF-8 file that appears whole; or for None or ``-``, stdout."""
     if path is None or Path(path) == STDOUT:
-        if hasattr(sys.stdout, "reconfigure"):  # a notebook's has none, and needs none
-            sys.stdout.reconfigure(**TABLE_TEXT)
-        yield sys.stdout
-        sys.stdout.flush()
+        stream = sys.stdout.stream if isinstance(sys.stdout, _Outlet) else sys.stdout
+        if hasattr(stream, "reconfigure"):  # a notebook's has none, and needs none
+            stream.reconfigure(**TABLE_TEXT)
+        with contextlib.suppress(BrokenPipeError):  # as under head: the rest is not wanted
+            yield stream
+            stream.flush()
         return
     with replacing(Path(path)) as draft, draft.open("w", **TABLE_TEXT) as file:
         yield file

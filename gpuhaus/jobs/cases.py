@@ -14,7 +14,8 @@ from gpuhaus._core.progress import Progress
 from gpuhaus.errors import UnfinishedError
 from gpuhaus.evaluation.cases import Case
 from gpuhaus.evaluation.scoring import Outcome, Settings, logged, score_case
-from gpuhaus.jobs import claims, identity, workers
+from gpuhaus.io import claims
+from gpuhaus.jobs import identity, workers
 from gpuhaus.jobs.status import Journal, Status, status_of
 from gpuhaus.jobs.store import ArraySpec, Store, require_disk
 

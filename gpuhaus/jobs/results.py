@@ -14,9 +14,11 @@ from gpuhaus.allpairs.matrices import fill_matrix
 from gpuhaus.allpairs.tiling import Tile
 from gpuhaus.allpairs.top_k import best_keys, merged
 from gpuhaus.allpairs.walking import Walk
+from gpuhaus.errors import InputError
 from gpuhaus.io.preparing import Preprocessing
 from gpuhaus.io.sources import Source
 from gpuhaus.jobs import images
+from gpuhaus.jobs.inputs import Chunk
 from gpuhaus.jobs.plan import LEFT_OUT, Plan, Side
 from gpuhaus.jobs.store import Store
 
@@ -97,16 +99,23 @@ class Tiles:
 
     def prepare(
         self,
-        side: Side,
-        chunk: int,
+        chunk: Chunk,
         source: Source,
         indices: range,
         skip_bad: bool,
         advance: Advance = ignore,
     ) -> tuple[int, list[str]]:
         """Store a chunk of masks. Returns their number, and a line on each that is left out."""
-        rows, lines = images.rows_of(source, indices, self.preprocessing, skip_bad, advance)
-        images.write_chunk(self.store, side, chunk, rows)
+        rows, faults, lines = images.rows_of(source, indices, self.preprocessing, advance)
+        chunk.require_own(self.store, source, indices)  # afterwards, so that what was read is known
+        if faults and not skip_bad:
+            first, *others = faults.values()
+            for index in faults:
+                chunk.note_unreadable(self.store, indices.index(index))
+            for fault in others:
+                log.info(f"error: {fault}")
+            raise InputError(first)
+        images.write_chunk(self.store, chunk.side, chunk.number, rows)
         return len(indices), lines
 
     def compute(self, tile: Tile, device: Device, check_stop: Callable[[], None]) -> None:

@@ -15,11 +15,12 @@ from gpuhaus._core.progress import Counter, Progress, log
 from gpuhaus.allpairs.comparison import checked_settings
 from gpuhaus.allpairs.tiling import Tile
 from gpuhaus.errors import InputError
-from gpuhaus.io import output
+from gpuhaus.io import claims
 from gpuhaus.io.choosing import Reading, choose
 from gpuhaus.io.preparing import Fit, Foreground
 from gpuhaus.io.sources import Pictures, Source, open_source
-from gpuhaus.jobs import claims, images, workers
+from gpuhaus.jobs import images, inputs, workers
+from gpuhaus.jobs.inputs import Inputs
 from gpuhaus.jobs.plan import Keep, Plan
 from gpuhaus.jobs.reader import Run
 from gpuhaus.jobs.results import Tiles, comparison_of
@@ -44,12 +45,7 @@ def _check_room(path: Path, plan: Plan, share_left: float) -> None:
 
 
 def _create(path: Path, sources: list[Source], options: dict[str, Any], reading: Reading) -> None:
-    if Store.is_at(path):  # another shard has just made it
-        return
-    notes = {
-        f"{name}_inputs": images.fingerprint(each)
-        for name, each in zip("xy", sources, strict=False)
-    }
+    fingerprints = list(map(inputs.fingerprint, sources))
     preprocessing, decisions, _ = choose(sources, reading)
     comparison = comparison_of(preprocessing, options)
     plan = Plan.make(
@@ -62,41 +58,42 @@ def _create(path: Path, sources: list[Source], options: dict[str, Any], reading:
         "decisions": decisions,
         "sides": list(map(dataclasses.asdict, plan.sides)),
     }
+    notes = {
+        f"{side.name}_inputs": known | {"digests": inputs.digests(source, side)}
+        for side, source, known in zip(plan.sides, sources, fingerprints, strict=True)
+    }
     Store.create(path, record, plan.grids(), notes)
 
 
 def _prepare(
-    tiles: Tiles, sources: list[Source], skip_bad: bool, client: Any, progress: Progress | None
+    tiles: Tiles, collections: list[Inputs], skip_bad: bool, client: Any, progress: Progress | None
 ) -> None:
     """Put every mask in the store, with the help of any other process that is doing the same."""
     store = tiles.store
     missing = {
-        f"{side.name}.{chunk}": (side, chunk, source)
-        for side, source in zip(tiles.plan.sides, sources, strict=True)
-        for chunk in range(side.chunks)
-        if not store.has(side.name, chunk, verify=True)
+        f"{each.side.name}.{number}": (each.chunk(number), each.source, each.side.in_chunk(number))
+        for each in collections
+        for number in range(each.side.chunks)
+        if not store.has(each.side.name, number, verify=True)
     }
-    total = sum(len(side.in_chunk(chunk)) for side, chunk, _ in missing.values())
-
-    advance = Counter(progress, total).add
+    advance = Counter(progress, sum(len(indices) for _, _, indices in missing.values())).add
 
     def prepare_here(name: str) -> None:
-        side, chunk, source = missing[name]
-        if store.has(side.name, chunk, verify=True):
-            advance(len(side.in_chunk(chunk)))
+        chunk, source, indices = missing[name]
+        if store.has(chunk.side.name, chunk.number, verify=True):
+            advance(len(indices))
             return
-        chunk_job = side, chunk, source, side.in_chunk(chunk), skip_bad
-        for line in tiles.prepare(*chunk_job, advance)[1]:
+        for line in tiles.prepare(chunk, source, indices, skip_bad, advance)[1]:
             log.info(line)
 
     if not missing:
         return
-    if client is None or not all(source.files for source in sources):
+    if client is None or not all(each.source.files for each in collections):
         claims.share_out(store.scratch, missing, prepare_here)
         return
     jobs = (
-        (tiles, side, chunk, *source.portable(side.in_chunk(chunk)), skip_bad)
-        for side, chunk, source in missing.values()
+        (tiles, chunk, *source.portable(indices), skip_bad)
+        for chunk, source, indices in missing.values()
     )
     for count, lines in workers.on_cluster(client, Tiles.prepare, jobs):
         advance(count)
@@ -175,6 +172,21 @@ def run_pairs(
     -------
     Run
         A reader. After one shard it may be unfinished, and then it refuses to give results.
+
+    Raises
+    ------
+    InputError
+        If an option or an input differs from the store's own, at the start or during the run.
+    TooLargeError
+        If the store cannot fit in the free disk.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from gpuhaus import synthetic
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     run_pairs(synthetic.prints(4), store=folder, top=1).top().indices.ravel()
+    array([1, 0, 3, 2])
     """
     if checks.one_of(keep, "keep", get_args(Keep)) != "top" and top is not None:
         raise InputError(f"top has no use with keep {keep}; give it when exporting")
@@ -193,14 +205,7 @@ def run_pairs(
     }
     path, sources = Path(store), [open_source(each) for each in (x, y) if each is not None]
     is_new = not Store.is_at(path)
-    if is_new:
-        output.check_parent(path)
-        claims.share_out(
-            path.absolute().parent,
-            [path.absolute().name],
-            lambda _: _create(path, sources, options, reading),
-        )
-    opened = Store(path)
+    opened = Store.open_or(path, lambda: _create(path, sources, options, reading))
     opened.check_options(options)
     tiles = Tiles(opened)
     plan, every = tiles.plan, tiles.plan.tiles()
@@ -211,16 +216,19 @@ def run_pairs(
             source.named(images.names_in(opened, side)) if isinstance(source, Pictures) else source
             for side, source in zip(plan.sides, sources, strict=True)
         ]
-    for side, source in zip(plan.sides, sources, strict=True):
-        images.check_inputs(opened, side, source, tiles.preprocessing)
+    collections = [Inputs(opened, *each) for each in zip(plan.sides, sources, strict=True)]
+    for each in collections:
+        each.check(tiles.preprocessing)
     if not is_new:
         _check_room(path, plan, len(tiles.pending(every, verify=False)) / len(every))
 
     own = list(workers.share_of(every, shard))
-    _prepare(tiles, sources, skip_bad, client, reading_progress)
+    _prepare(tiles, collections, skip_bad, client, reading_progress)
     if pending := tiles.pending(own, verify=True):
         total, to_do = (sum(tile.pairs for tile in each) for each in (own, pending))
         _compute(tiles, pending, client, Journal(opened, total, total - to_do, progress))
     tiles.merge()
     opened.sweep()
+    for each in collections:  # they may have been rewritten, or read by another job, meanwhile
+        each.check(tiles.preprocessing)
     return Run(opened)

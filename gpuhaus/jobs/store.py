@@ -18,10 +18,10 @@ import numpy as np
 
 from gpuhaus._core.memory import describe_bytes
 from gpuhaus.errors import InputError, TooLargeError
-from gpuhaus.io import archive, output
+from gpuhaus.io import archive, claims, output
+from gpuhaus.io.drafts import draft_beside
 from gpuhaus.io.pictures import naming_faults
 from gpuhaus.io.sources import load_zarr
-from gpuhaus.jobs import claims
 
 _KIND = "run"
 _VERSION = 2  # in version 1 no preprocessing cleans, and a link is a picture of its own
@@ -80,14 +80,11 @@ class Store:
     @classmethod
     def open_or(cls, path: Path, create: Callable[[], None]) -> "Store":
         """Open a store. If there is none, one of the processes that ask calls `create`."""
-
-        def create_once(_name: str) -> None:
-            if not cls.is_at(path):
-                create()
-
         if not cls.is_at(path):
             output.check_parent(path)
-            claims.share_out(path.absolute().parent, [path.absolute().name], create_once)
+            with claims.in_turn(output.real(path)):
+                if not cls.is_at(path):
+                    create()
         return cls(path)
 
     @classmethod
@@ -99,7 +96,7 @@ class Store:
         `notes` are JSON values too large for the record.
         """
         zarr, target = load_zarr(), output.real(path)
-        draft = output.draft_beside(target)
+        draft = draft_beside(target)
         texts = {
             name: np.frombuffer(json.dumps(note).encode(), np.uint8) for name, note in notes.items()
         }

@@ -11,7 +11,7 @@ from PIL import Image
 
 import gpuhaus as gh
 from gpuhaus import jobs, synthetic
-from gpuhaus.jobs import results
+from gpuhaus.jobs import images, results
 
 zarr = pytest.importorskip("zarr")
 
@@ -173,6 +173,57 @@ def test_lost_masks_are_made_again_only_from_the_same_images(tmp_path):
     assert_array_equal(
         jobs.run_pairs(PRINTS, store=tmp_path / "s").top(), gh.Gallery(PRINTS).search()
     )
+
+
+def write_pictures(folder, masks):
+    folder.mkdir(exist_ok=True)
+    for index, mask in enumerate(masks):
+        Image.fromarray(mask).save(folder / f"{index}.bmp")
+    return folder
+
+
+def write_stack(path, masks):
+    np.save(path.with_suffix(".npy"), masks)
+    return path.with_suffix(".npy")
+
+
+@pytest.mark.parametrize("write", [write_pictures, write_stack, lambda _, masks: masks])
+def test_a_store_belongs_to_its_inputs_before_it_has_read_them(tmp_path, monkeypatch, write):
+    options = {"store": tmp_path / "s", "tile": 3, "foreground": "light"}
+    with monkeypatch.context() as patch, pytest.raises(TypeError):
+        patch.setattr(images, "rows_of", None)
+        jobs.run_pairs(write(tmp_path / "a", PRINTS[:6]), **options)
+    with pytest.raises(gh.InputError, match="has changed"):
+        jobs.run_pairs(write(tmp_path / "b", PRINTS[6:12]), **options)
+    run = jobs.run_pairs(write(tmp_path / "copy", PRINTS[:6].copy()), **options)
+    assert_array_equal(run.top(), gh.Gallery(PRINTS[:6]).search())
+
+
+@pytest.mark.parametrize("write", [write_pictures, write_stack])
+@pytest.mark.parametrize("stage", ["reading_progress", "progress"])
+def test_inputs_that_are_rewritten_during_the_run(tmp_path, write, stage):
+    options = {"store": tmp_path / "s", "tile": 3, "foreground": "light"}
+    source = write(tmp_path / "a", PRINTS[:6])
+
+    def rewrite(done, total):
+        if stage == "progress" or done >= 3:
+            write(tmp_path / "a", PRINTS[[0, 1, 2, 3, 4, 9]])
+
+    with gh.use_threads(1), pytest.raises(gh.InputError, match="has changed"):
+        jobs.run_pairs(source, **options, **{stage: rewrite})
+    assert jobs.open_run(tmp_path / "s").status().finished == (stage == "progress")
+    run = jobs.run_pairs(write(tmp_path / "a", PRINTS[:6]), **options)
+    assert_array_equal(run.top(), gh.Gallery(PRINTS[:6]).search())
+
+
+def test_skip_bad_looks_past_a_sample_of_bad_files(tmp_path, monkeypatch):
+    monkeypatch.setattr("gpuhaus.io.choosing._SAMPLE", 4)
+    folder = write_pictures(tmp_path / "p", PRINTS[:8])
+    for index in range(0, 8, 2):
+        (folder / f"{index}.bmp").write_bytes(b"")
+    run = jobs.run_pairs(folder, store=tmp_path / "s", skip_bad=True)
+    assert run.left_out()["skipped"] == ["0.bmp", "2.bmp", "4.bmp", "6.bmp"]
+    assert_array_equal(run.top(3).scores[1::2], gh.Gallery(PRINTS[1:8:2]).search().scores)
 
 
 def test_every_kind_of_input(tmp_path, monkeypatch):
