@@ -97,7 +97,14 @@ def use_device(device: str) -> Iterator[None]:
     """
     if _checked_name(device, "device").startswith("cuda"):
         named_gpu(device)
-    token = _requested.set(device)
+    with asking_for(device):
+        yield
+
+
+@contextlib.contextmanager
+def asking_for(device: str) -> Iterator[None]:
+    """As `use_device`, for work that is sent to other machines: this one needs no GPU."""
+    token = _requested.set(_checked_name(device, "device"))
     try:
         yield
     finally:

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from gpuhaus._backend.device import requested_device, use_device
+from gpuhaus._backend.device import asking_for, requested_device, use_device
 from gpuhaus._backend.threads import thread_count, use_threads
 from gpuhaus._core.checks import MOST_LEVELS
 from gpuhaus.errors import InputError
@@ -78,11 +78,13 @@ _FIGURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".pdf", ".svg")
 
 
 @contextlib.contextmanager
-def computing_on(device: str | None, threads: int | None) -> Iterator[None]:
-    """Apply --device and --threads."""
+def computing_on(
+    device: str | None, threads: int | None, scheduler: str | None = None
+) -> Iterator[None]:
+    """Apply --device and --threads. With a scheduler, the device is that of its workers."""
     thread_count()  # so that a bad setting is refused first
     with (
-        use_device(device or requested_device()),
+        (asking_for if scheduler else use_device)(device or requested_device()),
         use_threads(threads) if threads else contextlib.nullcontext(),
     ):
         yield

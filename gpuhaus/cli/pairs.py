@@ -55,7 +55,7 @@ def pairs(
     stores.refuse_without_store(store, keep=keep, shard=shard, scheduler=scheduler, tile=tile)
     reading = Reading(foreground, fit, size, skip_bad)
     settings = checks.given(window=window, step=step, level=level)
-    with options.computing_on(device, threads):
+    with options.computing_on(device, threads, scheduler):
         if store is None:
             collections = Collections(folder, other)
             output.check_destinations([out], collections.files)

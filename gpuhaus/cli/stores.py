@@ -40,10 +40,12 @@ def refuse_without_store(store: Path | None, **given: object) -> None:
 def shard_of(text: str | None, outputs: list[Path | None]) -> tuple[int, int] | None:
     if text is None:
         return None
-    if not (found := re.fullmatch(r"\s*(\d+)\s*/\s*(\d+)\s*", text)) or int(found[1]) >= int(
-        found[2]
-    ):
-        raise InputError(f"--shard must be I/N, with I from 0 to N - 1, not {text!r}")
+    found = re.fullmatch(r"\s*(\d+)\s*/\s*(\d+)\s*", text)
+    if not found or int(found[1]) >= int(found[2]):
+        raise InputError(
+            f"--shard must be I/N, with I from 0 to N - 1, not {text!r}; in a job array, "
+            "write N as a number and take the task's id modulo N"
+        )
     if any(outputs):
         raise InputError("a shard holds only a part; when all are done, write with gpuhaus export")
     return int(found[1]), int(found[2])

@@ -1,6 +1,7 @@
 """Stores from the command line, in processes that race, stop and die."""
 
 import os
+import re
 import signal
 import subprocess
 import time
@@ -15,6 +16,7 @@ from scipy import sparse
 
 import gpuhaus as gh
 from gpuhaus import jobs, synthetic
+from gpuhaus.jobs import workers
 from tests import processes, reference
 from tests.cli.conftest import command  # noqa: F401
 
@@ -143,6 +145,30 @@ def test_a_dask_cluster_that_loses_a_worker(run):
         scored = run("masks", "a", "b", "--store", "m", "--scheduler", cluster.scheduler_address)
     assert run("export", "s") == run("pairs", "p")
     assert scored == run("masks", "a", "b")
+
+
+def test_only_the_workers_need_the_gpu(run, monkeypatch):
+    def on_cluster(_client, work, arguments):
+        assert workers.requested_device() == "cuda:7"
+        return (workers._task("cpu", 1, work, *each) for each in arguments)
+
+    monkeypatch.setattr(workers, "connect", lambda _: mock.MagicMock())
+    monkeypatch.setattr(workers, "on_cluster", on_cluster)
+    run(*JOB[:-2], "--scheduler", "cluster", "--device", "cuda:7")
+    assert run("export", "s") == run("pairs", "p")
+
+
+def test_the_manuals_job_array_from_any_first_task_and_in_part():
+    manual = (processes.ROOT / "docs/batch-jobs.md").read_text()
+    (script,) = re.findall(r"#!/bin/bash\n(.*?)```", manual, re.DOTALL)
+
+    def shards(*tasks):
+        loop = f"for SLURM_ARRAY_TASK_ID in {' '.join(map(str, tasks))}; do\n{script}done"
+        code = f'gpuhaus() {{ echo "${{@: -1}}"; }}; SLURM_ARRAY_TASK_COUNT={len(tasks)}; {loop}'
+        return set(subprocess.check_output(["bash", "-c", code], text=True).split())
+
+    assert shards(*range(32)) == shards(*range(1, 33)) == {f"{i}/32" for i in range(32)}
+    assert shards(3, 17) == {"3/32", "17/32"}
 
 
 def test_masks_shard_resume_and_retry(run):
