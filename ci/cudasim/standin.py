@@ -34,7 +34,7 @@ _TAKING_ARRAYS = {
         "minimum",
     ),
     *("bincount", "partition", "searchsorted", "sort", "sqrt", "unique", "unpackbits", "where"),
-    *("clip", "packbits", "rint"),
+    *("clip", "packbits", "rint", "roll"),
 }
 
 cuda = SimpleNamespace(

@@ -15,6 +15,7 @@ _SURROUNDINGS = 1 / 4  # of the picture's side
 _NEGATIVE = 0.58  # a share of dark: ink is the rarer tone
 _NEGATIVE_IN_WHITE = 0.66  # a print with a black ground looks the same, so more is asked
 _CLEAR_RIM = 0.85
+_SAME_TONE = 0.1  # of the range of levels
 
 
 class Sheet(NamedTuple):
@@ -86,6 +87,15 @@ def _dark_share(grey: np.ndarray, outline: np.ndarray | None) -> float:
     return cv2.mean(lightest - grey, is_marked)[0] / usual if usual else 0.5
 
 
+def _border_goes_on_inside(grey: np.ndarray, outline: np.ndarray) -> bool:
+    """Whether the dark tone within has the border's own level, as a negative's paper has."""
+    low, high = cv2.minMaxLoc(grey)[:2]
+    inside = filled(outline, grey.shape)
+    dark = (grey < (low + high) / 2).view(np.uint8)
+    border, within = (level_at(grey, 0.5, dark & each) for each in (1 - inside, inside))
+    return abs(border - within) < _SAME_TONE * (high - low)
+
+
 def _is_one_shape(mask: np.ndarray) -> bool:
     """Whether it is one solid piece, cropped so closely that it cuts its ground into several."""
     own, ground = (
@@ -104,7 +114,8 @@ def find_sheet(grey: np.ndarray, is_two_valued: bool, ink: str = "auto") -> Shee
     if ink == "light":
         return Sheet(_in_dark_border(~grey, is_two_valued), "light")
     if (outline := _in_dark_border(grey, is_two_valued)) is not None:
-        if _dark_share(grey, outline) <= _NEGATIVE:
+        is_suspect = not is_two_valued and _border_goes_on_inside(grey, outline)
+        if _dark_share(grey, outline) <= (0.5 if is_suspect else _NEGATIVE):
             return Sheet(outline, "dark")
         return Sheet(None, "light")
     low, high = cv2.minMaxLoc(grey)[:2]

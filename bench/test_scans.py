@@ -1,0 +1,88 @@
+"""`gpuhaus search`, as a whole command. The real prints need GPUHAUS_DATA."""
+
+import csv
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from PIL import Image
+
+from gpuhaus import retrieval, synthetic
+
+_AT_ONCE = 100
+
+
+def command(*args):
+    subprocess.run([sys.executable, "-m", "gpuhaus", *map(str, args)], check=True)
+
+
+def rows_in(path):
+    with path.open() as file:
+        return list(csv.DictReader(file))
+
+
+@pytest.fixture(scope="module")
+def scans(request):
+    """A list file of so many generated scans. They are kept from run to run."""
+    folder = request.config.cache.mkdir("scans")
+
+    def listed(count):
+        for first in range(0, count, _AT_ONCE):
+            if not (folder / f"{first + _AT_ONCE - 1}.jpg").exists():
+                for index, grey in enumerate(synthetic.scans(_AT_ONCE, seed=first), first):
+                    Image.fromarray(grey).save(folder / f"{index}.jpg")
+        (folder / "list.txt").write_text("".join(f"{index}.jpg\n" for index in range(count)))
+        return folder / "list.txt"
+
+    return listed
+
+
+@pytest.mark.parametrize("runner", ["cpu", "threads", "baseline"])
+def test_early_prints(measure, tmp_path, runner):
+    if "GPUHAUS_DATA" not in os.environ:
+        pytest.skip("set GPUHAUS_DATA to the folder of real data sets")
+    folder = Path(os.environ["GPUHAUS_DATA"], "early-prints", "prints")
+    files = sorted(folder.glob("*.jpg"))
+    outputs = "--out", tmp_path / "m.csv", "--groups", tmp_path / "g.csv", "--device", "cpu"
+
+    def ours():
+        command("search", folder, *outputs, *(["--threads", 1] if runner == "cpu" else []))
+        assert len(rows_in(tmp_path / "g.csv")) > 40
+
+    def baseline():
+        from bench.sift_baseline import Index, cv2
+
+        assert len(Index(cv2.imread(each, cv2.IMREAD_GRAYSCALE) for each in files).twins()) > 20
+
+    command("search", files[0], files[1], *outputs)  # compiles
+    job = baseline if runner == "baseline" else ours
+    case = "`gpuhaus search --groups` on early-prints"
+    measure(case, runner, job, count=len(files), unit="picture", target=3, rounds=1)
+
+
+@pytest.mark.parametrize("count", [1000, 10_000])
+def test_growth(measure, scans, tmp_path, count):
+    listed = scans(count)
+
+    def job():
+        command("search", listed, "--out", tmp_path / "m.csv", "--groups", tmp_path / "g.csv")
+
+    case = f"`gpuhaus search --groups` on {count:,} generated scans"
+    measure(case, "threads", job, count=count, unit="picture", rounds=1)
+    groups = {(int(row["file"][:-4]) // 2, row["group"]) for row in rows_in(tmp_path / "g.csv")}
+    assert len(groups) == len(dict(groups)) == len({group for _, group in groups}) == count // 2
+
+
+def test_one_query(measure, scans, tmp_path):
+    listed = scans(10_000)
+    command("index", listed, "--out", tmp_path / "saved")
+    query = tmp_path / "query.png"
+    Image.open(listed.parent / "776.jpg").rotate(90).save(query)
+
+    def job():
+        return retrieval.TwinFinder(tmp_path / "saved").search([query])
+
+    assert sorted(job().indices[job().twin]) == [776, 777]
+    measure("open a saved 10,000 scans, and search for one", "cpu", job, unit="query")

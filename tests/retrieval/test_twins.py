@@ -1,0 +1,120 @@
+"""The search in any pose, on generated scans."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from PIL import Image
+
+import gpuhaus as gh
+from gpuhaus import io, retrieval, synthetic
+from tests.alterations import ALTERATIONS, IN_LINE, on_a_page, scaled, turned
+
+SCANS = synthetic.scans(16)
+FIRSTS = SCANS[::2]
+SECONDS = SCANS[1::2]
+
+
+def picture(grey):
+    return Image.fromarray(grey).convert("RGB")
+
+
+def altered(kind, greys):
+    rng = np.random.default_rng(0)
+    return [np.asarray(ALTERATIONS[kind](picture(each), rng).convert("L")) for each in greys]
+
+
+def rescans(grey, count):
+    rng = np.random.default_rng(0)
+    copies = (scaled(picture(grey), rng.uniform(0.8, 1)) for _ in range(count))
+    return [np.asarray(turned(each, rng.uniform(-3, 3)).convert("L")) for each in copies]
+
+
+@pytest.fixture(scope="module")
+def finder():
+    return retrieval.TwinFinder(FIRSTS)
+
+
+@pytest.fixture(scope="module")
+def gallery():
+    return gh.Gallery(io.load_pictures(FIRSTS))
+
+
+@pytest.mark.parametrize("kind", ALTERATIONS)
+def test_an_altered_print_has_its_twin_and_no_other(finder, kind):
+    found = finder.search(altered(kind, SECONDS[:2]), k=2)
+    assert found.indices[:, 0].tolist() == [0, 1]
+    assert found.twin.tolist() == [[True, False]] * 2
+
+
+@pytest.mark.parametrize("kind", IN_LINE)
+def test_all_pairs_sees_through_what_leaves_a_print_in_line(gallery, kind, tmp_path):
+    for index, grey in enumerate(altered(kind, SECONDS[:2])):
+        Image.fromarray(grey).save(tmp_path / f"{index}.bmp")
+    assert gallery.search(tmp_path, k=1).indices.ravel().tolist() == [0, 1]
+
+
+@pytest.mark.parametrize(("degrees", "factor", "is_mirrored"), [(33, 0.7, False), (-120, 2, True)])
+def test_the_move_is_the_one_that_was_made(degrees, factor, is_mirrored):
+    second = SCANS[1][:, ::-1] if is_mirrored else SCANS[1]
+    moved = np.asarray(turned(scaled(picture(second), factor), degrees).convert("L"))
+    found = retrieval.register(SCANS[0], moved)
+    assert (found.twin, found.mirrored) == (True, is_mirrored)
+    assert found.turn == pytest.approx(degrees, abs=0.5)
+    assert found.scale == pytest.approx(factor, rel=0.01)
+    assert_allclose(found.matrix @ [159.5, 159.5, 1], (len(moved) - 1) / 2, atol=1.5)
+    assert not retrieval.register(SCANS[0], moved, upright=True).twin
+
+
+def test_a_score_depends_on_the_two_pictures_alone(finder):
+    among_many = finder.search(SECONDS[:3], k=8)
+    for query, rank in ((0, 0), (2, 5)):
+        pair = SECONDS[query], FIRSTS[among_many.indices[query, rank]]
+        for a, b in (pair, pair[::-1]):
+            assert retrieval.register(a, b).score == among_many.scores[query, rank]
+    assert retrieval.register(SCANS[0], SCANS[0]).score == 0
+
+
+def test_every_device_gives_the_same_table(device):
+    pictures = synthetic.scans(4, 200)
+    expected = retrieval.TwinFinder(pictures[:2]).search(pictures[1:3], k=1)
+    with gh.use_device("cpu" if device.name == "cpu" else "cuda"):
+        found = retrieval.TwinFinder(pictures[:2]).search(pictures[1:3], k=1)
+    assert_array_equal(found.scores, expected.scores)
+    assert_array_equal(found.twin, [[True], [False]])
+
+
+def test_no_thread_count_or_order_of_files_changes_the_table(tmp_path):
+    paths = [tmp_path / f"{index}.png" for index in range(9)]
+    for path, grey in zip(paths, [*SCANS[:8], SCANS[0]], strict=True):
+        Image.fromarray(grey).save(path)
+    tables = []
+    for threads, listed in ((1, paths), (2, paths[::-1])):
+        with gh.use_threads(threads):
+            finder = retrieval.TwinFinder(listed)
+            finder.search(k=3).write(tmp_path / "m.csv")
+            retrieval.write_groups(tmp_path / "g.csv", finder.groups(), finder.names)
+        tables.append([sorted((tmp_path / f"{n}.csv").read_text().splitlines()) for n in "mg"])
+    assert tables[0] == tables[1]
+
+
+def test_many_copies_are_one_group_with_their_other_twin():
+    groups = retrieval.TwinFinder([*rescans(SCANS[0], 14), *SCANS[1:3], SCANS[4]]).groups()
+    assert groups.tolist() == [0] * 15 + [-1, -1]
+
+
+def test_a_page_with_two_prints_does_not_merge_their_groups():
+    page = np.full((800, 500), 215, np.uint8)
+    page[40:360, 60:380] = SCANS[1]
+    page[430:750, 120:440] = SCANS[3]
+    finder = retrieval.TwinFinder([*SCANS[:4], page])
+    groups = finder.groups()
+    assert groups[:4].tolist() == [0, 0, 1, 1] and groups[4] >= 0
+    assert finder.search(k=4).twin[4].all()
+
+
+def test_a_print_is_found_from_its_page_and_its_page_from_it():
+    rng = np.random.default_rng(1)
+    pages = [np.asarray(on_a_page(picture(each), rng).convert("L")) for each in FIRSTS[:3]]
+    finder = retrieval.TwinFinder(pages)
+    assert finder.search(SECONDS[1:2], k=2).twin.tolist() == [[True, False]]
+    assert finder.groups().tolist() == [-1] * 3  # their text does not make them twins
