@@ -17,7 +17,7 @@ __all__ = ["RawModule", "asarray", "asnumpy", "cuda", "empty", "ndarray"]
 __version__ = real_cupy.__version__
 
 # Before adding a name, compare its behaviour with CuPy's source.
-_TAKING_SEQUENCES = {"broadcast_to", "concatenate", "full", "ones", "stack", "zeros"}
+_TAKING_SEQUENCES = {"broadcast_to", "concatenate", "full", "ones", "roll", "stack", "zeros"}
 _TAKING_ARRAYS = {
     *(
         "arange",
@@ -34,7 +34,7 @@ _TAKING_ARRAYS = {
         "minimum",
     ),
     *("bincount", "partition", "searchsorted", "sort", "sqrt", "unique", "unpackbits", "where"),
-    *("clip", "packbits", "rint", "roll"),
+    *("clip", "packbits", "rint"),
 }
 
 cuda = SimpleNamespace(

@@ -154,15 +154,13 @@ def judge(pairs: Sequence[tuple[Picture, Picture]], upright: bool, device: Devic
         poses = outlines.correlations(*signatures).argmax(axis=1)
     first, second = (np.array([each.outline.view for each in side]) for side in sides)
     unlike, between_views = moves.by_outlines(first, second, poses, device)
-    matrices = [
-        b.outline.frame @ m @ np.linalg.inv(a.outline.frame)
-        for (a, b), m in zip(pairs, between_views, strict=True)
-    ]
+    frames = [np.array([each.outline.frame for each in side]) for side in sides]
+    matrices = frames[1] @ between_views @ np.linalg.inv(frames[0])
     verdicts = np.zeros(len(pairs), VERDICT)
     # A likeness in outline ranks a pair, but cannot make it twins.
     verdicts["score"] = TWIN_BELOW + (1 - TWIN_BELOW) * np.tanh(2 * unlike)
     verdicts["close"] = np.inf
-    verdicts["matrix"] = np.array(matrices)[:, :2]
+    verdicts["matrix"] = matrices[:, :2]
     verdicts["shares"] = [
         _shares(a.outline.hull, b.outline.hull, m)
         for (a, b), m in zip(pairs, matrices, strict=True)
@@ -171,13 +169,8 @@ def judge(pairs: Sequence[tuple[Picture, Picture]], upright: bool, device: Devic
     by_points = {}
     for place, (a, b) in enumerate(pairs):
         if a.digest == b.digest:
-            verdicts[place] = (
-                0,
-                0,
-                np.eye(2, 3),
-                1,
-                [*a.outline.hull.min(axis=0), *a.outline.hull.max(axis=0)],
-            )
+            box = [*a.outline.hull.min(axis=0), *a.outline.hull.max(axis=0)]
+            verdicts[place] = 0, 0, np.eye(2, 3), 1, box
         elif move := moves.by_points(a.points(), b.points(), upright):
             by_points[place] = move
     _look_closely(pairs, by_points, verdicts, device)

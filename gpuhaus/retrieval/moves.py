@@ -48,8 +48,8 @@ def is_plausible(matrix: np.ndarray, upright: bool) -> bool:
 
 def by_points(a: Points, b: Points, upright: bool) -> Move | None:
     """The move that the most points agree on, if enough do."""
-    found = matched(a, b)
-    if np.count_nonzero(found.agree) < _FEWEST_POINTS:
+    found = matched(a, b, _FEWEST_POINTS)
+    if found is None:
         return None
     p, q = found.a[found.agree], found.b[found.agree]
     scale = np.sqrt(q.var(axis=0).sum() / p.var(axis=0).sum())

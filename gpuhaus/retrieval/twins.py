@@ -219,7 +219,8 @@ class TwinFinder:
         if scans is not self._gallery.scans:
             shortlister = Shortlister(scans, order, self._judge.upright)
         grouping = Grouping(scans, order, self._judge, limit, known)
-        return grouping.numbers(shortlister, np.argsort(places), self._progress)
+        is_new = np.arange(len(scans)) >= len(known)
+        return grouping.numbers(shortlister, np.lexsort((places, is_new)), self._progress)
 
     def groups(self, queries: Any = None, *, below: float | None = None) -> np.ndarray:
         """A group number for each gallery picture, and then each query. With no twin it is -1.

@@ -1,5 +1,7 @@
 """A print as a whole: a small view of it in a standard frame, and that view's signature."""
 
+import functools
+
 import numpy as np
 
 from gpuhaus.io.cleaning import INK
@@ -87,6 +89,7 @@ def correlations(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return found.reshape(*found.shape[:-2], 2 * TURNS)
 
 
+@functools.cache
 def turn_of(pose: int) -> np.ndarray:
     """The 3x3 map that a place in `correlations` stands for, in a view's pixels."""
     angle = 2 * np.pi * pose / TURNS

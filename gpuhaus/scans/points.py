@@ -9,7 +9,7 @@ import functools
 
 import numpy as np
 
-from gpuhaus._backend.cpu.points import ANGLES, LEVEL_RATIO, LEVELS, POSITIONS
+from gpuhaus._backend.cpu.points import ANGLES, LEVEL_RATIO, LEVELS, POSITIONS, projected
 from gpuhaus.io.opencv import cv2, mean_side, square
 
 _BLUR = 1.6
@@ -73,7 +73,7 @@ def _blobs(smooth: np.ndarray, spacing: int) -> tuple[np.ndarray, np.ndarray]:
 def _coded(patches: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each patch's code, and the top 8 bits of its place."""
     _, basis, orders = _patch()
-    terms = cv2.gemm(patches, basis, 1, None, 0).view(np.complex64)
+    terms = projected(patches, basis).view(np.complex64)
     round_one, pointing, sided = (np.argmax(orders == order) for order in (0, 1, 2))
     is_inverted = terms[:, round_one].real < 0
     terms *= np.where(is_inverted, np.float32(-1), np.float32(1))[:, None]

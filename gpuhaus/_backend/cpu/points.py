@@ -44,6 +44,25 @@ class Points(NamedTuple):
     units: np.ndarray  # float32: for each picture, the pixels in a unit of x and y
 
 
+@Kernel
+def _add_products(patches: np.ndarray, basis: np.ndarray, out: np.ndarray) -> None:
+    for row in range(len(patches)):
+        for first in range(0, len(basis), 4):
+            a, b = patches[row, first], patches[row, first + 1]
+            c, d = patches[row, first + 2], patches[row, first + 3]
+            for column in range(basis.shape[1]):
+                some = a * basis[first, column] + b * basis[first + 1, column]
+                more = c * basis[first + 2, column] + d * basis[first + 3, column]
+                out[row, column] += some + more
+
+
+def projected(patches: np.ndarray, basis: np.ndarray) -> np.ndarray:
+    """Their matrix product, over a multiple of 4 terms. A BLAS would start threads of its own."""
+    out = np.zeros((len(patches), basis.shape[1]), np.float32)
+    _add_products(patches, basis, out)
+    return out
+
+
 @helper
 def _hashed(key: int, bits: int) -> int:
     mixed = np.uint64(key) * np.uint64(0x9E3779B97F4A7C15)
@@ -255,14 +274,14 @@ def votes(
         yield pictures, counts
 
 
-@Kernel
-def _nearest(
-    a: np.ndarray, b: np.ndarray, scratch: np.ndarray, out_least: np.ndarray, out: np.ndarray
-) -> None:
-    """For each code of a, its nearest in b and their distance; and the least for each of b.
+@helper
+def _find_nearest(a: np.ndarray, b: np.ndarray, scratch: np.ndarray, out: np.ndarray) -> None:
+    """For each code of a, its nearest in b and their distance. Row 1 of the scratch gets b's least.
 
     The codes are bytes, and b has a row for each, so that the loops take a vector at a time.
     """
+    for j in range(b.shape[1]):
+        scratch[1, j] = 255
     for i in range(len(a)):
         best = np.uint8(255)
         own = a[i, 0], a[i, 1], a[i, 2], a[i, 3], a[i, 4], a[i, 5], a[i, 6], a[i, 7]
@@ -270,27 +289,46 @@ def _nearest(
             distance = np.uint8(0)
             for byte in range(8):
                 distance = np.uint8(distance + bit_count(np.int64(own[byte] ^ b[byte, j])))
-            scratch[j] = distance
+            scratch[0, j] = distance
         for j in range(b.shape[1]):
-            best = min(best, scratch[j])
-            out_least[j] = min(out_least[j], scratch[j])
+            best = min(best, scratch[0, j])
+            scratch[1, j] = min(scratch[1, j], scratch[0, j])
         nearest = 0
         if best <= _FURTHEST_MATCH:
-            while element(scratch, nearest) != best:
+            while scratch[0, np.uint64(nearest)] != best:
                 nearest += 1
         out[0, i] = nearest
         out[1, i] = best
 
 
 @Kernel
-def _agreeing(
-    a: np.ndarray, b: np.ndarray, units: np.ndarray, out_poses: np.ndarray, out: np.ndarray
+def _match(
+    a: np.ndarray,
+    b: np.ndarray,
+    places_a: np.ndarray,
+    places_b: np.ndarray,
+    unit_a: float,
+    unit_b: float,
+    scratch_distances: np.ndarray,
+    scratch_nearest: np.ndarray,
+    out_poses: np.ndarray,
+    out_agree: np.ndarray,
+    out_counts: np.ndarray,
 ) -> None:
-    for match in range(len(a)):
-        _set_pose(a[match], b[match], units[0], units[1], out_poses, match)
-    seed, _ = _best_seed(out_poses, len(a), 4 * _SEEDS)
-    for match in range(len(a)):
-        out[match] = match == seed or _agrees(out_poses, seed, match)
+    """The counts are of the matches, and of those that agree."""
+    _find_nearest(a, b, scratch_distances, scratch_nearest)
+    count = 0
+    for i in range(len(a)):
+        j = scratch_nearest[0, i]
+        distance = scratch_nearest[1, i]
+        if distance <= _FURTHEST_MATCH and distance == scratch_distances[1, j]:
+            first = np.int64(places_a[i])
+            _set_pose(first, np.int64(places_b[j]), unit_a, unit_b, out_poses, count)  # type: ignore[arg-type]
+            count += 1
+    seed, out_counts[1] = _best_seed(out_poses, count, 4 * _SEEDS)
+    out_counts[0] = count
+    for match in range(count):
+        out_agree[match] = match == seed or _agrees(out_poses, seed, match)
 
 
 class Matched(NamedTuple):
@@ -301,22 +339,24 @@ class Matched(NamedTuple):
     is_inverted: bool
 
 
-def matched(a: Points, b: Points) -> Matched:
-    """Two pictures' points that are each other's nearest, and are mirrored and inverted alike."""
+def matched(a: Points, b: Points, fewest: int) -> Matched | None:
+    """Two pictures' points that are each other's nearest, and are mirrored and inverted alike.
+
+    None unless the `fewest` agree on a move.
+    """
     fewer, more = sorted([len(a.codes), len(b.codes)])
     fewer = min(fewer, max(_MOST_COMPARED // max(more, 1), 2**10))
     codes = (a.codes, b.codes[:fewer]) if len(a.codes) == more else (a.codes[:fewer], b.codes)
     first, second = (each.view(np.uint8).reshape(-1, 8) for each in codes)
-    least = np.full(len(second), 255, np.uint8)
-    nearest, distances = found = np.empty((2, len(first)), np.int64)
-    _nearest(first, second.T.copy(), np.empty_like(least), least, found)
-    own = np.flatnonzero(distances <= _FURTHEST_MATCH)
-    own = own[distances[own] == least[nearest[own]]]
-    places = a.places[own].astype(np.int64), b.places[nearest[own]].astype(np.int64)
-    poses = np.empty((_POSE_FIELDS, len(own)), np.float32)
-    agree = np.zeros(len(own), bool)
-    _agreeing(*places, np.concatenate([a.units, b.units]), poses, agree)
-    kind = int(poses[6, agree.argmax()]) if len(own) else 0
-    alike = poses[6] == kind
+    scratch = np.empty((2, len(second)), np.uint8), np.empty((2, len(first)), np.int64)
+    poses = np.empty((_POSE_FIELDS, len(first)), np.float32)
+    agree = np.empty(len(first), bool)
+    counts = np.empty(2, np.int64)
+    places = a.places, b.places, a.units[0], b.units[0]
+    _match(first, second.T.copy(), *places, *scratch, poses, agree, counts)
+    if counts[1] < fewest:
+        return None
+    kind = int(poses[6, agree[: counts[0]].argmax()])
+    alike = np.flatnonzero(poses[6, : counts[0]] == kind)
     p, q = (np.ascontiguousarray(poses[row : row + 2, alike].T) for row in (0, 2))
     return Matched(p, q, agree[alike], bool(kind & 1), bool(kind & 2))
