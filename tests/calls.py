@@ -68,6 +68,11 @@ _METRICS = {
     "tolerance": 3,
     "convention": "deepmind",
     "per_component": True,
+    "ignore": 0,
+    "boundary_width": 2,
+    "lesion_iou": 0.1,
+    "surface_distances": True,
+    "both_empty": With({"emptied": True, "ignore": 1}, "perfect"),
 }
 _METRICS |= _STACKED | {"empty": With({"emptied": True}, "nan")}
 _SIGNALS = {"thresholds": 4, "mask": X < 40}
@@ -194,7 +199,11 @@ CALLS = [
         },
     ),
     Call(gh.mask_metrics, (A, B), _METRICS),
-    Call(gh.label_metrics, LABELS, _METRICS | {"labels": [2]}),
+    Call(
+        gh.label_metrics,
+        LABELS,
+        _METRICS | {"labels": [2], "both_empty": With({"labels": [9]}, "perfect")},
+    ),
     Call(_signatures, (EDGES, RELATIONS), {"nodes": 6}, covers=graph.signatures),
     Call(
         lambda e, r, **k: graph.node_distances(graph.signatures(e, r), **k),

@@ -149,7 +149,7 @@ def point_set_distance(p, q, directed=False, weights=(None, None), **options):
 def mask_metrics(prediction, reference, spacing=1, percentile=95, tolerance=1):
     """hd, hd_percentile, assd, masd, surface_dice, dice and iou, as Metrics Reloaded has them."""
     if not prediction.any() or not reference.any():
-        return [np.inf] * 4 + [0] * 3 if prediction.any() or reference.any() else [0] * 4 + [1] * 3
+        return [np.inf] * 4 + [0] * 3 if prediction.any() or reference.any() else [np.nan] * 7
     apart = cdist(*(np.argwhere(boundary(mask)) * spacing for mask in (prediction, reference)))
     u, v = apart.min(axis=1), apart.min(axis=0)
     pooled, shared = np.concatenate([u, v]), (prediction & reference).sum()

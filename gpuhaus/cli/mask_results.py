@@ -8,7 +8,7 @@ from typing import Annotated, TextIO
 import typer
 
 from gpuhaus.cli import messages
-from gpuhaus.distances.scoring import SCORES
+from gpuhaus.distances.results import SCORES
 from gpuhaus.evaluation import tables
 from gpuhaus.evaluation.scoring import Outcome, Settings
 

@@ -6,7 +6,8 @@ from typing import Annotated
 import typer
 
 from gpuhaus.cli import mask_results, messages, options, stores
-from gpuhaus.distances.scoring import Convention, Empty
+from gpuhaus.distances.options import Convention
+from gpuhaus.distances.options import EmptyRule as Empty
 from gpuhaus.errors import InputError
 from gpuhaus.evaluation.cases import ANY_NAME, find_cases
 from gpuhaus.evaluation.data_set import score_cases

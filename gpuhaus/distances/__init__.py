@@ -4,7 +4,7 @@ from gpuhaus.distances._nearest.search import Witnessed
 from gpuhaus.distances.hausdorff import hausdorff_distance
 from gpuhaus.distances.metrics import label_metrics, mask_metrics
 from gpuhaus.distances.points import pairwise_point_set_distances, point_set_distance
-from gpuhaus.distances.scoring import MaskMetrics
+from gpuhaus.distances.results import MaskMetrics
 from gpuhaus.distances.transform import boundary, distance_to_foreground
 
 __all__ = [

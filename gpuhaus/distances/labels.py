@@ -1,7 +1,10 @@
 """Label maps and connected components, as images numbered from 1 for the primitives."""
 
+import functools
 import numbers
-from typing import Any
+import operator
+from collections.abc import Iterable
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -11,25 +14,77 @@ from gpuhaus.distances._nearest.finders import TreeFinder
 from gpuhaus.distances.voxels import VoxelFrame
 from gpuhaus.errors import InputError
 
+Label: TypeAlias = int | tuple[int, ...]  # a tuple is the union of its labels
+
 _MOST_DIRECT_OWNERS = 2**16  # up to this many images times labels, a label is its own number
 _LARGEST_LABEL = 2**53
 
 
-def checked_labels(labels: Any) -> list[int] | None:
-    """Whole numbers, each once."""
+def _is_list(value: Any) -> bool:
+    is_flat = getattr(value, "ndim", 1) == 1
+    return hasattr(value, "__iter__") and is_flat and not isinstance(value, str)
+
+
+def _listed(values: Any) -> list[Any]:
+    return values.tolist() if hasattr(values, "tolist") else list(values)
+
+
+def _whole_label(value: Any, name: str = "labels") -> int:
+    value = value.item() if getattr(value, "ndim", None) == 0 else value
+    if not isinstance(value, numbers.Real) or value % 1 or abs(float(value)) > _LARGEST_LABEL:
+        raise InputError(f"{name} must be whole numbers, not {value!r}")
+    return int(float(value))
+
+
+def checked_label(label: Any) -> Label:
+    """A whole number, or a tuple of them."""
+    if not _is_list(label):
+        return _whole_label(label)
+    if not (members := tuple(map(_whole_label, _listed(label)))):
+        raise InputError("a union of labels needs at least one")
+    return members
+
+
+def checked_labels(labels: Any) -> list[Label] | None:
+    """Whole numbers and unions, each once."""
     if labels is None:
         return None
-    if (
-        isinstance(labels, str)
-        or not hasattr(labels, "__iter__")
-        or getattr(labels, "ndim", 1) != 1
-    ):
+    if not _is_list(labels):
         raise InputError(f"labels must be a list of whole numbers, not {labels!r}")
-    values = labels.tolist() if hasattr(labels, "tolist") else list(labels)
-    for value in values:
-        if not isinstance(value, numbers.Real) or value % 1 or abs(float(value)) > _LARGEST_LABEL:
-            raise InputError(f"labels must be whole numbers, not {value!r}")
-    return list(dict.fromkeys(map(int, values)))
+    return list(dict.fromkeys(map(checked_label, _listed(labels))))
+
+
+def checked_ignore(ignore: Any) -> list[int]:
+    """The void labels, from None, one or several."""
+    if ignore is None:
+        return []
+    values = _listed(ignore) if _is_list(ignore) else [ignore]
+    return [_whole_label(value, "the labels to ignore") for value in values]
+
+
+def members_of(label: Label) -> tuple[int, ...]:
+    """The labels of a union, or the one."""
+    return label if isinstance(label, tuple) else (label,)
+
+
+def holding(image: Array, values: Iterable[int]) -> Array:
+    """Where an image has any of some values. A run of consecutive ones is tested as a range."""
+    if image.dtype.kind == "b":
+        image = (checks.as_mask(image) != 0).view(np.uint8)
+    is_whole = image.dtype.kind != "f"
+    limits = np.iinfo(image.dtype) if is_whole else np.finfo(image.dtype)
+    runs: list[list[int]] = []
+    for value in sorted(
+        {each for each in values if float(limits.min) <= each <= float(limits.max)}
+    ):
+        if is_whole and runs and runs[-1][1] == value - 1:
+            runs[-1][1] = value
+        else:
+            runs.append([value, value])
+    masks = (
+        image == low if low == high else (image >= low) & (image <= high) for low, high in runs
+    )
+    return functools.reduce(operator.ior, masks) if runs else image > image
 
 
 def _whole(image: Array, name: str) -> tuple[Array, int, int]:
@@ -82,13 +137,16 @@ def numbered(
     return [renumbered(each) for each in stacks], values
 
 
-def _occupied_box(mask: Array) -> tuple[slice, ...]:
-    """The box round a mask that is not empty."""
-    box: list[slice] = []
-    for axis in range(mask.ndim):
-        others = tuple(each for each in range(mask.ndim) if each != axis)
-        used = namespace(mask).flatnonzero(mask[tuple(box)].any(axis=others))
-        box.append(slice(int(used[0]), int(used[-1]) + 1))
+def occupied_box(image: Array, margin: int = 0) -> tuple[slice, ...]:
+    """The box round the non-zero voxels of an image that has some."""
+    box = [slice(None)] * image.ndim
+    # Each axis is read in what the ones before have left, and the outermost in memory is quickest.
+    for axis in sorted(range(image.ndim), key=lambda axis: -abs(image.strides[axis])):
+        others = tuple(each for each in range(image.ndim) if each != axis)
+        part = image[tuple(box)]
+        seen = part.max(axis=others) if image.dtype.kind == "u" else part.any(axis=others)
+        used = namespace(image).flatnonzero(seen)
+        box[axis] = slice(max(int(used[0]) - margin, 0), int(used[-1]) + 1 + margin)
     return tuple(box)
 
 
@@ -100,7 +158,7 @@ def by_component(
     Components touch by faces, edges or corners, and are numbered in the caller's C order.
     """
     backend, xp = device.backend, device.xp
-    box = (slice(None), *_occupied_box((prediction[0] | reference[0]) != 0))
+    box = (slice(None), *occupied_box((prediction[0] | reference[0]) != 0))
     predicted, actual = (xp.ascontiguousarray(each[box] != 0) for each in (prediction, reference))
     touching = np.ones((3,) * len(grid.shape), bool)
     components, count = backend.ndimage().label(grid.restored(actual)[0], touching.tolist())

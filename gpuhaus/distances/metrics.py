@@ -1,67 +1,27 @@
 """Segmentation metrics for masks and for label maps."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from gpuhaus._core import Array, accepts_dlpack, checks
-from gpuhaus._core.axes import layout_of
+from gpuhaus._core import Array, accepts_dlpack
 from gpuhaus._core.checks import Spacing
-from gpuhaus.distances.labels import by_component, checked_labels, numbered
-from gpuhaus.distances.scoring import NUMBERS, Convention, Empty, MaskMetrics, Scorer
-from gpuhaus.distances.voxels import VoxelFrame
+from gpuhaus.distances.labels import Label, checked_labels, holding, members_of, numbered
+from gpuhaus.distances.options import (
+    BothEmpty,
+    Convention,
+    Empty,
+    Options,
+    batch_tolerances,
+    label_tolerances,
+)
+from gpuhaus.distances.pair import Pair, occupied
+from gpuhaus.distances.results import MaskMetrics
 from gpuhaus.errors import InputError
 
-_SIDES = "prediction", "reference"
-
-
-class _Pair:
-    """A prediction and a reference, checked and placed."""
-
-    def __init__(
-        self,
-        prediction: Array,
-        reference: Array,
-        spacing: Spacing,
-        axes: Sequence[int] | None,
-        scorer: Scorer,
-        per_component: bool,
-    ) -> None:
-        self._images = list(map(checks.numeric_array, (prediction, reference), _SIDES))
-        self._layout = layout_of(tuple(image.shape for image in self._images), axes, (2, 3))
-        if 0 in self._layout.shape:
-            raise InputError(f"the images have no pixels: shape {self._layout.full}")
-        if per_component and self._layout.batch:
-            raise InputError("per_component takes one pair at a time, not a batch")
-        self.grid, self._scorer = VoxelFrame(self._layout, self._images[0], spacing), scorer
-        self.device, self._per_component = self.grid.place(*self._images), per_component
-
-    def stacks(self) -> dict[str, Array]:
-        return dict(zip(_SIDES, map(self.grid.stack, self._images), strict=True))
-
-    def table(self, images: list[Array], labels: int | None) -> np.ndarray:
-        """On the host, (labels, `NUMBERS`, images)."""
-        if not len(images[0]):
-            return np.empty((labels or 1, len(NUMBERS), 0))
-        table = self._scorer.table(self.grid, self.device, images, labels)
-        return table.reshape(len(table), -1, labels or 1).transpose(2, 0, 1)
-
-    def result(self, table: np.ndarray, masks: Iterable[Array], what: str = "") -> MaskMetrics:
-        """One label's part of a `table`. Its `masks` are read only if components are wanted."""
-        if self._scorer.empty == "raise":
-            for side, image in np.argwhere(table[-2:] == 0).tolist():
-                where = f" of pair {image}" * bool(self._layout.batch)
-                raise InputError(f"the {_SIDES[side]}{where} is empty{what}, and empty is 'raise'")
-        numbers = np.ascontiguousarray(table).reshape(len(table), *self._layout.batch)
-        metrics = MaskMetrics(*self.device.home.xp.asarray(numbers))
-        if not self._per_component or not (masks := list(masks)):
-            return metrics
-        if not table[-1, 0]:
-            return metrics._replace(components={})
-        parts = enumerate(self.table(*by_component(self.grid, self.device, *masks)), 1)
-        return metrics._replace(
-            components={n: self.result(part, (), f" near component {n}{what}") for n, part in parts}
-        )
+Numbers: TypeAlias = float | Sequence[float] | np.ndarray
+Spacings: TypeAlias = Spacing | Sequence[Sequence[float]] | np.ndarray
 
 
 @accepts_dlpack
@@ -69,13 +29,18 @@ def mask_metrics(
     prediction: Array,
     reference: Array,
     *,
-    spacing: Spacing = None,
-    percentile: float = 95,
-    tolerance: float = 1.0,
+    spacing: Spacings = None,
+    percentile: Numbers = 95,
+    tolerance: Numbers = 1.0,
     convention: Convention = "metrics-reloaded",
     empty: Empty = "inf",
+    both_empty: BothEmpty = "nan",
+    ignore: int | Sequence[int] | None = None,
     axes: Sequence[int] | None = None,
     per_component: bool = False,
+    boundary_width: float | None = None,
+    lesion_iou: float | None = None,
+    surface_distances: bool = False,
 ) -> MaskMetrics:
     """Boundary distances and overlaps between a predicted mask and its reference.
 
@@ -83,27 +48,47 @@ def mask_metrics(
     ----------
     prediction, reference : array
         2-D or 3-D binary images. A volume with an axis of length 1 is measured as a 2-D image.
-    spacing : float, or one per spatial axis
-        The distance between voxels, in array order.
-    percentile : float
-        From 0 to 100, for ``hd_percentile``.
-    tolerance : float
-        For ``surface_dice``, in the unit of `spacing`.
-    convention : {"metrics-reloaded", "medpy", "deepmind"}
+    spacing : float or array, default 1
+        The distance between voxels: one number, one for each spatial axis in array order, or a
+        row of those for each member of the batch's first axis or axes.
+    percentile : float or list of float, default 95
+        From 0 to 100, for ``hd_percentile``. A list adds a last axis to it.
+    tolerance : float or array, default 1
+        For ``surface_dice``, in the unit of `spacing`. An array is broadcast to the batch's shape,
+        so a (batch, class) batch takes one value a class.
+    convention : {"metrics-reloaded", "medpy", "deepmind"}, default "metrics-reloaded"
         Whose numbers to give: those of MONAI and Metrics Reloaded, MedPy, or surface-distance.
-    empty : {"inf", "nan", "diagonal", "raise"}
-        The distances where just one mask is empty; its overlaps are 0. Two empty masks have
-        distances 0 and overlaps 1. ``raise`` refuses any empty mask.
-    axes : sequence of int
-        The spatial axes. The pairs along the others are all measured together.
-    per_component : bool
+    empty : {"inf", "nan", "diagonal", "raise"} or float, default "inf"
+        The distances where just one mask is empty; its overlaps are 0. ``diagonal`` is that of
+        the image, and ``raise`` refuses any empty mask.
+    both_empty : {"nan", "perfect"}, default "nan"
+        The scores of two empty masks: all NaN, or distances 0 and overlaps 1.
+    ignore : int or list of int, optional
+        Voxels with such a value in the reference are taken out of both masks.
+    axes : sequence of int, optional
+        The spatial axes; by default all. The pairs along the others are measured together.
+    per_component : bool, default False
         Also score each connected component of the reference, numbered from 1, against the
-        predicted voxels that are nearer to it than to any other.
+        predicted voxels that are nearer to it than to any other. It takes no batch.
+    boundary_width : float, optional
+        Also give ``boundary_iou``, of the voxels that are nearer than this to their own mask's
+        boundary voxels, in the unit of `spacing`.
+    lesion_iou : float, optional
+        Also give ``lesions``. Two connected components can match if their IoU is above this, so
+        0 asks for any overlap.
+    surface_distances : bool, default False
+        Also give every surface point's distance, in ``to_reference`` and ``to_prediction``.
 
     Returns
     -------
     MaskMetrics
-        Float64 fields, each with the batch's shape.
+        Float64 scores and int64 counts, each with the batch's shape.
+
+    Raises
+    ------
+    InputError
+        If a mask is not binary, the images differ in shape, two batches have different numbers of
+        axes, or an option is out of its range.
 
     References
     ----------
@@ -117,51 +102,154 @@ def mask_metrics(
     >>> float(metrics.hd), float(metrics.dice)
     (0.5, 0.75)
     """
-    scorer = Scorer(percentile, tolerance, convention, empty)
-    pair = _Pair(prediction, reference, spacing, axes, scorer, per_component)
+    options = Options(
+        percentile, convention, empty, both_empty, boundary_width, lesion_iou, surface_distances
+    )
+    pair = Pair(prediction, reference, spacing, axes, ignore, options, per_component)
+    tolerances = batch_tolerances(tolerance, pair.layout.batch)
     with pair.device:
         masks = [pair.grid.masks(pair.device, each, name) for name, each in pair.stacks().items()]
-        return pair.result(pair.table(masks, None)[0], masks)
+        (metrics,) = pair.results(pair.columns(masks, None, tolerances), [0], [""])
+        return pair.with_components(metrics, masks, tolerances.max(initial=0))
+
+
+class _LabelMaps:
+    """A pair whose labels are numbered, from which single labels and unions are scored."""
+
+    def __init__(self, pair: Pair, wanted: list[Label] | None, tolerance: Any) -> None:
+        members = None if wanted is None else [n for label in wanted for n in members_of(label)]
+        if clash := set(members or ()) & set(pair.ignored):
+            raise InputError(f"label {min(clash)} is both scored and ignored")
+        self._pair = pair
+        self._tolerances = label_tolerances(tolerance, wanted)
+        self._images, self._values = numbered(pair.device, pair.stacks(), members)
+        if 0 in self._values:
+            self._images = pair.without_void(self._images)
+        self._places = {value: place for place, value in enumerate(self._values)}
+
+    def _tolerance(self, label: Label) -> float:
+        if not isinstance(self._tolerances, dict):
+            return self._tolerances
+        if label not in self._tolerances:
+            raise InputError(f"tolerance has no value for label {label}")
+        return self._tolerances[label]
+
+    def _masks(self, label: Label) -> Iterable[Array]:
+        numbers = [self._places[member] + 1 for member in members_of(label)]
+        return (holding(image, numbers).view(np.uint8) for image in self._images)
+
+    def singles(self, labels: list[int] | None) -> dict[Label, MaskMetrics]:
+        """Some labels, or all that either map has, from one pass."""
+        pair = self._pair
+        if isinstance(self._tolerances, dict):
+            tolerances = np.array([[self._tolerances.get(value, 0.0) for value in self._values]])
+        else:
+            tolerances = np.array([[self._tolerances]])
+        chosen = None if labels is None else [self._places[label] for label in labels]
+        columns = pair.columns(self._images, len(self._values), tolerances, chosen)
+        if chosen is None:
+            chosen = [n for n in occupied(columns) if self._values[n] not in pair.ignored]
+        labels = [self._values[place] for place in chosen]
+        titles = [f" for label {label}" for label in labels]
+        results = pair.results(columns, chosen, titles)
+        return {
+            label: pair.with_components(metrics, self._masks(label), self._tolerance(label), title)
+            for label, metrics, title in zip(labels, results, titles, strict=True)
+        }
+
+    def union(self, label: Label) -> MaskMetrics:
+        pair = self._pair
+        masks = list(self._masks(label))
+        tolerance = self._tolerance(label)
+        title = f" for label {label}"
+        (metrics,) = pair.results(pair.columns(masks, None, np.array([[tolerance]])), [0], [title])
+        return pair.with_components(metrics, masks, tolerance, title)
 
 
 @accepts_dlpack
 def label_metrics(
     prediction: Array,
     reference: Array,
-    labels: Iterable[int] | None = None,
+    labels: Iterable[int | Sequence[int]] | None = None,
     *,
-    spacing: Spacing = None,
-    percentile: float = 95,
-    tolerance: float = 1.0,
+    spacing: Spacings = None,
+    percentile: Numbers = 95,
+    tolerance: Numbers | Mapping[Any, float] = 1.0,
     convention: Convention = "metrics-reloaded",
     empty: Empty = "inf",
+    both_empty: BothEmpty = "nan",
+    ignore: int | Sequence[int] | None = None,
     axes: Sequence[int] | None = None,
     per_component: bool = False,
-) -> dict[int, MaskMetrics]:
-    """The `mask_metrics` of each label of two label maps, from one pass over them.
+    boundary_width: float | None = None,
+    lesion_iou: float | None = None,
+    surface_distances: bool = False,
+) -> dict[Any, MaskMetrics]:
+    """Boundary distances and overlaps for each label of two label maps, from one pass over them.
 
-    `labels` are whole numbers. By default they are all but 0 that either map holds, rising.
+    Parameters
+    ----------
+    prediction, reference : array
+        2-D or 3-D images of whole numbers.
+    labels : list of int or tuple, optional
+        The labels to score. A tuple is the union of its labels. By default, all that either map
+        holds, rising, but for 0 and the ignored ones.
+    spacing : float or array, default 1
+        The distance between voxels: one number, one for each spatial axis in array order, or a
+        row of those for each member of the batch's first axis or axes.
+    percentile : float or list of float, default 95
+        From 0 to 100, for ``hd_percentile``. A list adds a last axis to it.
+    tolerance : float, list or dict, default 1
+        For ``surface_dice``, in the unit of `spacing`: one value, ``{label: value}``, or a value
+        for each of `labels`. Without `labels`, a list is for the labels 1, 2 and so on.
+    convention : {"metrics-reloaded", "medpy", "deepmind"}, default "metrics-reloaded"
+        Whose numbers to give: those of MONAI and Metrics Reloaded, MedPy, or surface-distance.
+    empty : {"inf", "nan", "diagonal", "raise"} or float, default "inf"
+        The distances of a label that just one map has; its overlaps are 0.
+    both_empty : {"nan", "perfect"}, default "nan"
+        The scores of a label that neither map has: all NaN, or distances 0 and overlaps 1.
+    ignore : int or list of int, optional
+        Voxels with such a label in the reference are taken out of both maps.
+    axes : sequence of int, optional
+        The spatial axes; by default all. The pairs along the others are measured together.
+    per_component : bool, default False
+        Also score each connected component of each label of the reference. It takes no batch.
+    boundary_width : float, optional
+        Also give ``boundary_iou``, for rims of this width in the unit of `spacing`.
+    lesion_iou : float, optional
+        Also give ``lesions``, matching the connected components whose IoU is above this.
+    surface_distances : bool, default False
+        Also give every surface point's distance, in ``to_reference`` and ``to_prediction``.
+
+    Returns
+    -------
+    dict
+        The `MaskMetrics` of each label or union, in the order of `labels`.
+
+    Raises
+    ------
+    InputError
+        If a map holds a number that is not whole, the images differ in shape, two batches have
+        different numbers of axes, a label has no tolerance, or an option is out of its range.
 
     Examples
     --------
-    >>> metrics = label_metrics([[1, 1, 0, 0]], [[1, 0, 0, 7]])
+    >>> metrics = label_metrics([[1, 1, 0, 0]], [[1, 0, 0, 7]], [1, 7, (1, 7)])
     >>> {label: float(each.hd) for label, each in metrics.items()}
-    {1: 1.0, 7: inf}
+    {1: 1.0, 7: inf, (1, 7): 2.0}
     """
-    scorer, wanted = Scorer(percentile, tolerance, convention, empty), checked_labels(labels)
-    pair = _Pair(prediction, reference, spacing, axes, scorer, per_component)
+    options = Options(
+        percentile, convention, empty, both_empty, boundary_width, lesion_iou, surface_distances
+    )
+    wanted = checked_labels(labels)
+    pair = Pair(prediction, reference, spacing, axes, ignore, options, per_component)
     with pair.device:
-        images, values = numbered(pair.device, pair.stacks(), wanted)
-        tables, numbers = pair.table(images, len(values)), {v: i for i, v in enumerate(values)}
+        maps = _LabelMaps(pair, wanted, tolerance)
         if wanted is None:
-            wanted = [values[i] for i in np.flatnonzero(tables[:, -2:].any(axis=(1, 2)))]
-        if not wanted and empty == "raise" and labels is None:
-            raise InputError("both maps are empty, and empty is 'raise'")
-        return {
-            label: pair.result(
-                tables[numbers[label]],
-                (image == numbers[label] + 1 for image in images),
-                f" for label {label}",
-            )
-            for label in wanted
-        }
+            found = maps.singles(None)
+            if not found and empty == "raise":
+                raise InputError("both maps are empty, and empty is 'raise'")
+            return found
+        singles = [label for label in wanted if isinstance(label, int)]
+        found = maps.singles(singles) if singles else {}
+        return {label: found[label] if label in found else maps.union(label) for label in wanted}

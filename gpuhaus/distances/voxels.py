@@ -38,6 +38,11 @@ class VoxelFrame:
     def diagonal(self) -> float:
         return math.hypot(*(side * unit for side, unit in zip(self.shape, self.units, strict=True)))
 
+    @property
+    def arranged_units(self) -> list[float]:
+        """The spacing along the axes of a `stack`."""
+        return [self.units[axis] for axis in self._order]
+
     def place(self, *images: Array, extra_seconds: float = 0) -> Device:
         """Choose the device for measuring some images."""
         voxels = sum(image.size for image in images)
@@ -91,7 +96,7 @@ class VoxelFrame:
             points[axis] = keys >> shift & (1 << width) - 1
         areas = None
         if kind == Outline.CORNERS:
-            table = cell_areas(tuple(self.units[axis] for axis in self._order))
+            table = cell_areas(tuple(self.arranged_units))
             areas = xp.asarray(table).take(keys & (1 << PATTERN_BITS) - 1)
         return PointSets(points, starts, self.units, areas), counts
 

@@ -9,12 +9,15 @@ import numpy as np
 from gpuhaus._core import checks
 from gpuhaus._core.progress import log
 from gpuhaus.distances import label_metrics
-from gpuhaus.distances.scoring import NUMBERS, Convention, Empty, Scorer
+from gpuhaus.distances.options import Convention, Options
+from gpuhaus.distances.options import EmptyRule as Empty
+from gpuhaus.distances.results import MaskMetrics
 from gpuhaus.errors import InputError
 from gpuhaus.evaluation import grids
 from gpuhaus.evaluation.cases import Case
 from gpuhaus.io.volumes import read_volume
 
+NUMBERS = MaskMetrics._fields[:9]
 _WHITES = (255, 65535)
 _LEAST_WHITE = 200
 _MOST_GREY_LABELS = 16
@@ -36,7 +39,7 @@ class Settings:
     per_component: bool = False
 
     def __post_init__(self) -> None:
-        Scorer(self.percentile, self.tolerance, self.convention, self.empty)
+        Options(self.percentile, self.convention, self.empty, "perfect")
         if self.spacing:
             checks.spacings(self.spacing, len(self.spacing))
         if self.resample and self.as_stored:
@@ -117,6 +120,7 @@ def _score(case: Case, settings: Settings, inspect: Inspector | None) -> Outcome
         tolerance=settings.tolerance,
         convention=settings.convention,
         empty=settings.empty,
+        both_empty="perfect",
         per_component=settings.per_component,
     )
     rows = [

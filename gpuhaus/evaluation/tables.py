@@ -7,8 +7,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from gpuhaus.distances.scoring import NUMBERS, SCORES
-from gpuhaus.evaluation.scoring import Outcome, Settings
+from gpuhaus.distances.results import SCORES
+from gpuhaus.evaluation.scoring import NUMBERS, Outcome, Settings
 from gpuhaus.io.output import Destination, as_text, write_table
 
 Row: TypeAlias = dict[str, Any]

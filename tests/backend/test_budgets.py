@@ -29,7 +29,7 @@ BUDGETS = {
     "hausdorff_distance": (113, 105, 6),
     "point_set_distance": (27, 24, 3),
     "pairwise_point_set_distances": (46, 39, 2),
-    "mask_metrics": (85, 77, 6),
+    "mask_metrics": (86, 78, 6),
     "label_metrics": (151, 141, 12),
     "signatures": (2, 2, 2),
     "node_distances": (6, 6, 2),

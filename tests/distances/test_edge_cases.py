@@ -59,7 +59,13 @@ CASES = {
     ),
     "an invented structure": (MISSED[::-1], {"empty": "nan"}, {"hd": np.nan, "dice": 0}),
     "the diagonal": (MISSED, {"empty": "diagonal"}, dict.fromkeys(DISTANCES, 8.485281)),
-    "both empty": ([MISSED[1]] * 2, {}, dict.fromkeys(DISTANCES, 0) | dict.fromkeys(OVERLAPS, 1)),
+    "a penalty": (MISSED, {"empty": 374}, dict.fromkeys(DISTANCES, 374) | {"dice": 0}),
+    "both empty": ([MISSED[1]] * 2, {}, dict.fromkeys(DISTANCES + OVERLAPS, np.nan)),
+    "both empty and perfect": (
+        [MISSED[1]] * 2,
+        {"both_empty": "perfect"},
+        dict.fromkeys(DISTANCES, 0) | dict.fromkeys(OVERLAPS, 1),
+    ),
     "a full mask": (
         (mask((4, 4), s_[:]), mask((4, 4), s_[1:3, 1:3])),
         {},
