@@ -1,6 +1,5 @@
 """Grids of thresholds, and the tables of counts over them."""
 
-from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -8,15 +7,12 @@ import numpy as np
 from gpuhaus._backend.interface import Backend, Signals, compared_dtype
 from gpuhaus._core import Array, checks, to_host
 from gpuhaus.errors import InputError
-from gpuhaus.thresholding.signals import Frames, in_type_of, quality
+from gpuhaus.thresholding.signals import in_type_of, quality
 
 MOST_THRESHOLDS = 4096
 TIE = 1e-12
 
-Candidates: TypeAlias = int | np.ndarray  # a number of even steps, or the thresholds themselves
-
-_LEVELS = np.arange(256.0)
-_POINTS_PER_TASK = 2**29
+Candidates: TypeAlias = int | np.ndarray  # a number of steps, or the thresholds themselves
 
 
 def _is_count(grid: Any) -> bool:
@@ -73,6 +69,7 @@ def grid_size(grid: Candidates) -> int:
     return grid if isinstance(grid, int) else len(grid)
 
 
+@np.errstate(over="ignore")
 def even_grids(ranges: np.ndarray, count: int) -> np.ndarray:
     """`numpy.linspace` over each (low, high). A signal with no finite value gets zeros."""
     low, high = np.where(ranges[:, :1] <= ranges[:, 1:], ranges, 0).T[..., None]
@@ -105,45 +102,10 @@ class Tables(NamedTuple):
         return np.stack([*chosen, information, quality(information, both, points)], axis=1)
 
 
-def tables_of(
-    backend: Backend, signals: Signals, grids: tuple[Candidates, Candidates], dtypes: list[np.dtype]
-) -> Tables:
-    """Count some frames over the grids. `dtypes` are the caller's, which say what is 8-bit."""
-    count, ranges, values = len(signals.x), None, []
-    for index, (grid, dtype) in enumerate(zip(grids, (dtypes[0], dtypes[-1]), strict=True)):
-        if isinstance(grid, int) and grid == len(_LEVELS) and dtype.itemsize == 1:
-            grid = _LEVELS - 128 * (dtype.kind == "i")
-        if isinstance(grid, int):
-            ranges = backend.finite_ranges(signals) if ranges is None else ranges
-            values.append(even_grids(ranges[:, index], grid))
-        else:
-            values.append(np.broadcast_to(grid, (count, len(grid))))
-    grid_x, grid_y = values
-
-    # Where a grid came from the frames' ranges, its rows differ, and the first speaks for none.
-    is_levels = (
-        ranges is None
-        and signals.x.dtype == signals.y.dtype == np.uint8
-        and all(np.array_equal(grid[0], _LEVELS) for grid in values)
+def tables_over(backend: Backend, signals: Signals, *grids: np.ndarray) -> Tables:
+    """Count some frames over two host grids, each (frames, size)."""
+    rounded_x, rounded_y = (
+        np.ascontiguousarray(in_type_of(grid, compared_dtype(signal.dtype)))
+        for grid, signal in zip(grids, signals[:2], strict=True)
     )
-    if is_levels:
-        return Tables(backend.joint_tails(signals, None), grid_x, grid_y)
-    rounded = [
-        np.ascontiguousarray(in_type_of(grid, compared_dtype(s.dtype)))
-        for grid, s in zip(values, signals[:2], strict=True)
-    ]
-    return Tables(backend.joint_tails(signals, (rounded[0], rounded[1])), grid_x, grid_y)
-
-
-def for_each_table(
-    frames: Frames, grids: tuple[Candidates, Candidates], consume: Callable[[slice, Tables], None]
-) -> None:
-    """Give `consume` the tables of all the frames, a bounded part at a time, on any thread."""
-    backend, cells = frames.device.backend, (grid_size(grids[0]) + 1) * (grid_size(grids[1]) + 1)
-    size = max(1, min(backend.CELLS_PER_TASK // cells, _POINTS_PER_TASK // frames.points))
-
-    def count(first: int) -> None:
-        part = slice(first, first + size)
-        consume(part, tables_of(backend, frames.pair(part), grids, frames.dtypes))
-
-    backend.for_each(count, range(0, frames.count, size))
+    return Tables(backend.joint_tails(signals, (rounded_x, rounded_y)), *grids)

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from gpuhaus._core import Array, accepts_dlpack, to_host
-from gpuhaus.thresholding.counts import TIE, Tables, checked_grid, for_each_table
+from gpuhaus.thresholding.counts import TIE, Tables, checked_grid
+from gpuhaus.thresholding.grids import for_each_table, trim_outliers
 from gpuhaus.thresholding.signals import Frames
 
 _ANY_VALUE = np.array([-np.inf])  # the signal is paired with itself, on this one threshold
@@ -36,9 +37,27 @@ def threshold_kapur(
 ) -> Array:
     """The threshold with the greatest sum of the histogram's entropies below and above it.
 
-    A value is detected when ``value >= threshold``. `thresholds` is a count or one increasing
-    array; the rest is as in `threshold_mutual_information`. A signal that no candidate splits, such
-    as a constant one, gets infinity.
+    Parameters
+    ----------
+    x : array
+        The signal. NaN and no-data codes such as -9999 are left out.
+    thresholds : int or array, default 256
+        The candidates. A count is an even grid over each frame's range, less any far outliers.
+    mask : array, optional
+        Binary, and broadcast to the signal. Only its foreground counts.
+    axes : sequence of int, optional
+        The axes of one frame, all by default. The others are batch axes.
+
+    Returns
+    -------
+    array
+        One for each frame; a value is detected when ``value >= threshold``. A signal that no
+        candidate splits, such as a constant one, gets infinity.
+
+    Raises
+    ------
+    InputError
+        If the signal is empty, or the grid does not rise.
 
     References
     ----------
@@ -57,5 +76,5 @@ def threshold_kapur(
 
     with frames.device:
         is_levels = frames.dtypes[0] == np.uint8 and np.array_equal(grid, 256)  # needs no binning
-        for_each_table(frames, (grid, grid if is_levels else _ANY_VALUE), store)
+        for_each_table(frames, (grid, grid if is_levels else _ANY_VALUE), store, trim_outliers)
         return frames.unbatched(found)

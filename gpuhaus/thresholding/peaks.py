@@ -7,8 +7,8 @@ import numpy as np
 from gpuhaus._core import Array, Device, accepts_dlpack, checks, namespace, to_host
 from gpuhaus.errors import InputError
 from gpuhaus.thresholding.counts import TIE, checked_grids
+from gpuhaus.thresholding.grids import tables_of
 from gpuhaus.thresholding.signals import Frames, Thresholds, detect, points_that_count, quality
-from gpuhaus.thresholding.simplex import Frame
 
 
 def _local_maxima(surface: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -27,7 +27,9 @@ def _local_maxima(surface: np.ndarray) -> tuple[np.ndarray, ...]:
 
 def _peaks(frames: Frames, thresholds: Any) -> tuple[np.ndarray, np.ndarray]:
     """Each peak's thresholds, information and quality, and the larger share that it detects."""
-    tables = Frame(frames, 0).tables(checked_grids(thresholds))
+    tables = tables_of(
+        frames.device.backend, frames.pair(slice(1)), checked_grids(thresholds), frames.dtypes
+    )
     surface = to_host(frames.device.backend.information_surfaces(tables.tails)[0])
     (i, j), tails = _local_maxima(surface), to_host(tables.tails[0])
     scores = surface[i, j], quality(surface[i, j], tails[i + 1, j + 1], tails[0, 0])

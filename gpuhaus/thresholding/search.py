@@ -9,7 +9,8 @@ import numpy as np
 from gpuhaus._core import Array, accepts_dlpack, checks, require_memory
 from gpuhaus.errors import InputError
 from gpuhaus.thresholding import counts as tabling
-from gpuhaus.thresholding.counts import Candidates, Tables, for_each_table
+from gpuhaus.thresholding.counts import Candidates, Tables
+from gpuhaus.thresholding.grids import for_each_table
 from gpuhaus.thresholding.signals import Frames, Thresholds
 from gpuhaus.thresholding.simplex import MOST_SIGNALS, Frame
 
@@ -141,7 +142,9 @@ def threshold_mutual_information(
         left out of both. Infinities count as the extremes.
     thresholds : int, or a pair of arrays or ints
         The candidates. 256 means every level of an 8-bit signal; otherwise a count means an even
-        grid over the signal's finite range in each frame.
+        grid over the signal's finite range in each frame. Where outliers or a long tail would make
+        that grid miss the peak, it follows the values' ranks instead. With a count, points at which
+        both signals hold a no-data code such as -9999 are left out.
     method : {"full", "simplex"}
         ``full`` tries every pair; the first in row-major order within 1e-12 of the best wins.
         ``simplex`` goes on from there by Nelder-Mead, between the grid's values.
@@ -155,6 +158,11 @@ def threshold_mutual_information(
     Thresholds
         `thresholds` (a pair), `mutual_information` in nats, and `quality`: that over the entropy of
         the share detected in both signals, or 0 where that entropy is 0.
+
+    Raises
+    ------
+    InputError
+        If the shapes differ, a grid does not rise, or a signal holds integers past 2^53.
 
     References
     ----------
@@ -216,12 +224,12 @@ def _climb_each(frames: Frames, grids: tuple[Candidates, Candidates]) -> Thresho
     rows = np.empty((frames.count, count + 2))
 
     def climb(index: int) -> None:
-        frame = Frame(frames, index)
+        frame = Frame(frames, index, grids)
         start = np.zeros(count)
         size = np.zeros(count)
         most = np.full(count, -1.0)
         for pair in itertools.combinations(range(count), 2):
-            tables = frame.tables(grids, *pair)
+            tables = frame.tables(*pair)
             *chosen, information, _ = tables.best(backend)[0]
             for signal, threshold, grid in zip(pair, chosen, tables[1:], strict=True):
                 if information > most[signal]:

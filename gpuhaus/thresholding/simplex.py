@@ -8,7 +8,9 @@ import numpy as np
 
 from gpuhaus._backend.interface import Backend, Signals, compared_dtype
 from gpuhaus._core import Array, to_host
-from gpuhaus.thresholding.counts import TIE, Candidates, Tables, tables_of
+from gpuhaus.thresholding import outliers
+from gpuhaus.thresholding.counts import TIE, Candidates, Tables
+from gpuhaus.thresholding.grids import Refiner, follow_ranks, tables_of
 from gpuhaus.thresholding.signals import Frames, entropy, in_type_of, points_that_count, quality
 
 MOST_SIGNALS = 8
@@ -35,7 +37,8 @@ class Frame:
     points with a value near its thresholds are kept to be counted again.
     """
 
-    def __init__(self, frames: Frames, index: int) -> None:
+    def __init__(self, frames: Frames, index: int, grids: tuple[Candidates, Candidates]) -> None:
+        self._grids = grids
         self._backend = frames.device.backend
         self._dtypes = frames.dtypes
         part = slice(index, index + 1)
@@ -45,13 +48,18 @@ class Frame:
         self._in_bytes = [signal.itemsize for signal in self._signals] == [1, 1]
         self._recent: list[np.ndarray] = []
         self.points_counted = 0  # known after the first `tables` or `score`
+        if not self._in_bytes and any(isinstance(grid, int) for grid in grids):
+            lows = self._ranges[None, :, 0]
+            mask = outliers.without_missing(self._backend, self._signals, lows, self._mask)
+            if mask is not self._mask:
+                self._mask = mask
+                del self._ranges, self._kept
 
-    def tables(
-        self, grids: tuple[Candidates, Candidates], first: int = 0, second: int = 1
-    ) -> Tables:
-        """The counts of two of the signals over grids."""
+    def tables(self, first: int = 0, second: int = 1, refine: Refiner = follow_ranks) -> Tables:
+        """The counts of two of the signals over the grids."""
         pair = Signals(self._signals[first], self._signals[second], self._kept)
-        tables = tables_of(self._backend, pair, grids, [self._dtypes[first], self._dtypes[second]])
+        dtypes = [self._dtypes[first], self._dtypes[second]]
+        tables = tables_of(self._backend, pair, self._grids, dtypes, refine)
         self.points_counted = int(tables.tails[0, 0, 0])
         return tables
 
@@ -63,23 +71,29 @@ class Frame:
         return points_that_count(self._signals, self._mask).view(np.uint8)
 
     @functools.cached_property
-    def units(self) -> np.ndarray:
-        """For each signal, a 255th of its finite range, and at least 1 for integers."""
-        if self._in_bytes:
-            return np.ones(2)
+    def _ranges(self) -> np.ndarray:
+        """Each signal's least and greatest finite value."""
         pairs = [(0, 1)] + [(i, i) for i in range(2, len(self._signals))]
         found = [
             self._backend.finite_ranges(Signals(self._signals[i], self._signals[j], self._kept))[0]
             for i, j in pairs
         ]
-        low, high = np.concatenate([found[0], *(each[:1] for each in found[1:])]).T
+        return np.concatenate([found[0], *(each[:1] for each in found[1:])])
+
+    @functools.cached_property
+    def units(self) -> np.ndarray:
+        """For each signal, a 255th of its finite range, and at least 1 for integers."""
+        if self._in_bytes:
+            return np.ones(2)
+        low, high = self._ranges.T
         return np.maximum(np.where(high > low, high / 255 - low / 255, 1), self.whole).clip(
             _LEAST_UNIT
         )
 
     @functools.cached_property
     def _levels(self) -> Tables:
-        tables = self.tables((256, 256))
+        pair = Signals(self._signals[0], self._signals[1], self._mask)
+        tables = tables_of(self._backend, pair, (256, 256), self._dtypes)
         return tables._replace(tails=np.pad(to_host(tables.tails[0]), (0, 1)))
 
     @functools.cached_property
@@ -151,6 +165,9 @@ class Frame:
         """The `score` at the top of the hill that `start` is on, and the iterations taken."""
         from scipy.optimize import minimize
 
+        if not self._in_bytes:  # outliers would stretch a unit past all the other values
+            near = np.array(list(map(outliers.step_near, self._signals, start)))
+            self.units = np.maximum(np.fmin(self.units, near), self.whole).clip(_LEAST_UNIT)
         size = np.maximum(size, self.units)
         # An infinite threshold cannot move, and stays as it is.
         origin, free = np.where(np.isfinite(start), start, 0), np.isfinite(start)

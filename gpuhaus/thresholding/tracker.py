@@ -6,13 +6,14 @@ import numpy as np
 
 from gpuhaus._core import Array, accepts_dlpack, checks, to_host
 from gpuhaus.thresholding.counts import checked_grids
+from gpuhaus.thresholding.grids import trim_outliers
 from gpuhaus.thresholding.kapur import kapur_thresholds
 from gpuhaus.thresholding.signals import Frames
 from gpuhaus.thresholding.simplex import Frame
 
 _SIZE_PER_CHANGE = 0.1
 # Independent signals reach about a fifth of this, in nats times points, somewhere on a large grid.
-_LEAST_EVIDENCE = 25
+LEAST_EVIDENCE = 25
 
 
 class Tracked(NamedTuple):
@@ -58,15 +59,15 @@ class Tracker:
         """The thresholds for the next pair of frames."""
         frames = Frames({"x": x, "y": y}, mask, None)
         with frames.device:
-            frame, iterations = Frame(frames, 0), 0
+            frame = Frame(frames, 0, self._grids)
+            iterations = 0
             if self._last is not None and self._size is not None:
                 row, iterations = frame.climb(self._last, self._size)
                 if row[3] >= self._collapse * self._best_quality and self._shares(frame, row):
                     self._last, self._best_quality = row[:2], max(self._best_quality, row[3])
                     return Tracked(*frames.result(row[None]), "simplex", iterations)
 
-            tables = frame.tables(self._grids)
-            row = tables.best(frames.device.backend)[0]
+            row = frame.tables().best(frames.device.backend)[0]
             if self._shares(frame, row):
                 if self._last is not None and self._size is None:
                     self._size = _SIZE_PER_CHANGE * np.nan_to_num(
@@ -76,6 +77,7 @@ class Tracker:
                 return Tracked(*frames.result(row[None]), "full", iterations)
 
             self._last = self._size = None
+            tables = frame.tables(refine=trim_outliers)
             alone = np.r_[
                 kapur_thresholds(to_host(tables.tails[:, :, 0]), tables.grid_x),
                 kapur_thresholds(to_host(tables.tails[:, 0]), tables.grid_y),
@@ -83,4 +85,4 @@ class Tracker:
             return Tracked(*frames.result(frame.score(alone)[None]), "kapur", iterations)
 
     def _shares(self, frame: Frame, row: np.ndarray) -> bool:
-        return row[3] >= self._least_quality and row[2] * frame.points_counted >= _LEAST_EVIDENCE
+        return row[3] >= self._least_quality and row[2] * frame.points_counted >= LEAST_EVIDENCE

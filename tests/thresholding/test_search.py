@@ -99,7 +99,7 @@ def test_narrowed_counts_stay_exact_and_pass_over_less_data(device, monkeypatch)
     monkeypatch.setattr(
         frames.device.backend, "count_patterns", lambda p, t: sizes.append(p.size) or count(p, t)
     )
-    frame, rng = Frame(frames, 0), np.random.default_rng(0)
+    frame, rng = Frame(frames, 0, (256, 256)), np.random.default_rng(0)
     for spread in (*np.geomspace(9, 0.01, 40), 30, 0.1, 0.1):
         thresholds = np.round(rng.normal(100, spread, 3), 1)
         patterns = [4, 2, 1] @ (signals >= thresholds[:, None])
