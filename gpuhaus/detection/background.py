@@ -1,8 +1,10 @@
 """Elgammal's kernel-density background model, and foreground that two videos agree on."""
 
+import functools
 import math
+import operator
 from collections.abc import Collection, Iterator, Sequence
-from typing import NamedTuple, get_args
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 
@@ -17,6 +19,16 @@ HIGHEST_SCORE = 255
 _CPU_SECONDS_PER_VALUE = 5e-9
 _FARTHEST = 1e100  # in kernel widths, so that squares stay finite
 _FRAMES_SCORED = 100  # a guess, for choosing the device
+_CHANGE_PER_WIDTH = 0.68 * math.sqrt(2)
+_GAPS = range(-255, 256)  # between two 8-bit values
+_LEAST_WEIGHT = 1e-300
+
+
+def _kernel_table(least_width: float) -> np.ndarray:
+    """Flat: a row for each median change in halves of a level, and a column for each gap."""
+    widths = np.maximum(np.arange(len(_GAPS)) / 2 / _CHANGE_PER_WIDTH, least_width)
+    with np.errstate(over="ignore", under="ignore"):
+        return np.exp(-0.5 * (np.array(_GAPS) / widths[:, None]) ** 2).ravel()
 
 
 def finite_frames(frames: Array, name: str, dimensions: tuple[int, ...], layout: str) -> Array:
@@ -28,6 +40,15 @@ def finite_frames(frames: Array, name: str, dimensions: tuple[int, ...], layout:
         if frames.dtype.kind == "f" and not bool(namespace(frames).isfinite(frames).all()):
             raise InputError(f"{name} holds NaN or infinite values")
     return frames
+
+
+def in_step(first: Any, second: Any) -> tuple[Any, Any]:
+    """Two videos whose frames pair by order. Those that have file names are checked by them."""
+    if hasattr(first, "paired_with") and hasattr(second, "paired_with"):
+        return first.paired_with(second)
+    if checks.length(first, "first") != checks.length(second, "second"):
+        raise InputError(f"the videos must have as many frames, not {len(first)} and {len(second)}")
+    return first, second
 
 
 @accepts_dlpack
@@ -58,26 +79,71 @@ class BackgroundModel:
         )
         require_memory(4 * size, "the background model", "store fewer frames", device)
         with device:
-            xp, stored = device.xp, self._channels_first(frames)
+            xp = device.xp
+            self._stored = self._channels_first(frames)
+            self._is_8_bit = frames.dtype == np.uint8
             if least_width is None:
-                span = float(stored.max() - stored.min()) if frames.dtype.kind == "f" else 0
+                is_float = frames.dtype.kind == "f"
+                span = float(self._stored.max() - self._stored.min()) if is_float else 0
                 least_width = span / 255 or 1
-            changes = xp.median(abs(stored[:, 1:] - stored[:, :-1]), axis=1)
-            widths = xp.maximum(changes / (0.68 * math.sqrt(2)), least_width)
+            earlier = self._stored[:, :-1]
+            later = self._stored[:, 1:]
+            changes = xp.median(xp.maximum(earlier, later) - xp.minimum(earlier, later), axis=1)
+            widths = xp.maximum(changes / _CHANGE_PER_WIDTH, least_width)
             self._scales = 1 / (math.sqrt(2) * widths[:, None])
-            stored *= self._scales
-            self._stored = stored
             self._log_norms = xp.log(widths * math.sqrt(2 * math.pi)).sum(axis=0)
+            if self._is_8_bit:
+                self._kernels = xp.asarray(_kernel_table(least_width))
+                rows = (2 * changes).astype(np.int64)
+                self._centres = (rows * len(_GAPS) + _GAPS[-1])[:, None]
 
     def _channels_first(self, frames: Array) -> Array:
-        """A float64 copy on the computing device, as (channels, frames, pixels)."""
+        """A copy on the computing device, as (channels, frames, pixels): uint8, or else float64."""
         flat = self._device.send(frames).reshape(len(frames), math.prod(self._shape[:2]), -1)
-        return flat.transpose(2, 0, 1).astype(np.float64, order="C")
+        dtype = np.uint8 if frames.dtype == np.uint8 else np.float64
+        return flat.transpose(2, 0, 1).astype(dtype, order="C")
+
+    def _looked_up(self, values: Array, part: slice, ignored: Collection[int]) -> Array:
+        """`_computed` for 8-bit frames, with no exponential. What underflows is past the cap."""
+        xp = self._device.xp
+        places = self._stored[:, :, part] + (self._centres[:, :, part] - values[:, :, part])
+        weights = functools.reduce(operator.mul, map(self._kernels.take, places))
+        for index in ignored:
+            weights[index] = 0
+        return -xp.log(xp.maximum(weights.sum(axis=0), _LEAST_WEIGHT))
+
+    def _computed(self, values: Array, part: slice, ignored: Collection[int]) -> Array:
+        """For some pixels, minus the log of the sum of their kernels, each of height 1."""
+        xp = self._device.xp
+        gaps = self._stored[:, :, part] - values[:, :, part].astype(np.float64, copy=False)
+        gaps = xp.minimum(abs(gaps) * self._scales[:, :, part], _FARTHEST)
+        gaps *= gaps
+        exponents = gaps.sum(axis=0) if len(gaps) > 1 else gaps[0]
+        for index in ignored:
+            exponents[index] = np.inf
+        # Relative to the nearest frame the sum is at least 1, so far frames can be capped.
+        nearest = exponents.min(axis=0)
+        return nearest - xp.log(xp.exp(xp.maximum(nearest - exponents, -50)).sum(axis=0))
 
     def score(self, frame: Array, *, leave_out: Collection[int] = ()) -> Array:
         """``min(-log p, 255)`` for each pixel, as float64 (height, width): high means foreground.
 
-        `leave_out` lists stored frames to ignore, such as the scored frame itself.
+        Parameters
+        ----------
+        frame : array
+            Of the stored frames' shape.
+        leave_out : collection of int, default ()
+            Stored frames to ignore, such as the scored frame itself.
+
+        Raises
+        ------
+        InputError
+            If the frame has another shape or is not finite, or no stored frame is left.
+
+        Examples
+        --------
+        >>> BackgroundModel(np.full((2, 1, 2), 9, np.uint8)).score(np.uint8([[9, 99]])).round(2)
+        array([[  0.92, 255.  ]])
         """
         frame = finite_frames(frame, "frame", (len(self._shape),), str(self._shape))
         if frame.shape != self._shape:
@@ -91,25 +157,18 @@ class BackgroundModel:
             raise InputError("leave_out leaves no stored frame")
         with device:
             backend, xp = device.backend, device.xp
-            values, scores = self._channels_first(frame[None]) * self._scales, xp.empty(pixels)
+            values = self._channels_first(frame[None])
+            scores = xp.empty(pixels)
             span = max(1, backend.CELLS_PER_TASK // count)
+            is_8_bit = self._is_8_bit and frame.dtype == np.uint8
+            costs = self._looked_up if is_8_bit else self._computed
 
             def fill(start: int) -> None:
                 part = slice(start, start + span)
-                gaps = self._stored[:, :, part] - values[:, :, part]
-                gaps = xp.minimum(abs(gaps), _FARTHEST)
-                gaps *= gaps
-                exponents = gaps.sum(axis=0) if len(gaps) > 1 else gaps[0]
-                for index in ignored:
-                    exponents[index] = np.inf
-                # Relative to the nearest frame the sum is at least 1, so far frames can be capped.
-                nearest = exponents.min(axis=0)
-                weights = xp.exp(xp.maximum(nearest - exponents, -50)).sum(axis=0)
-                scores[part] = (
-                    nearest - xp.log(weights / (count - len(ignored))) + self._log_norms[part]
-                )
+                scores[part] = costs(values, part, ignored)
 
             backend.for_each(fill, range(0, pixels, span))
+            scores += self._log_norms + math.log(count - len(ignored))
             return device.bring(xp.minimum(scores, HIGHEST_SCORE).reshape(self._shape[:2]))
 
 
@@ -163,8 +222,7 @@ def detect_foreground(
     Each video's `background_scores` are thresholded by a `Tracker`, and the two maps are fused. The
     videos may differ in their channels.
     """
-    if checks.length(first, "first") != checks.length(second, "second"):
-        raise InputError(f"the videos must have as many frames, not {len(first)} and {len(second)}")
+    first, second = in_step(first, second)
     checks.one_of(fusion, "fusion", get_args(Fusion))
     if not isinstance(tracker, Tracker | None):
         raise InputError(f"tracker must be a Tracker, not {tracker!r}")

@@ -8,7 +8,8 @@ from gpuhaus import detection
 
 
 @pytest.mark.parametrize("channels", [(), (3,)])
-def test_background_scores_follow_the_formula(device, channels):
+@pytest.mark.parametrize("dtypes", ["BB", "Bf", "HB"])
+def test_background_scores_follow_the_formula(device, channels, dtypes):
     rng = np.random.default_rng(0)
     frames = rng.integers(90, 110, (8, 5, 6, *channels), np.uint8)
     frames[:, 0] = 100  # no change at all, so the floor applies
@@ -16,7 +17,8 @@ def test_background_scores_follow_the_formula(device, channels):
     stored = frames.reshape(8, 5, 6, -1).astype(float)
     widths = np.maximum(np.median(abs(np.diff(stored, axis=0)), axis=0) / (0.68 * 2**0.5), 1)
     densities = norm.pdf(frame.reshape(5, 6, -1), stored, widths).prod(axis=-1)
-    model = detection.BackgroundModel(device.put(frames))
+    model = detection.BackgroundModel(device.put(frames.astype(dtypes[0])))
+    frame = frame.astype(dtypes[1])
     for leave_out, kept in (((), densities), ([0, 1], densities[2:])):
         expected = -np.log(np.maximum(kept.mean(axis=0), np.exp(-255)))
         assert_allclose(device.call(model.score, frame, leave_out=leave_out), expected, rtol=1e-12)
