@@ -13,7 +13,7 @@ from gpuhaus.cli import messages, options
 from gpuhaus.detection.videos import Method
 from gpuhaus.errors import InputError
 from gpuhaus.io import output
-from gpuhaus.io.frames import FrameSource
+from gpuhaus.io.frames import FrameSource, Pairing
 from gpuhaus.thresholding.counts import MOST_THRESHOLDS
 from gpuhaus.thresholding.fusion import Fusion
 
@@ -50,6 +50,10 @@ def threshold(
             "--background", help="X and Y are videos from fixed cameras: threshold what moves."
         ),
     ] = False,
+    pair: Annotated[
+        Pairing,
+        typer.Option(help="How frames pair; auto is order, unless names show a dropped frame."),
+    ] = "auto",
     device: options.Device = None,
     threads: options.Threads = None,
 ) -> None:
@@ -58,7 +62,7 @@ def threshold(
     A value at or above its threshold is detected. Frames pair by their order, with numbers in file
     names taken as numbers.
     """
-    first, second = FrameSource(x), FrameSource(y)
+    first, second = FrameSource(x).paired_with(FrameSource(y), pair)
     if surface:
         options.check_figure(surface, "--surface", [])
     output.check_destinations([out, surface], first.files + second.files, masks)

@@ -1,6 +1,7 @@
 """Threshold two aligned videos, or any two runs of frames, a few frames at a time."""
 
 import itertools
+import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
@@ -9,13 +10,15 @@ import numpy as np
 from gpuhaus import thresholding
 from gpuhaus._backend.threads import in_order
 from gpuhaus._core import Array, Device, accepts_dlpack, checks, namespace
-from gpuhaus.detection.background import background_scores
+from gpuhaus.detection.background import background_scores, in_step
 from gpuhaus.errors import InputError
 from gpuhaus.thresholding.fusion import Fusion
+from gpuhaus.thresholding.tracker import LEAST_EVIDENCE
 
 Method: TypeAlias = Literal["full", "simplex", "track"]
 
 _LOW_QUALITY = 0.05
+_HIGH_QUALITY = 0.9  # believed even of a few points
 _WORKING_BYTES = 2**29  # for the frames in hand
 
 
@@ -29,7 +32,11 @@ class ThresholdedFrame(NamedTuple):
     @property
     def shares(self) -> bool:
         """Whether the signals have enough in common for their thresholds to be joint ones."""
-        return self.found.method != "kapur" and self.found.quality >= _LOW_QUALITY
+        found = self.found
+        if found.method == "kapur" or found.quality < _LOW_QUALITY:
+            return False
+        evidence = found.mutual_information * math.prod(self.signals[0].shape)
+        return bool(found.quality >= _HIGH_QUALITY or evidence >= LEAST_EVIDENCE)
 
     def mask(self, fusion: Fusion = "support") -> Array:
         """The two detection maps fused. It is empty where a search's peak is only noise."""
@@ -83,11 +90,25 @@ def threshold_frames(
         Threshold each video's `background_scores`, in place of its frames.
     each : callable
         Called with every frame on one of the working threads, such as to save its mask.
+
+    Yields
+    ------
+    ThresholdedFrame
+        Its number, its two signals, and their thresholds.
+
+    Raises
+    ------
+    InputError
+        If the videos differ in length or size, or their file names show a dropped frame.
+
+    Examples
+    --------
+    >>> video = np.uint8([[[0, 9]], [[4, 7]]])
+    >>> [float(frame.found.thresholds[0]) for frame in threshold_frames(video, video)]
+    [1.0, 5.0]
     """
     checks.one_of(method, "method", get_args(Method))
-    if checks.length(first, "first") != checks.length(second, "second"):
-        titles = getattr(first, "path", "first"), getattr(second, "path", "second")
-        raise InputError(f"{titles[0]} has {len(first)} frames, but {titles[1]} has {len(second)}")
+    first, second = in_step(first, second)
 
     def read(number: int) -> tuple[Array, Array]:
         x, y = (checks.numeric_array(v[number], "a frame") for v in (first, second))

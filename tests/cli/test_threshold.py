@@ -1,4 +1,5 @@
 import csv
+import shutil
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from PIL import Image
 
 import gpuhaus as gh
 from gpuhaus import detection, thresholding
+from gpuhaus.io import frame_names
 from tests import reference
 
 X, Y = (each.astype("u1") for each in reference.scores(0, (11, 24, 32))[:2])
@@ -59,6 +61,47 @@ def test_two_pictures_that_share_nothing(run):
     assert (status, figures(out)[3]) == (0, [0])
     assert "share little in 1 of 1 frames" in err
     assert not np.asarray(Image.open("m/0.png")).any()
+
+
+def test_a_peak_that_chance_explains_gives_an_empty_mask(run):
+    for name, noise in zip("ab", np.random.default_rng(0).integers(0, 256, (2, 8, 8)), strict=True):
+        np.save(f"{name}.npy", noise.astype("u1"))
+    _, out, err = run("a.npy b.npy --masks m")
+    assert figures(out)[3][0] > 0.05 and "share little" in err
+    assert not np.asarray(Image.open("m/0.png")).any()
+
+
+def test_each_camera_drops_a_frame(run, tmp_path):
+    shutil.copytree("x", "y")
+    (tmp_path / "x/f11.png").unlink()
+    (tmp_path / "y/f3.png").unlink()
+    status, _, err = run("x y")
+    assert status == 2 and "f3.png would meet f4.png" in err
+    with pytest.raises(gh.InputError, match="out of step"):
+        detection.detect_foreground(gh.io.FrameSource("x"), gh.io.FrameSource("y"))
+    assert figures(run("x y --pair name")[1])[3] == pytest.approx([1] * 9)
+    assert "2,f3.png,f4.png" in run("x y --pair order")[1]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "is_in_step"),
+    [
+        ("cam1_0 cam1_1 cam1_3", "cam2_00 cam2_01 cam2_03", True),
+        ("ir0 ir1 ir2", "vis1 vis2 vis3", True),
+        ("f0 f2 f4", "f1 f3 f5", True),
+        ("10000 10040 10081 10120", "10007 10046 10087 10127", True),
+        ("ir120058 ir120059 ir120100 ir120101", "v130010 v130011 v130012 v130013", True),
+        ("dawn dusk", "morning night", True),
+        ("f0 f1 f2", "f1 f2 f3", False),
+        ("ir1 ir2 ir3 ir4", "vis1 vis3 vis4 vis5", False),
+        ("ir1 ir2 ir3 ir4", "vis501 vis502 vis504 vis505", False),
+        ("10000 10040 10081 10120", "10007 10046 10127 10168", False),
+        ("ash elm oak", "ash oak yew", False),
+    ],
+)
+def test_what_names_show(first, second, is_in_step):
+    names = ([f"{stem}.png" for stem in each.split()] for each in (first, second))
+    assert (frame_names.out_of_step(*names) == "") == is_in_step
 
 
 @pytest.mark.parametrize(
