@@ -12,7 +12,15 @@ import numpy as np
 from gpuhaus._backend.interface import Backend, Signals
 from gpuhaus._core import Array, to_host
 from gpuhaus.thresholding import outliers
-from gpuhaus.thresholding.counts import TIE, Candidates, Tables, even_grids, grid_size, tables_over
+from gpuhaus.thresholding.counts import (
+    MOST_THRESHOLDS,
+    TIE,
+    Candidates,
+    Tables,
+    even_grids,
+    grid_size,
+    tables_over,
+)
 from gpuhaus.thresholding.signals import Frames
 
 # Better tables for one frame, or None, from its even ones and which of its two grids may change.
@@ -22,6 +30,7 @@ _LEVELS = np.arange(256.0)
 _POINTS_PER_TASK = 2**29
 _CROWDED = 16  # times a step's fair share of the points
 _SAMPLE = 2**13
+_SAMPLE_THRESHOLDS = 128
 _LEAST_SAMPLED = 2**17  # points; fewer are as quick to sort
 _CLEAR_PEAK = 0.02  # nats, which is far above the sample's noise
 _SAMPLE_SLACK = 1.005
@@ -66,7 +75,7 @@ def _round_peak(
 
 
 def _ranked_tables(
-    backend: Backend, signals: Signals, even: Tables, is_free: np.ndarray
+    backend: Backend, signals: Signals, even: Tables, is_free: np.ndarray, most: int
 ) -> tuple[Tables, dict[int, Array]]:
     """A frame's counts over grids by rank, and the sorted signals that those came from."""
     grids = list(even[1:])
@@ -74,7 +83,7 @@ def _ranked_tables(
     for index in np.flatnonzero(is_free).tolist():
         if len(values := outliers.sorted_values(backend, signals, index)) > 1:
             ordered[index] = values
-            grids[index] = _by_rank(backend, values, grids[index].shape[1])[None]
+            grids[index] = _by_rank(backend, values, min(grids[index].shape[1], most))[None]
     return tables_over(backend, signals, *grids), ordered
 
 
@@ -90,7 +99,7 @@ def _sample_agrees(
     places = backend.xp.asarray(outliers.spread_places(points, _SAMPLE))
     sample = Signals(*(None if each is None else each.take(places, axis=1) for each in signals))
     at_peak = tables_over(backend, sample, peak[None, :1], peak[None, 1:2]).best(backend)[0, 2]
-    ranked, _ = _ranked_tables(backend, sample, even, is_free)
+    ranked, _ = _ranked_tables(backend, sample, even, is_free, _SAMPLE_THRESHOLDS)
     return ranked.best(backend)[0, 2] <= _SAMPLE_SLACK * at_peak
 
 
@@ -101,7 +110,7 @@ def follow_ranks(
     peak = even.best(backend)[0]
     if _sample_agrees(backend, signals, even, is_free, peak):
         return None
-    ranked, ordered = _ranked_tables(backend, signals, even, is_free)
+    ranked, ordered = _ranked_tables(backend, signals, even, is_free, MOST_THRESHOLDS)
     rough = ranked.best(backend)[0]
     grids = list(even[1:])
     for index, values in ordered.items():

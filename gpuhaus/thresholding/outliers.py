@@ -1,5 +1,6 @@
 """Values far from the rest of a signal: codes for missing data, and true outliers."""
 
+import functools
 import re
 from collections.abc import Sequence
 
@@ -56,10 +57,11 @@ def without_missing(
             whole = backend.xp.ones(signals[0].shape, bool) if mask is None else mask != 0
             kept = whole.view(np.uint8)
         assert kept is not None
-        kept[part] &= (sum(codes) < 2).view(np.uint8)
+        kept[part] &= (sum(codes[1:], codes[0]) < 2).view(np.uint8)
     return kept
 
 
+@functools.lru_cache(4)
 def spread_places(points: int, count: int) -> np.ndarray:
     """A sample of indices. Steps of the golden ratio fall in line with no picture's width."""
     if points <= count:
@@ -79,7 +81,7 @@ def step_near(signal: Array, value: float) -> float:
 def sorted_values(backend: Backend, signals: Signals, index: int) -> Array:
     """One signal of one frame, at the points that count."""
     kept = points_that_count(signals[:2], signals.mask)
-    values = signals[index]
+    values = (signals.x, signals.y)[index]
     return backend.xp.sort(values[0] if bool(kept.all()) else values[kept])
 
 
