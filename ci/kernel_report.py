@@ -78,10 +78,14 @@ def instances() -> dict[str, list[str]]:
         "strips.cu": levels,
         "top_k.cu": [],
         "transform.cu": [
-            f"best_sites<{types}, {norm.name}, {parts}>"
-            for types in ("u8, f32", "f32, f32", "u8, f64", "f64, f64")
-            for norm in Norm
-            for parts in (1, 8)
+            *(
+                f"best_sites<{types}, {norm.name}, {parts}>"
+                for types in ("u8, f32", "f32, f32", "u8, f64", "f64, f64")
+                for norm in Norm
+                for parts in (1, 8)
+            ),
+            *(f"run_ends<{label}>" for label in ("u8", "u32")),
+            *(f"cap_by_runs<{value}, EUCLIDEAN>" for value in ("f32", "f64")),
         ],
         "value_sets.cu": [],
         "warp.cu": [],

@@ -15,10 +15,12 @@ from gpuhaus.distances import (
     boundary,
     distance_to_foreground,
     hausdorff_distance,
+    label_distances,
     label_metrics,
     mask_metrics,
     pairwise_point_set_distances,
     point_set_distance,
+    signed_distance,
 )
 from gpuhaus.distances.pairwise import pairwise_distances
 from gpuhaus.errors import DeviceError, InputError, TooLargeError, UnfinishedError
@@ -54,6 +56,7 @@ __all__ = [
     "distance_to_foreground",
     "graph",
     "hausdorff_distance",
+    "label_distances",
     "label_metrics",
     "mask_metrics",
     "median_details",
@@ -63,6 +66,7 @@ __all__ = [
     "pairwise_histograms",
     "pairwise_point_set_distances",
     "point_set_distance",
+    "signed_distance",
     "threshold_counts",
     "threshold_mutual_information",
     "thresholding",

@@ -13,6 +13,7 @@ from gpuhaus.distances import (
     hausdorff_distance,
     mask_metrics,
     point_set_distance,
+    signed_distance,
 )
 from gpuhaus.distances.pairwise import pairwise_distances
 from gpuhaus.maps import difference_map, dissimilarity_map
@@ -53,6 +54,8 @@ def _jobs() -> dict[str, Callable[[], Sequence[np.ndarray]]]:
             distance_to_foreground(odd[:5], spacing=(2, 1, 0.5)),
             distance_to_foreground(odd[0].reshape(9, -1)),
         ],
+        "nearest sites": lambda: distance_to_foreground(odd[:5, :20, :40], return_indices=True),
+        "signed distance": lambda: [signed_distance(odd[:5, :20, :40], spacing=(2, 1, 0.5))],
         "Hausdorff distances": lambda: [
             hausdorff_distance(odd[0], odd[2], over="region", variant="censored"),
             point_set_distance(scores[1][:30, :5], scores[1][30:, :5], metric="cityblock"),

@@ -52,6 +52,7 @@ def _model():
 
 _MAP = {"window": 3, "step": 2}
 _SPACE = {"metric": "cityblock", "spacing": (2, 1), "axes": With({"stacked": True}, (1, 2))}
+_TRANSFORM = _SPACE | {"dtype": np.float32}
 _STACKED = {"axes": _SPACE["axes"]}
 _VARIANTS = {
     "directed": With({"swapped": True}, True),
@@ -162,7 +163,9 @@ CALLS = [
         covers=gh.Gallery,
     ),
     Call(_within, (PRINTS, PRINTS[:2]), {"score": 3}, covers=gh.Gallery),
-    Call(gh.distance_to_foreground, (A,), _SPACE | {"dtype": np.float32}),
+    Call(gh.distance_to_foreground, (A,), _TRANSFORM | {"return_indices": True}),
+    Call(gh.signed_distance, (A,), _TRANSFORM),
+    Call(gh.label_distances, LABELS[:1], _TRANSFORM),
     Call(gh.boundary, (A,), _STACKED),
     Call(
         gh.hausdorff_distance,

@@ -214,6 +214,22 @@ class Backend(Protocol):
     ) -> Array:
         """The distance to the foreground in each of (n, ...) 2-D or 3-D masks, or infinity."""
 
+    def nearest_sites(
+        self, masks: Array, units: tuple[float, ...], norm: Norm
+    ) -> tuple[Array, Array]:
+        """`distance_transform` in float64, and int32 (axes, n, ...) indices of the sites, or -1.
+
+        Each pass, from the first axis to the last, takes the lowest of the sites that tie.
+        """
+
+    def label_transform(
+        self, labels: Array, units: tuple[float, ...], norm: Norm, dtype: np.dtype, signed: bool
+    ) -> Array:
+        """The distance to another label in each of (n, ...) unsigned images, or infinity.
+
+        Label 0 gets 0. With `signed` it is measured too, and the other labels' are negative.
+        """
+
     def fold_rows(self, table: Array, rows: Array, spans: Array, largest: bool) -> Array:
         """For each i, the sum or the largest of `table[rows[spans[0, i] : spans[1, i]]]`.
 

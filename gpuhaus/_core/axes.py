@@ -74,6 +74,11 @@ class Layout:
         array = stack.reshape(self.batch + stack.shape[1:])
         return array if self._in_order else array.transpose(np.argsort(self._order).tolist())
 
+    def unstack_each(self, stacks: Array) -> Array:
+        """`unstack` for each entry of a first axis, which stays first."""
+        array = stacks.reshape((len(stacks), *self.batch, *self.shape))
+        return array.transpose([0, *(np.argsort(self._order) + 1).tolist()])
+
 
 # For a small image, working out its layout takes longer than computing on it.
 _known_layout = functools.lru_cache(maxsize=256)(Layout)

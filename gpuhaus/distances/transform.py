@@ -1,20 +1,31 @@
 """Distance transforms and boundaries, as whole images."""
 
 import math
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Literal, overload
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from gpuhaus._backend.interface import Norm
-from gpuhaus._core import Array, Device, accepts_dlpack, checks, namespace, require_memory
+from gpuhaus._core import (
+    Array,
+    ArrayLike,
+    ArrayT,
+    Device,
+    accepts_dlpack,
+    checks,
+    namespace,
+    require_memory,
+)
 from gpuhaus._core.axes import Layout, layout_of
-from gpuhaus._core.checks import Metric, Spacing
+from gpuhaus._core.checks import Axes, Metric, Spacing
 from gpuhaus._core.cost_model import choose_device
 from gpuhaus.errors import InputError
 
 TRANSFORM_SECONDS = 2e-9  # on one CPU thread, for each voxel and axis
 _FLOAT32_SPACINGS = 1e-12, 1e12  # whose squared distances are normal float32 numbers
+_EXACT_UNIT_BITS = 36  # of a float64's 53; three sides' steps take the rest
 
 
 def place_transforms(layout: Layout, home: Device, bytes_per_voxel: int) -> Device:
@@ -32,15 +43,115 @@ def place_transforms(layout: Layout, home: Device, bytes_per_voxel: int) -> Devi
     return device
 
 
-@accepts_dlpack
+class Transform:
+    """The checked arguments of one transform of an image or a batch."""
+
+    def __init__(
+        self, image: Any, name: str, metric: Metric, spacing: Spacing, axes: Axes, dtype: Any
+    ) -> None:
+        self.image = checks.numeric_array(image, name)
+        self.layout = layout_of((self.image.shape,), axes, (2, 3))
+        self.norm = checks.norm(metric)
+        self.units = checks.spacings(1 if spacing is None else spacing, len(self.layout.shape))
+        if dtype not in (np.float32, np.float64, "float32", "float64", "f4", "f8", float):
+            raise InputError(f"dtype must be float32 or float64, not {dtype!r}")
+        self.dtype = self.working = np.dtype(dtype)
+        least, most = _FLOAT32_SPACINGS
+        # Rounded city-block sums tie, and a wrong tie far from a site would show close to it.
+        self.has_rounded_ties = spacing is not None and self.norm == Norm.CITYBLOCK
+        if self.has_rounded_ties or min(self.units) < least or max(self.units) > most:
+            self.working = np.dtype(np.float64)
+
+    def place(self, bytes_per_voxel: int) -> Device:
+        return place_transforms(self.layout, Device.of(self.image), bytes_per_voxel)
+
+    def no_voxels(self, device: Device) -> Array:
+        return device.home.xp.empty(self.layout.full, self.dtype)
+
+    def result(self, device: Device, distances: Array) -> Array:
+        return self.layout.unstack(device.bring(distances.astype(self.dtype, copy=False)))
+
+    def to_other_labels(
+        self, device: Device, as_labels: Callable[[Array], Array], *, signed: bool
+    ) -> Array:
+        """The backend's `label_transform`, of the unsigned labels that the image stands for."""
+        with device:
+            if not self.layout.size:
+                return self.no_voxels(device)
+            stack = self.layout.stack(self.image)
+            # Volume files are read in Fortran order, and copying one takes half as long as this.
+            order = list(range(stack.ndim))
+            if not stack.flags.c_contiguous and stack[0].flags.f_contiguous:
+                order[1:] = order[:0:-1]
+            units = tuple(self.units[axis - 1] for axis in order[1:])
+            labels = as_labels(device.send(stack.transpose(order)))
+            found = device.backend.label_transform(labels, units, self.norm, self.working, signed)
+            found = device.bring(found.astype(self.dtype, copy=False))
+            return self.layout.unstack(found.transpose(order))
+
+
+def as_two_labels(mask: Array) -> Array:
+    """A binary array as uint8 0 and 1. A bool's own byte may hold any value."""
+    return (checks.as_mask(mask) != 0).view(np.uint8)
+
+
+def _summing_exactly(units: tuple[float, ...]) -> tuple[float, ...]:
+    """Units rounded so that no city-block sum is, and so every device sees the same ties."""
+    least = 2.0 ** (math.frexp(max(units))[1] - _EXACT_UNIT_BITS)
+    return tuple(max(round(unit / least), 1) * least for unit in units)
+
+
+def _with_indices(job: Transform) -> tuple[Array, Array]:
+    layout = job.layout
+    device = job.place(11 + 4 * len(layout.shape) + 8 * job.has_rounded_ties)
+    checks.check_binary(job.image, "mask")
+    with device:
+        if not layout.size:
+            shape = len(layout.shape), *layout.full
+            return job.no_voxels(device), device.home.xp.empty(shape, np.int32)
+        masks = device.send(layout.stack(checks.as_mask(job.image)))
+        if job.has_rounded_ties:
+            _, indices = device.backend.nearest_sites(masks, _summing_exactly(job.units), job.norm)
+            distances = device.backend.distance_transform(masks, job.units, job.norm, job.working)
+        else:
+            distances, indices = device.backend.nearest_sites(masks, job.units, job.norm)
+        return job.result(device, distances), layout.unstack_each(device.bring(indices))
+
+
+@overload
 def distance_to_foreground(
-    mask: Array,
+    mask: ArrayLike[ArrayT],
     *,
     metric: Metric = "euclidean",
     spacing: Spacing = None,
-    axes: Sequence[int] | None = None,
-    dtype: Any = np.float64,
-) -> Array:
+    axes: Axes = None,
+    dtype: DTypeLike = np.float64,
+    return_indices: Literal[False] = False,
+) -> ArrayT: ...
+
+
+@overload
+def distance_to_foreground(
+    mask: ArrayLike[ArrayT],
+    *,
+    metric: Metric = "euclidean",
+    spacing: Spacing = None,
+    axes: Axes = None,
+    dtype: DTypeLike = np.float64,
+    return_indices: Literal[True],
+) -> tuple[ArrayT, ArrayT]: ...
+
+
+@accepts_dlpack
+def distance_to_foreground(
+    mask: ArrayLike[Any],
+    *,
+    metric: Metric = "euclidean",
+    spacing: Spacing = None,
+    axes: Axes = None,
+    dtype: DTypeLike = np.float64,
+    return_indices: bool = False,
+) -> Any:
     """The exact distance from every pixel to the nearest foreground pixel.
 
     It equals SciPy's transform of ``~mask``, except that an empty mask gives infinity.
@@ -48,35 +159,103 @@ def distance_to_foreground(
     Parameters
     ----------
     mask : array
-        A 2-D or 3-D binary image.
-    metric, spacing, axes
-        As in `dissimilarity_map`.
-    dtype : float64 or float32
+        A 2-D or 3-D binary image: bool, or numbers with one non-zero value.
+    metric : {"euclidean", "cityblock", "chebyshev"}, default "euclidean"
+    spacing : float, or one per spatial axis, default 1
+        The distance between pixels, in array order, and so the result's unit.
+    axes : sequence of int, optional
+        The spatial axes, all by default. The others are batch axes.
+    dtype : {float64, float32}, default float64
+        Of the distances.
+    return_indices : bool, default False
+        Also say which foreground pixel is the nearest.
+
+    Returns
+    -------
+    distances : array of `dtype`, with the mask's shape
+    indices : array of int32, shape (spatial axes, *mask.shape)
+        Only with `return_indices`: the nearest pixel's index on each spatial axis, or -1 if the
+        mask is empty. Of Euclidean ties, the one with the lowest index on the last axis is taken,
+        and then on the axis before, as SciPy does.
+
+    Raises
+    ------
+    InputError
+        If the mask is not binary, or not 2-D or 3-D, or an option is out of range.
+    TooLargeError
+        If the result would not fit in memory.
 
     Examples
     --------
     >>> distance_to_foreground([[1, 0, 0], [0, 0, 0]], spacing=(3, 2))
     array([[0.        , 2.        , 4.        ],
            [3.        , 3.60555128, 5.        ]])
+
+    Grow labels into the background:
+
+    >>> labels = np.array([[5, 0, 0, 0, 0, 7]])
+    >>> distances, indices = distance_to_foreground(labels > 0, return_indices=True)
+    >>> labels[tuple(indices)]
+    array([[5, 5, 5, 7, 7, 7]])
     """
-    mask = checks.numeric_array(mask, "mask")
-    layout, norm = layout_of((mask.shape,), axes, (2, 3)), checks.norm(metric)
-    units = checks.spacings(1 if spacing is None else spacing, len(layout.shape))
-    if dtype not in (np.float32, np.float64, "float32", "float64", "f4", "f8", float):
-        raise InputError(f"dtype must be float32 or float64, not {dtype!r}")
-    working = dtype = np.dtype(dtype)
-    least, most = _FLOAT32_SPACINGS
-    # Rounded city-block sums tie, and a wrong tie far from the foreground would show close to it.
-    if spacing is not None and (norm == Norm.CITYBLOCK or min(units) < least or max(units) > most):
-        working = np.dtype(np.float64)
-    device = place_transforms(layout, Device.of(mask), working.itemsize + 3)
-    checks.check_binary(mask, "mask")
+    job = Transform(mask, "mask", metric, spacing, axes, dtype)
+    if return_indices:
+        return _with_indices(job)
+    device = job.place(job.working.itemsize + 3)
+    checks.check_binary(job.image, "mask")
     with device:
-        if not layout.size:
-            return device.home.xp.empty(layout.full, dtype)
-        masks = device.send(layout.stack(checks.as_mask(mask)))
-        distances = device.backend.distance_transform(masks, units, norm, working)
-        return layout.unstack(device.bring(distances.astype(dtype, copy=False)))
+        if not job.layout.size:
+            return job.no_voxels(device)
+        masks = device.send(job.layout.stack(checks.as_mask(job.image)))
+        distances = device.backend.distance_transform(masks, job.units, job.norm, job.working)
+        return job.result(device, distances)
+
+
+@accepts_dlpack
+def signed_distance(
+    mask: ArrayLike[ArrayT],
+    *,
+    metric: Metric = "euclidean",
+    spacing: Spacing = None,
+    axes: Axes = None,
+    dtype: DTypeLike = np.float64,
+) -> ArrayT:
+    """The distance to the foreground, less that to the background: negative inside.
+
+    Distances are between pixel centres, so none is 0. The array's edge is not background.
+
+    Parameters
+    ----------
+    mask : array
+        A 2-D or 3-D binary image: bool, or numbers with one non-zero value.
+    metric : {"euclidean", "cityblock", "chebyshev"}, default "euclidean"
+    spacing : float, or one per spatial axis, default 1
+        The distance between pixels, in array order, and so the result's unit.
+    axes : sequence of int, optional
+        The spatial axes, all by default. The others are batch axes.
+    dtype : {float64, float32}, default float64
+
+    Returns
+    -------
+    array of `dtype`, with the mask's shape
+        Infinity for an empty mask, and minus infinity for a full one.
+
+    Raises
+    ------
+    InputError
+        If the mask is not binary, or not 2-D or 3-D, or an option is out of range.
+    TooLargeError
+        If the result would not fit in memory.
+
+    Examples
+    --------
+    >>> signed_distance([[0, 0, 1, 1, 1, 0]])
+    array([[ 2.,  1., -1., -2., -1.,  1.]])
+    """
+    job = Transform(mask, "mask", metric, spacing, axes, dtype)
+    device = job.place(job.working.itemsize + 5)
+    checks.check_binary(job.image, "mask")
+    return job.to_other_labels(device, as_two_labels, signed=True)
 
 
 def measured_axes(shape: tuple[int, ...]) -> list[int]:
@@ -86,7 +265,7 @@ def measured_axes(shape: tuple[int, ...]) -> list[int]:
 
 
 @accepts_dlpack
-def boundary(mask: Array, *, axes: Sequence[int] | None = None) -> Array:
+def boundary(mask: ArrayLike[ArrayT], *, axes: Axes = None) -> ArrayT:
     """The foreground pixels that have a background pixel, or the array's edge, on a face.
 
     A 3-D mask with an axis of length 1 is taken as the 2-D image that it is.

@@ -25,6 +25,8 @@ BUDGETS = {
     "_within": (32, 24, 4),
     "threshold_frames": (198, 174, 54),
     "distance_to_foreground": (4, 4, 0),
+    "signed_distance": (11, 9, 0),
+    "label_distances": (11, 9, 0),
     "boundary": (15, 2, 0),
     "hausdorff_distance": (113, 105, 6),
     "point_set_distance": (27, 24, 3),

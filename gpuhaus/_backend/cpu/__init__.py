@@ -11,11 +11,13 @@ from gpuhaus._backend.cpu.colour import colour_counts, squared_distances
 from gpuhaus._backend.cpu.forest import curve_keys, enclose, nearest
 from gpuhaus._backend.cpu.information import count_patterns, information_surfaces
 from gpuhaus._backend.cpu.joint_counts import CELLS_PER_TASK, finite_ranges, joint_tails
+from gpuhaus._backend.cpu.label_transform import label_transform
 from gpuhaus._backend.cpu.lanes import LANES
 from gpuhaus._backend.cpu.lines import difference_counts, fold_lines
 from gpuhaus._backend.cpu.outline import outline_keys
 from gpuhaus._backend.cpu.packing import pack
 from gpuhaus._backend.cpu.pyramid import median_details, median_step
+from gpuhaus._backend.cpu.sites import nearest_sites
 from gpuhaus._backend.cpu.top_k import keep_smallest
 from gpuhaus._backend.cpu.transform import distance_transform, fold_rows
 from gpuhaus._backend.cpu.value_sets import value_set_distances

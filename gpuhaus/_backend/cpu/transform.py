@@ -1,28 +1,30 @@
 """The exact distance transform on the CPU.
 
-The first axis is two sweeps. On each later one, a position's best site on its line never moves
-left as the position moves right. So sites are found by bisection for one anchor in each block of
-positions, and a block then tries, in all its lanes at once, only those between its two anchors'.
+The first axis is two sweeps. Each later one is a pass over its lines, a few planes at a time.
 """
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from gpuhaus._backend.cpu import packs
+from gpuhaus._backend.cpu.envelope import (
+    MARGIN,
+    NO_SITE,
+    STRIP,
+    block_for,
+    line_passes,
+    line_room,
+    offset_costs,
+)
 from gpuhaus._backend.cpu.jit import Kernel, helper
-from gpuhaus._backend.cpu.packs import element, fetch, lesser, put, spread
-from gpuhaus._backend.cpu.workspace import scratch
+from gpuhaus._backend.cpu.packs import element, fetch, put, spread
 from gpuhaus._backend.interface import FEATURE_LANES, Array, Norm
 from gpuhaus._backend.threads import for_each
 
-_NO_SITE = 2**15  # a gap of this or more; with a side's length added it still fits uint16
 _PIXELS_PER_TASK = 2**19
-_SCAN = 8
-_MARGIN = 64  # of infinities on either side of a line, at least a block
-_NEAR = 12  # up to this distance, trying every offset beats finding anchors
-_STRIP = 16  # columns turned into lines at once
 
 
 @Kernel
@@ -32,7 +34,7 @@ def _count_gaps(masks: Array, first: int, stop: int, out: Array) -> None:
     for item in range(len(masks)):
         mask, gap = masks[item, 0, first:stop], out[item, 0, first:stop]
         for x in range(len(gap)):
-            gap[x] = 0 if mask[x] else _NO_SITE
+            gap[x] = 0 if mask[x] else NO_SITE
         for y in range(1, length):
             mask, last, gap = masks[item, y, first:stop], gap, out[item, y, first:stop]
             for x in range(len(gap)):
@@ -44,86 +46,27 @@ def _count_gaps(masks: Array, first: int, stop: int, out: Array) -> None:
                 gap[x] = min(gap[x], np.uint16(last[x] + one))
 
 
+@helper
+def _has_no_gap(gaps: Array, start: int, count: int) -> bool:
+    """Whether up to a strip of flat gaps are all 0."""
+    if count == STRIP:
+        return packs.greatest(fetch(gaps, start, STRIP)) == 0
+    total = 0
+    for i in range(count):
+        total |= element(gaps, start + i)
+    return total == 0
+
+
 @functools.cache
 def _kernels(norm: Norm, block: int) -> tuple[Kernel, Kernel]:
-    squares, takes_maxima = norm == Norm.EUCLIDEAN, norm == Norm.CHEBYSHEV
-
-    @helper
-    def join(a: Any, b: Any) -> Any:
-        return packs.greater(a, b) if takes_maxima else a + b
-
-    @helper
-    def gap_cost(gap: Any, unit: Any, like: Array) -> Any:
-        length = like.dtype.type(np.int32(gap)) * unit
-        cost = length * length if squares else length
-        return cost if gap < _NO_SITE else like.dtype.type(np.inf)
-
-    @helper
-    def best_site(line: Array, costs: Array, x: int, low: int, high: int) -> Any:
-        """The leftmost of the best sites for x, from `low` to `high`."""
-        origin = len(costs) // 2 - x
-        best = join(fetch(line, _MARGIN + low, _SCAN), fetch(costs, origin + low, _SCAN))
-        sites = where = packs.lane_numbers(best)
-        for site in range(low + _SCAN, high + 1, _SCAN):
-            sites = sites + spread(_SCAN, sites)
-            value = join(fetch(line, _MARGIN + site, _SCAN), fetch(costs, origin + site, _SCAN))
-            where, best = packs.if_below(value, best, sites, where), lesser(value, best)
-        where = packs.if_below(spread(packs.least(best), best), best, spread(1e9, best), where)
-        return min(low + np.int64(packs.least(where)), high)
-
-    @helper
-    def reach(cost: Any, per_unit: Any) -> Any:
-        """No site further off than this can match a cost."""
-        return np.int64(min((np.sqrt(cost) if squares else cost) * per_unit, 1e6) * 1.00001)
-
-    @helper
-    def pass_over(
-        line: Array, length: int, costs: Array, unit: Any, anchors: Array, out: Array, final: bool
-    ) -> None:
-        """Write whole blocks of `out`. `costs` has offset 0 in its middle."""
-        blocks, middle, per_unit = -(-length // block), len(costs) // 2, 1 / unit
-        anchors[0], anchors[blocks], anchored = 0, length - 1, False
-        for index in range(blocks):
-            x = index * block
-            best = fetch(line, _MARGIN + x, block)
-            # Lanes past the end are infinite, and need nothing.
-            inside = packs.lane_numbers(best), spread(length - x, best)
-            worst = packs.greatest(packs.if_below(inside[0], inside[1], best, spread(0, best)))
-            if worst <= element(costs, middle + _NEAR):
-                for offset in range(1, reach(worst, per_unit) + 1):
-                    left = fetch(line, _MARGIN + x - offset, block)
-                    nearer = lesser(left, fetch(line, _MARGIN + x + offset, block))
-                    best = lesser(join(nearer, spread(element(costs, middle + offset), best)), best)
-            else:
-                if not anchored:
-                    anchored, step = True, 1
-                    while 2 * step < blocks:
-                        step *= 2
-                    while step:
-                        for each in range(step, blocks, 2 * step):
-                            low = element(anchors, each - step)
-                            high, at = element(anchors, min(each + step, blocks)), each * block
-                            if low <= at <= high:
-                                far = reach(element(line, _MARGIN + at), per_unit)
-                                low, high = max(low, at - far), min(high, at + far)
-                            anchors[each] = best_site(line, costs, at, low, high)
-                        step //= 2
-                for site in range(element(anchors, index), element(anchors, index + 1) + 1):
-                    height = spread(element(line, _MARGIN + site), best)
-                    best = lesser(join(fetch(costs, middle + x - site, block), height), best)
-            best = packs.root(best) if squares and final else best
-            if x + block <= len(out):
-                put(out, x, best)
-            else:
-                put(line, _MARGIN + length + _MARGIN, best)
-                for i in range(length - x):
-                    out[x + i] = line[_MARGIN + length + _MARGIN + i]
+    gap_cost, least_costs, _ = line_passes(norm, block)
 
     def rows(
         values: Array, units: Array, costs: Array, scratch: Array, scratch_2: Array, out: Array
     ) -> None:
         """The last pass, over (n, length) gaps or costs. `values` may be `out`."""
-        length, line = out.shape[1], scratch[_MARGIN:]
+        length = out.shape[1]
+        line = scratch[MARGIN:]
         scratch[:] = np.inf
         for row in range(len(out)):
             source = values[row]
@@ -131,28 +74,43 @@ def _kernels(norm: Norm, block: int) -> tuple[Kernel, Kernel]:
                 for x in range(length):
                     line[x] = gap_cost(source[x], units[0], out)
             else:
+                has_cost = False
                 for x in range(length):
                     line[x] = source[x]
-            pass_over(scratch, length, costs, units[-1], scratch_2, out[row], True)
+                    has_cost |= source[x] != 0
+                if not has_cost:
+                    continue
+            least_costs(scratch, length, costs, units[-1], scratch_2, out[row], True)
 
     def columns(
         gaps: Array, units: Array, costs: Array, scratch: Array, scratch_2: Array, out: Array
     ) -> None:
-        """The middle pass of a volume, along axis 1 of (n, length, width) gaps."""
+        """The middle pass of a volume, along axis 1 of (n, length, width) gaps, into zeros."""
         count, length, width = out.shape
         lines, results = scratch[0], scratch[1]
         lines[:] = np.inf
         for plane in range(count):
-            for left in range(0, width, _STRIP):
-                strip = min(_STRIP, width - left)
-                for y in range(length):
+            for left in range(0, width, STRIP):
+                strip = min(STRIP, width - left)
+                # One row of sites at either end hides whatever lies beyond it.
+                corner = plane * length * width + left
+                top, bottom = 0, length
+                while top < length and _has_no_gap(gaps, corner + top * width, strip):
+                    top += 1
+                if top == length:
+                    continue
+                while _has_no_gap(gaps, corner + (bottom - 1) * width, strip):
+                    bottom -= 1
+                top, bottom = max(top - 1, 0), min(bottom + 1, length)
+                for y in range(top, bottom):
                     source = gaps[plane, y, left:]
                     for i in range(strip):
-                        lines[i, np.uint64(_MARGIN + y)] = gap_cost(source[i], units[0], out)
+                        lines[i, np.uint64(MARGIN + y)] = gap_cost(source[i], units[0], out)
                 for i in range(strip):
-                    pass_over(lines[i], length, costs, units[1], scratch_2, results[i], False)
-                for y in range(length):
-                    target = out[plane, y, left:]
+                    line = lines[i, top:]
+                    least_costs(line, bottom - top, costs, units[1], scratch_2, results[i], False)
+                for y in range(bottom - top):
+                    target = out[plane, top + y, left:]
                     for i in range(strip):
                         target[i] = results[i, y]
 
@@ -160,51 +118,66 @@ def _kernels(norm: Norm, block: int) -> tuple[Kernel, Kernel]:
     return Kernel(rows, variant), Kernel(columns, variant)
 
 
-@functools.lru_cache(maxsize=16)
-def _costs(length: int, unit: float, norm: Norm, dtype: np.dtype) -> Array:
-    lengths = np.abs(np.arange(-length - _MARGIN, length + _MARGIN + 1, dtype=dtype)) * unit
-    return lengths * lengths if norm == Norm.EUCLIDEAN else lengths
+def sweep_first_axis(kernel: Callable[[Array, int, int, Array], Any], images: Array) -> Array:
+    """uint16 like (n, ...) images, from a kernel that fills some columns of (n, length, inner)."""
+    result = np.empty(images.shape, np.uint16)
+    source, target = (each.reshape(*images.shape[:2], -1) for each in (images, result))
+    count, length, inner = source.shape
+    items = max(1, _PIXELS_PER_TASK // images[0].size)
+    span = max(2048, _PIXELS_PER_TASK // length)
+    spans = -(-inner // span)
+
+    def sweep(task: int) -> None:
+        part = slice(task // spans * items, (task // spans + 1) * items)
+        first = task % spans * span
+        kernel(source[part], first, first + span, target[part])
+
+    for_each(sweep, range(-(-count // items) * spans))
+    return result
+
+
+def for_each_part(work: Callable[..., None], *arrays: Array) -> None:
+    """Give `work` the same few planes of (n, ...) volumes, or rows of (n, ...) images."""
+    stacks = [each.reshape(-1, *each.shape[2:]) for each in arrays]
+    count = max(1, _PIXELS_PER_TASK // stacks[0][0].size)
+    for_each(
+        lambda first: work(*(each[first : first + count] for each in stacks)),
+        range(0, len(stacks[0]), count),
+    )
+
+
+def pass_columns(gaps: Array, units: tuple[float, ...], norm: Norm, out: Array) -> None:
+    """Costs over a volume's first two axes, from some planes' gaps, into zeros."""
+    _, columns = _kernels(norm, block_for(out.dtype))
+    length = out.shape[1]
+    costs = offset_costs(length, units[1], norm, out.dtype)
+    room = line_room((2, STRIP), length, out.dtype)
+    columns(gaps, np.array(units, out.dtype), costs, *room, out)
+
+
+def pass_rows(values: Array, units: tuple[float, ...], norm: Norm, out: Array) -> None:
+    """Distances from an image's gaps, or from a volume's costs, which are `out` itself."""
+    rows, _ = _kernels(norm, block_for(out.dtype))
+    length = out.shape[-1]
+    costs = offset_costs(length, units[-1], norm, out.dtype)
+    room = line_room((), length, out.dtype)
+    values, out = values.reshape(-1, length), out.reshape(-1, length)
+    rows(values, np.array(units, out.dtype), costs, *room, out)
 
 
 def distance_transform(
     masks: Array, units: tuple[float, ...], norm: Norm, dtype: np.dtype
 ) -> Array:
-    gaps, result = np.empty(masks.shape, np.uint16), np.empty(masks.shape, dtype)
-    stacks = [each.reshape(*masks.shape[:2], -1) for each in (masks, gaps)]
-    count, length, inner = stacks[0].shape
-    items, span = max(1, _PIXELS_PER_TASK // masks[0].size), max(2048, _PIXELS_PER_TASK // length)
-    spans = -(-inner // span)
+    is_volume = len(units) == 3
+    result = np.empty(masks.shape, dtype)
 
-    def count_gaps(task: int) -> None:
-        part, first = slice(task // spans * items, (task // spans + 1) * items), task % spans * span
-        _count_gaps(stacks[0][part], first, first + span, stacks[1][part])
-
-    for_each(count_gaps, range(-(-count // items) * spans))
-
-    rows, columns = _kernels(norm, 128 // dtype.itemsize)
-    is_volume, steps = masks.ndim == 4, np.array(units, dtype)
-    sources, targets = (each.reshape(-1, *masks.shape[2:]) for each in (gaps, result))
-    width, per_task = masks.shape[-1], max(1, _PIXELS_PER_TASK // sources[0].size)
-
-    def run(kernel: Kernel, axis: int, lines: tuple[int, ...], values: Array, out: Array) -> None:
-        side = masks.shape[axis]
-        # An odd number of cache lines, so that the lines of a strip do not evict each other.
-        room = scratch(
-            "lines", (*lines, ((side + 3 * _MARGIN) * dtype.itemsize // 64 + 1 | 1) * 64)
-        )
-        anchors = scratch("anchors", (side // 4 * 8 + 16,)).view(np.int64)
-        kernel(
-            values, steps, _costs(side, units[axis], norm, dtype), room.view(dtype), anchors, out
-        )
-
-    def finish(first: int) -> None:
-        values, out = sources[first : first + per_task], targets[first : first + per_task]
+    def finish(gaps: Array, out: Array) -> None:
         if is_volume:
-            run(columns, -2, (2, _STRIP), values, out)
-            values = out = out.reshape(-1, width)
-        run(rows, -1, (), values, out)
+            out.fill(0)
+            pass_columns(gaps, units, norm, out)
+        pass_rows(out if is_volume else gaps, units, norm, out)
 
-    for_each(finish, range(0, len(sources), per_task))
+    for_each_part(finish, sweep_first_axis(_count_gaps, masks), result)
     return result
 
 

@@ -17,7 +17,12 @@ from gpuhaus._backend.cuda.outline import outline_keys
 from gpuhaus._backend.cuda.planes import LANES, pack
 from gpuhaus._backend.cuda.pyramid import median_details, median_step
 from gpuhaus._backend.cuda.top_k import keep_smallest
-from gpuhaus._backend.cuda.transform import distance_transform, fold_rows
+from gpuhaus._backend.cuda.transform import (
+    distance_transform,
+    fold_rows,
+    label_transform,
+    nearest_sites,
+)
 from gpuhaus._backend.cuda.value_sets import value_set_distances
 from gpuhaus._backend.cuda.warp import alignment_sums, warp
 from gpuhaus._backend.interface import Item
