@@ -23,6 +23,12 @@ _PLAIN = frozenset({np.ndarray, int, float, str, bool, type(None)})
 
 # So that a public function which calls another gets a NumPy or CuPy array back.
 _is_inside = contextvars.ContextVar("accepts_dlpack", default=False)
+_owner = contextvars.ContextVar("owner", default="")  # the library that results will go to
+
+
+def results_are_32_bit() -> bool:
+    """Whether the caller's library will narrow this call's 64-bit results, as JAX does."""
+    return _owner.get().startswith("jax") and not sys.modules["jax"].config.jax_enable_x64
 
 
 def _is_foreign(value: Any) -> bool:
@@ -144,21 +150,38 @@ def _caller_of(args: tuple[Any, ...], kwargs: dict[str, Any]) -> _Caller | None:
     return None if array is None else _Caller(array)
 
 
+def untraced(function: Target) -> Target:
+    """Keep `torch.compile` out of a function: it cannot follow Numba, and it rewrites NumPy."""
+    hidden = None
+
+    @functools.wraps(function)
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        nonlocal hidden
+        if hidden is None:
+            if "torch._dynamo" not in sys.modules:
+                return function(*args, **kwargs)
+            hidden = sys.modules["torch"].compiler.disable(function)
+        return hidden(*args, **kwargs)
+
+    return cast(Target, wrapper)
+
+
 def _wrapped(function: Any, is_method: bool) -> Any:
     def call(caller: _Caller, work: Callable[[], Any]) -> Any:
         token = _is_inside.set(True)
+        owner = _owner.set(caller._owner)
         try:
             with caller.on_its_stream():
                 return caller.to_caller(work())
         finally:
             _is_inside.reset(token)
+            _owner.reset(owner)
 
     def each_of(caller: _Caller, results: Iterator[Any]) -> Iterator[Any]:
         while found := call(caller, lambda: list(itertools.islice(results, 1))):
             yield found[0]
 
-    @functools.wraps(function)
-    def wrapper(*args: Any, **kwargs: Any) -> Any:
+    def in_kind(*args: Any, **kwargs: Any) -> Any:
         caller = _caller_of(args, kwargs)
         if is_method and function.__name__ == "__init__":
             args[0]._caller = caller
@@ -177,7 +200,7 @@ def _wrapped(function: Any, is_method: bool) -> Any:
             result._caller = caller
         return each_of(caller, result) if inspect.isgenerator(result) else result
 
-    return wrapper
+    return functools.wraps(function)(untraced(in_kind))
 
 
 def accepts_dlpack(target: Target) -> Target:

@@ -162,3 +162,20 @@ def test_work_waits_for_a_side_stream():
         torch.cuda._sleep(10**9)
         late.copy_(masks)
         assert_array_equal((gh.pairwise_distances(late) + 0).cpu(), expected)
+
+
+def test_calls_inside_torch_compile():
+    torch = pytest.importorskip("torch")
+
+    def step(scores):
+        masks = scores > 0.5
+        with gh.use_threads(1):
+            depths = gh.distance_to_foreground(~masks, axes=(1, 2))
+        nearest = gh.Gallery(masks).search(k=1).scores
+        from_numpy = gh.dissimilarity_map(masks[0].numpy(), np.eye(24) > 0)
+        return depths * scores, nearest + 1, from_numpy
+
+    scores = torch.tensor(PRINTS, dtype=torch.float32)
+    found = torch.compile(step, backend="eager")(scores)
+    for one, other in zip(found, step(scores), strict=True):
+        assert_array_equal(one, other)

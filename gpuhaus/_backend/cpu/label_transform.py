@@ -71,7 +71,7 @@ def _finish_rows(labels: Array, units: Array, signed: bool, scratch: Array, out:
         if is_mixed:
             # The two ways share a loop, since each step waits for the one before.
             ahead, behind = scratch[0], scratch[1]
-            forwards = backwards = NO_SITE
+            forwards = backwards = np.int64(NO_SITE)
             ahead[0] = behind[length - 1] = NO_SITE
             for x in range(1, length):
                 here, back = np.uint64(x), np.uint64(length - 1 - x)
