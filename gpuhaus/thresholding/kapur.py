@@ -77,4 +77,4 @@ def threshold_kapur(
     with frames.device:
         is_levels = frames.dtypes[0] == np.uint8 and np.array_equal(grid, 256)  # needs no binning
         for_each_table(frames, (grid, grid if is_levels else _ANY_VALUE), store, trim_outliers)
-        return frames.unbatched(found)
+        return frames.thresholds(0, found)

@@ -118,7 +118,7 @@ def mutual_information_surface(
 
         for_each_table(frames, grids, store)
         surfaces = surfaces.reshape(frames.layout.batch + sizes)
-        return Surface(surfaces, frames.unbatched(grid_x), frames.unbatched(grid_y))
+        return Surface(surfaces, frames.thresholds(0, grid_x), frames.thresholds(1, grid_y))
 
 
 @accepts_dlpack

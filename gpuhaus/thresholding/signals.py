@@ -10,11 +10,13 @@ from gpuhaus._backend.interface import Signals
 from gpuhaus._core import Array, Device, accepts_dlpack, checks, namespace
 from gpuhaus._core.axes import Layout, layout_of
 from gpuhaus._core.cost_model import choose_device
+from gpuhaus._core.dlpack import results_are_32_bit
 from gpuhaus.errors import InputError
 
 _CPU_SECONDS_PER_POINT = 1.5e-9
 _CPU_SECONDS_PER_FRAME = 5e-4
 _GPU_WORKING_BYTES = 2**30
+_FLOAT32_WHOLE = 2**24  # below this, float32 holds every integer
 
 
 class Thresholds(NamedTuple):
@@ -107,6 +109,7 @@ class Frames:
         self, signals: dict[str, Array], mask: Array | None, axes: Sequence[int] | None
     ) -> None:
         self.names = list(signals)
+        self._is_narrowed = results_are_32_bit()
         arrays = [checks.numeric_array(signal, name) for name, signal in signals.items()]
         self.layout = layout = layout_of(tuple(array.shape for array in arrays), axes, None)
         self.count, self.points = layout.count, math.prod(layout.shape)
@@ -145,7 +148,21 @@ class Frames:
         """Host values, the first axis counting frames, as the caller's kind of array and batch."""
         return self.device.home.xp.asarray(values).reshape(self.layout.batch + values.shape[1:])[()]
 
+    def thresholds(self, index: int, values: np.ndarray) -> Array:
+        """`unbatched` for a signal's thresholds, in a type that the caller's library will keep."""
+        dtype = self.dtypes[index]
+        if self._is_narrowed and dtype.itemsize <= 4:
+            is_large = dtype.kind in "iu" and abs(values).max() >= _FLOAT32_WHOLE
+            if is_large and np.isfinite(values).all():
+                limits = np.iinfo(dtype)
+                values = np.ceil(values).clip(limits.min, limits.max).astype(dtype)
+            else:
+                values = in_type_of(values, np.dtype(np.float32))
+        return self.unbatched(values)
+
     def result(self, rows: np.ndarray) -> Thresholds:
         """The result from each frame's thresholds, information and quality."""
-        *thresholds, information, score = (self.unbatched(column.copy()) for column in rows.T)
+        columns = [column.copy() for column in rows.T]
+        thresholds = [self.thresholds(index, each) for index, each in enumerate(columns[:-2])]
+        information, score = map(self.unbatched, columns[-2:])
         return Thresholds(tuple(thresholds), information, score)

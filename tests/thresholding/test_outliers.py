@@ -99,3 +99,13 @@ def test_kapur(device, far):
     x = signals()[0]
     found = device.call(thresholding.threshold_kapur, np.r_[x, np.float32(far)])
     assert found == pytest.approx(thresholding.threshold_kapur(x), abs=0.3)
+
+
+@pytest.mark.parametrize(("dtype", "low"), [("i4", 2**30 + 3), ("u4", 2**32 - 9), ("f4", 2**23)])
+def test_jax_gets_thresholds_that_detect_the_same_points(dtype, low):
+    jax = pytest.importorskip("jax")
+    x = jax.numpy.asarray((low + np.array([0, 1, 2, 7, 8])).astype(dtype))
+    (threshold, _), *_ = gh.threshold_mutual_information(x, x)
+    expected = gh.threshold_mutual_information(np.asarray(x), np.asarray(x)).thresholds[0]
+    for found in (x >= threshold, thresholding.detect(x, threshold)):
+        assert_array_equal(found, thresholding.detect(np.asarray(x), expected))
