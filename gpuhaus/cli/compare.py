@@ -2,29 +2,58 @@
 
 import math
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 import typer
 
+from gpuhaus import retrieval
 from gpuhaus._core import checks
 from gpuhaus._core.checks import Metric
 from gpuhaus.cli import messages, options
-from gpuhaus.errors import InputError
 from gpuhaus.io import output
-from gpuhaus.io.loading import load_pictures
 from gpuhaus.io.preparing import pixels
-from gpuhaus.io.sources import Pictures
-from gpuhaus.maps import dissimilarity_map
-from gpuhaus.pyramid import median_pyramid
+
+
+def _print_registration(found: Any) -> None:
+    print(f"twins             {'yes' if found.twin else 'no'} (score {found.score:.3f})")
+    mirrored = "mirrored, " if found.mirrored else ""
+    turn = round(found.turn, 1) + 0.0
+    print(f"move              {mirrored}turned {turn} degrees, scaled by {found.scale:.3f}")
+    if not found.twin:
+        messages.say("the two are not twins, so where they differ means little")
+
+
+def _print_map(distances: np.ndarray, window: Any) -> None:
+    sides = pixels(window) if isinstance(window, tuple) else window
+    shares = [
+        np.count_nonzero(distances <= value) / distances.size
+        for value in range(math.ceil(distances.max()) + 1)
+    ]
+    is_whole = distances.dtype.kind != "f"
+    median = np.searchsorted(shares, 0.5) if is_whole else np.median(distances)
+    print(f"map mean          {distances.mean():.6f}")
+    print(f"map median        {median:g}")
+    print(
+        f"map maximum       {distances.max():g} (window {sides} allows {checks.depth_of(window)})"
+    )
+    for value, share in enumerate(shares):
+        print(f"{f'map at most {value}':<18}{share:.2%}")
 
 
 def compare(
     a: Annotated[Path, typer.Argument(help="A picture.")],
-    b: Annotated[Path, typer.Argument(help="The picture to compare it with.")],
+    b: Annotated[Path, typer.Argument(help="The picture to lay on it.")],
     out: Annotated[
-        Path | None, typer.Option(help="Draw both images and their map: .png, .jpg, .pdf or .svg.")
+        Path | None, typer.Option(help="Draw where they differ: .png, .jpg, .pdf or .svg.")
     ] = None,
+    regions: Annotated[
+        Path | None, typer.Option(help="List the places that differ most, as CSV.")
+    ] = None,
+    top: Annotated[int, typer.Option(min=0, help="The most places to list and draw.")] = 10,
+    upright: Annotated[
+        bool, typer.Option("--upright", help="Allow no mirror and little turn.")
+    ] = False,
     window: options.Window = None,
     step: options.Step = None,
     level: options.Level = None,
@@ -35,37 +64,34 @@ def compare(
     device: options.Device = None,
     threads: options.Threads = None,
 ) -> None:
-    """Show where two pictures differ, and by how much."""
+    """Lay one print on another at full resolution, and show where they differ.
+
+    Two-valued pictures of one size are compared pixel for pixel, as are any two with --fit.
+    """
     if out:
         options.check_figure(out, "--out", [a, b])
+    output.check_destinations([out, regions], [a, b])
+    window = 10 if window is None else window
     with options.computing_on(device, threads):
-        if len(pictures := Pictures([a, b])) > 2:
-            raise InputError("compare takes two pictures, and a file here holds several pages")
-        loaded = load_pictures(pictures, foreground=foreground, fit=fit, size=size)
-        for index in np.flatnonzero(loaded.bits.blank()).tolist():
-            messages.say(f"warning: {pictures.describe(index)} is blank")
-        first, second = median_pyramid(loaded.masks, level or 0, axes=(1, 2))[-1]
-        window = 10 if window is None else window
-        distances = dissimilarity_map(
-            first, second, window, metric=metric, **checks.given(step=step)
+        found = retrieval.compare(
+            a, b, regions=top, upright=upright, foreground=foreground, fit=fit, size=size
         )
+        distances = found.map(window, metric=metric, **checks.given(step=step, level=level))
 
-    sides = pixels(window) if isinstance(window, tuple) else window
-    largest = checks.depth_of(window)
-    print(f"size              {first.shape[1]}x{first.shape[0]}")
-    print(f"map mean          {distances.mean():.6f}")
-    print(f"map maximum       {distances.max():g} (window {sides} allows {largest})")
-    print(f"differing pixels  {np.mean(first != second):.2%}")
-    for value in range(math.ceil(distances.max()) + 1):
-        share = np.count_nonzero(distances <= value) / distances.size
-        print(f"{f'map at most {value}':<18}{share:.2%}", flush=True)
-
+    if regions:
+        found.write_regions(regions)
+    if regions != output.STDOUT:
+        first, second = found.box.of(found.a), found.box.of(found.b)
+        if found.registration:
+            _print_registration(found.registration)
+        print(f"size              {pixels(first.shape)}")
+        print(f"differing pixels  {np.count_nonzero(first != second) / first.size:.2%}")
+        _print_map(distances, window)
     if not out:
         messages.say("add --out map.png for a picture")
         return
-    from gpuhaus import plot
-
     titles = (a.name, b.name) if a.name != b.name else (str(a), str(b))
     shown = output.printable(titles[0]), output.printable(titles[1])
-    options.save_figure(plot.comparison(first, second, distances, shown, largest), out)
+    figure = retrieval.draw_differences(found, distances, shown, checks.depth_of(window))
+    options.save_figure(figure, out)
     messages.say(f"wrote {out}")

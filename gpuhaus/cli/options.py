@@ -99,8 +99,11 @@ def check_figure(path: Path, option: str, inputs: Sequence[Path]) -> None:
 
 def save_figure(figure: Any, path: Path) -> None:
     """Write a figure whole, in the format of its suffix."""
+    kind = path.suffix[1:].lower()
+    # On scans, more compression gains little and takes longer than the comparison.
+    quickly = {"pil_kwargs": {"compress_level": 1}} if kind == "png" else {}
     with output.replacing(path) as draft:
-        figure.savefig(draft, format=path.suffix[1:].lower())
+        figure.savefig(draft, format=kind, **quickly)
 
 
 def describe_device(name: str) -> str:

@@ -34,7 +34,7 @@ class Box(NamedTuple):
         return image[self.top : self.bottom, self.left : self.right]
 
 
-def _as_bytes(grey: np.ndarray) -> np.ndarray:
+def as_bytes(grey: np.ndarray) -> np.ndarray:
     """With its lightest pixel white, whatever part of its type's range it uses."""
     if grey.dtype == np.uint8:
         return np.ascontiguousarray(grey)
@@ -92,14 +92,14 @@ class Print:
 
     @opencv.one_thread()
     def __init__(self, grey: np.ndarray, foreground: str = "auto") -> None:
-        grey = _as_bytes(grey)
+        grey = as_bytes(grey)
         self.is_two_valued = is_two_valued(grey)
         if self.is_two_valued:
             low, high = cv2.minMaxLoc(grey)[:2]
             grey = cv2.threshold(grey, (low + high) / 2, 255, cv2.THRESH_BINARY)[1]
         overview = resized(grey, min(1, _OVERVIEW_SIDE / mean_side(grey)))
         self._outline, self.tone = find_sheet(overview, self.is_two_valued, foreground)
-        self._grey = grey
+        self.grey = grey
         self._overview_shape = overview.shape
         self.whole = Box(0, 0, *grey.shape[::-1])
 
@@ -115,10 +115,13 @@ class Print:
         self._kept = _kept_marks(marks.view(np.uint8), inside, drops_edges)
         self.box = self.whole if self.is_blank else self._box_round(self._kept & marks)
 
+    def in_other_tone(self) -> "Print":
+        return Print(self.grey, "dark" if self.tone == "light" else "light")
+
     def _box_round(self, marks: np.ndarray) -> Box:
         left, top, width, height = cv2.boundingRect(marks)
         margin = _MARGIN * math.sqrt(width * height) + 1
-        down, across = np.divide(self._grey.shape, marks.shape)
+        down, across = np.divide(self.grey.shape, marks.shape)
         return Box(
             max(0, math.floor((left - margin) * across)),
             max(0, math.floor((top - margin) * down)),
@@ -128,7 +131,7 @@ class Print:
 
     def _from_overview(self, box: Box, shape: tuple[int, ...]) -> np.ndarray:
         """The affine map from the overview's pixels to those of a box at some shape."""
-        to_picture = np.divide(self._grey.shape, self._overview_shape)[::-1]
+        to_picture = np.divide(self.grey.shape, self._overview_shape)[::-1]
         to_box = np.divide(shape[::-1], (box.right - box.left, box.bottom - box.top))
         shift = (to_picture / 2 - box[:2]) * to_box - 0.5
         return np.c_[np.diag(to_picture * to_box), shift]
@@ -138,23 +141,27 @@ class Print:
             return np.ones(shape, np.uint8)
         move = self._from_overview(box, shape)
         inside = filled(self._outline @ move[:, :2] + move[:, 2], shape)
-        return cv2.erode(inside, square(2 * move[0, 0] + 1.5))  # past the border's blurred edge
+        # Past the border's blurred edge.
+        return cv2.erode(inside, square(2 * move[0, 0] + 1.5))
 
     def mask(self, shape: tuple[int, ...], fit: str) -> np.ndarray:
         """The ink, in the part of the picture and with the pixels that a fit to a shape can use."""
         box = self.box if fit == "moments" else self.whole
         side = max(_LEAST_MASK_SIDE, 1.5 * math.sqrt(math.prod(shape)))
-        is_exact = self.is_two_valued or fit == "none" or mean_side(box.of(self._grey)) < side
+        is_exact = self.is_two_valued or fit == "none" or mean_side(box.of(self.grey)) < side
         return self.ink(None if is_exact else side, box) >= INK
 
     @opencv.one_thread()
-    def ink(self, side: float | None = None, box: Box | None = None) -> np.ndarray:
+    def ink(
+        self, side: float | None = None, box: Box | None = None, with_strays: bool = False
+    ) -> np.ndarray:
         """The strength of the ink in a box, as uint8, at a mean side.
 
         By default it is the print's own box, with as many pixels as the picture has there.
+        Strays are the marks that lie apart from the print.
         """
         box = box or self.box
-        grey = box.of(self._grey)
+        grey = box.of(self.grey)
         scale = (side or mean_side(grey)) / mean_side(grey)
         small = resized(grey, scale) if scale < 1 else grey
         small = ~small if self.tone == "light" else small
@@ -165,7 +172,7 @@ class Print:
             strength = ~small * inside
         else:
             strength = paper.darkness(small, paper.under(small, inside)) * inside
-        if not self._kept.all():
+        if not with_strays and not self._kept.all():
             move = self._from_overview(box, small.shape)
             options = {"flags": cv2.INTER_NEAREST, "borderMode": cv2.BORDER_REPLICATE}
             strength *= cv2.warpAffine(self._kept, move, small.shape[::-1], **options)

@@ -68,6 +68,6 @@ def ink_of(found: Print) -> Ink:
     return Ink(jpeg, frame, digest_of(jpeg))
 
 
-def ink_of_mask(mask: np.ndarray) -> Ink:
-    """As `ink_of`, for a bool image."""
-    return ink_of(Print(mask.view(np.uint8) * np.uint8(255), "light"))
+def print_of_mask(mask: np.ndarray) -> Print:
+    """Of a bool image, as black on white."""
+    return Print((~mask).view(np.uint8) * np.uint8(255), "dark")

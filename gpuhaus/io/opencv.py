@@ -70,7 +70,7 @@ def blurred(image: np.ndarray, sigma: float) -> np.ndarray:
 
 def resized(image: np.ndarray, scale: float) -> np.ndarray:
     """Scaled on both axes, with no aliasing."""
-    size = [max(1, round(side * scale)) for side in image.shape[::-1]]
+    size = [max(1, round(side * scale)) for side in image.shape[1::-1]]
     # Halving is several times quicker than averaging over any other area.
     while image.shape[1] >= 2 * size[0] and image.shape[0] >= 2 * size[1]:
         half = image.shape[1] // 2, image.shape[0] // 2

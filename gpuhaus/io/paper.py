@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from gpuhaus.io.opencv import closed, cv2, level_at, mean_side, square
+from gpuhaus.io.opencv import closed, cv2, level_at, mean_side, resized, square
 
 _WIDEST_STROKE = 1 / 12  # of the picture's side
+_LARGEST_SIDE = 720  # paper has no finer detail, and a wide closing is slow
 _SOLID_TONE = 0.35  # of the way from the darkest level to the paper's
 
 
@@ -36,6 +37,11 @@ def _solid_ink(grey: np.ndarray, paper: np.ndarray, inside: np.ndarray, white: i
 
 def under(grey: np.ndarray, inside: np.ndarray) -> np.ndarray:
     """The paper under a uint8 picture's ink. `inside` is 1 on the sheet."""
+    if mean_side(grey) > 1.5 * _LARGEST_SIDE:
+        scale = _LARGEST_SIDE / mean_side(grey)
+        small = resized(grey, scale)
+        paper = under(small, cv2.resize(inside, small.shape[::-1], None, 0, 0, cv2.INTER_NEAREST))
+        return cv2.max(cv2.resize(paper, grey.shape[::-1]), grey)
     widest = max(5, int(_WIDEST_STROKE * mean_side(grey)))
     # Shade that deepens towards an edge would otherwise pass for a stroke there.
     extended = cv2.copyMakeBorder(cv2.blur(grey, (3, 3)), *[widest] * 4, cv2.BORDER_REPLICATE)

@@ -12,13 +12,17 @@ from gpuhaus.retrieval.training import labelled_pairs, pairs_of_groups, train
 
 __all__ = [
     "Aligned",
+    "Differences",
     "Model",
     "PairClassifier",
+    "Region",
     "Registration",
     "SavedGallery",
     "Searcher",
     "TwinFinder",
     "Twins",
+    "compare",
+    "draw_differences",
     "duplicate_groups",
     "explain",
     "labelled_pairs",
@@ -37,6 +41,10 @@ _SLOW_TO_IMPORT = {
     "TwinFinder": "twins",
     "Twins": "twins",
     "write_groups": "twins",
+    "compare": "differences",
+    "Differences": "differences",
+    "Region": "regions",
+    "draw_differences": "figure",
     "register": "registering",
     "Registration": "registering",
 }

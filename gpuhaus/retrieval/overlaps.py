@@ -12,6 +12,7 @@ from gpuhaus.retrieval.moves import Move
 from gpuhaus.scans.outlines import resampled
 
 SIDE = 192
+NARROWEST_FOR_FLOW = 32
 
 _NARROWEST = 12  # pixels of either ink
 _WIDEST_ASPECT = 5  # in steps of a factor of 2
@@ -55,12 +56,16 @@ def _frame_round(polygon: np.ndarray) -> tuple[np.ndarray, tuple[int, int]]:
     return frame, size
 
 
-def unstretched(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """The first of two uint8 images that are nearly in line, bent smoothly onto the second."""
+def stretch_between(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """For two uint8 images that are nearly in line, the smooth shifts from b's pixels to a's."""
     finder = cv2.DISOpticalFlow_create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
     finder.setFinestScale(1)
     flow = finder.calc(b, a, None).clip(-_STRETCH_PIXELS, _STRETCH_PIXELS)
-    flow = cv2.blur(flow, (_STRETCH_SIDE, _STRETCH_SIDE))
+    return cv2.blur(flow, (_STRETCH_SIDE, _STRETCH_SIDE))
+
+
+def _unstretched(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    flow = stretch_between(a, b)
     flow[..., 0] += np.arange(a.shape[1], dtype=np.float32)
     flow[..., 1] += np.arange(a.shape[0], dtype=np.float32)[:, None]
     return cv2.remap(a, flow, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
@@ -102,7 +107,7 @@ def overlap_of(
     shares = [min(1, area / cv2.contourArea(each)) for each in (hulls[0], second)]
     corners = polygon, moved(polygon, move.matrix)
     boxes = np.array([[*each.min(axis=0), *each.max(axis=0)] for each in corners])
-    a = _strokes(unstretched(a, b), inside)
+    a = _strokes(_unstretched(a, b), inside)
     return Overlap(a, _strokes(b, inside), inside.view(bool), (shares[0], shares[1]), boxes)
 
 

@@ -4,8 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gpuhaus.allpairs.collections import Named
 from gpuhaus.errors import InputError
-from gpuhaus.retrieval.twins import TwinFinder
+from gpuhaus.io.cleaning import Print
+from gpuhaus.io.inks import ink_of
+from gpuhaus.retrieval.twins import TwinFinder, Twins
+from gpuhaus.scans.collection import Scans
 
 
 class Registration(NamedTuple):
@@ -18,6 +22,19 @@ class Registration(NamedTuple):
     scale: float
     mirrored: bool
     overlap: float
+    box: np.ndarray  # left, top, right and bottom of the part that both show, in the first
+
+
+def registration_at(found: Twins, query: int, rank: int) -> Registration:
+    at = query, rank
+    names = "scores", "twin", "turn", "scale", "mirrored", "overlap"
+    figures = [getattr(found, name)[at].item() for name in names]
+    return Registration._make([found.matrices[at], *figures, found.boxes[at]])
+
+
+def register_prints(a: Print, b: Print, upright: bool) -> Registration:
+    first, second = (Named(Scans([ink_of(each)]), ["0"]) for each in (a, b))
+    return registration_at(TwinFinder(second, upright=upright).search(first, k=1), 0, 0)
 
 
 def register(a: Any, b: Any, *, upright: bool = False) -> Registration:
@@ -47,5 +64,4 @@ def register(a: Any, b: Any, *, upright: bool = False) -> Registration:
     found = finder.search([a], k=1)
     if (len(found.query_names), len(finder.names)) != (1, 1):
         raise InputError("register takes two pictures, and a file here holds several pages")
-    figures = (getattr(found, name).item() for name in ("scores", *Registration._fields[2:]))
-    return Registration(found.matrices[0, 0], *figures)
+    return registration_at(found, 0, 0)

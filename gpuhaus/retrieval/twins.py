@@ -47,6 +47,8 @@ class Twins:
         The share of the smaller print that both show.
     matrices : float64, (queries, k, 2, 3)
         The whole move, from the query's pixels (x, y) to the match's.
+    boxes : float64, (queries, k, 4)
+        For twins, the left, top, right and bottom of the part that both show, in the query.
     query_names, gallery_names : sequence of str
     """
 
@@ -58,6 +60,7 @@ class Twins:
     mirrored: np.ndarray
     overlap: np.ndarray
     matrices: np.ndarray
+    boxes: np.ndarray
     query_names: Sequence[str]
     gallery_names: Sequence[str]
 
@@ -204,10 +207,13 @@ class TwinFinder:
         twin[at] = verdicts["score"] < TWIN_BELOW
         overlap = np.zeros(indices.shape)
         overlap[at] = verdicts["shares"].max(axis=1)
-        move = turn_scale_mirrored(matrices)
-        return Twins(
-            scores, indices, twin, *move, overlap, matrices[..., :2, :], asked.names, self.names
-        )
+        boxes = np.full((*indices.shape, 4), np.nan)
+        frames = asked.scans.frames()[pairs[:, 0]]
+        steps, starts = np.tile(frames[:, [0, 1], [0, 1]], 2), np.tile(frames[:, :2, 2], 2)
+        boxes[at] = verdicts["boxes"][:, 0] * steps + starts
+        boxes[~twin] = np.nan
+        move = *turn_scale_mirrored(matrices), overlap, matrices[..., :2, :], boxes
+        return Twins(scores, indices, twin, *move, asked.names, self.names)
 
     def _grouped(
         self, scans: Scans, places: np.ndarray, known: np.ndarray, limit: float

@@ -2,13 +2,15 @@
 
 from typing import Any
 
+import numpy as np
+
 from gpuhaus._backend.threads import for_each
 from gpuhaus._core import Array, checks, to_host
 from gpuhaus._core.progress import Advance, Counter, Progress, ignore, log
 from gpuhaus.io import opencv
 from gpuhaus.io.choosing import Reading
 from gpuhaus.io.cleaning import Print
-from gpuhaus.io.inks import BLANK, Ink, ink_of, ink_of_mask
+from gpuhaus.io.inks import BLANK, Ink, ink_of, print_of_mask
 from gpuhaus.io.preparing import checked_grey, holds_masks, read_each, say_tones
 from gpuhaus.io.sources import Source
 from gpuhaus.scans.collection import Scans
@@ -18,7 +20,7 @@ def scans_of_masks(masks: Array, advance: Advance = ignore) -> Scans:
     inks = [BLANK] * len(masks)
 
     def read(index: int) -> None:
-        inks[index] = ink_of_mask(to_host(masks[index]) != 0)
+        inks[index] = ink_of(print_of_mask(to_host(masks[index]) != 0))
         advance(1)
 
     with opencv.one_thread():
@@ -26,16 +28,20 @@ def scans_of_masks(masks: Array, advance: Advance = ignore) -> Scans:
     return Scans(inks)
 
 
+def print_of(source: Source, grey: np.ndarray, foreground: str) -> Print:
+    """Of one of a source's images."""
+    if holds_masks(source):
+        return print_of_mask((checks.as_mask(grey) != 0) ^ (foreground == "dark"))
+    return Print(grey, foreground)
+
+
 def read_scans(source: Source, reading: Reading, progress: Progress | None = None) -> Scans:
     """Each picture by itself. One that is blank or is skipped keeps its place."""
     tones: dict[int, str] = {}
 
     def read(index: int) -> Ink:
-        grey = checked_grey(source, index)
-        if holds_masks(source):
-            return ink_of_mask((checks.as_mask(grey) != 0) ^ (reading.foreground == "dark"))
-        found = Print(grey, reading.foreground)
-        if not found.is_blank:
+        found = print_of(source, checked_grey(source, index), reading.foreground)
+        if not found.is_blank and not holds_masks(source):
             tones[index] = found.tone
         return ink_of(found)
 

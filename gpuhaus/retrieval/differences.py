@@ -1,0 +1,212 @@
+"""Where two impressions of a print differ, at the first one's full resolution."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gpuhaus._backend.threads import in_order
+from gpuhaus._core import checks, require_memory
+from gpuhaus._core.checks import Metric, PerAxis
+from gpuhaus._core.progress import log
+from gpuhaus.errors import InputError
+from gpuhaus.io import opencv, output
+from gpuhaus.io.binarise import is_two_valued
+from gpuhaus.io.choosing import Reading
+from gpuhaus.io.cleaning import Box
+from gpuhaus.io.loading import load_together
+from gpuhaus.io.opencv import mean_side
+from gpuhaus.io.preparing import Fit, Foreground, checked_grey
+from gpuhaus.io.sources import Source, open_source
+from gpuhaus.maps import dissimilarity_map
+from gpuhaus.pyramid import median_pyramid
+from gpuhaus.retrieval import regions as finding
+from gpuhaus.retrieval.overlay import Overlay
+from gpuhaus.retrieval.regions import GAINED, LOST, Region
+from gpuhaus.retrieval.registering import Registration, register_prints
+from gpuhaus.scans.reading import print_of
+
+_BYTES_PER_PIXEL = 14
+
+
+@dataclass(frozen=True, repr=False)
+class Differences:
+    """Two pictures in line, and where they differ. Each array has the first picture's shape.
+
+    Attributes
+    ----------
+    scan_a, scan_b : uint8
+        The first picture, and the second moved onto it.
+    a, b : bool
+        Their ink, in the part that both show.
+    changes : uint8
+        1 where the second has lost ink, and 2 where it has gained some. A difference in the
+        weight of a line is neither.
+    regions : list of Region
+        The places that differ most, worst first.
+    box : (left, top, right, bottom)
+        Round the part that both show.
+    registration : Registration or None
+        The move and the verdict. None if the pictures were compared pixel for pixel.
+    """
+
+    scan_a: np.ndarray
+    scan_b: np.ndarray
+    a: np.ndarray
+    b: np.ndarray
+    changes: np.ndarray
+    regions: list[Region]
+    box: Box
+    registration: Registration | None
+
+    def __repr__(self) -> str:
+        return f"<Differences of {self.a.shape[1]}x{len(self.a)}, in {len(self.regions)} regions>"
+
+    @property
+    def lost(self) -> np.ndarray:
+        """Bool: ink that only the first picture has."""
+        return self.changes == LOST
+
+    @property
+    def gained(self) -> np.ndarray:
+        """Bool: ink that only the second picture has."""
+        return self.changes == GAINED
+
+    def map(
+        self,
+        window: PerAxis = 10,
+        *,
+        step: PerAxis = 1,
+        level: int = 0,
+        metric: Metric = "chebyshev",
+    ) -> np.ndarray:
+        """The `gpuhaus.dissimilarity_map` of the inks within `box`, halved `level` times first."""
+        a, b = (median_pyramid(self.box.of(each), level)[-1] for each in (self.a, self.b))
+        return dissimilarity_map(a, b, window, step=step, metric=metric)
+
+    def write_regions(self, path: output.Destination) -> None:
+        """Write the table of ``gpuhaus compare --regions``."""
+        rows = ((rank, *region) for rank, region in enumerate(self.regions, 1))
+        output.write_table(path, ["rank", *Region._fields], rows)
+
+
+def _in_whole(part: np.ndarray, box: Box, shape: tuple[int, ...]) -> np.ndarray:
+    if part.shape == shape:
+        return part
+    whole = np.zeros(shape, part.dtype)
+    box.of(whole)[...] = part
+    return whole
+
+
+def _differences(
+    scans: tuple[np.ndarray, np.ndarray],
+    masks: tuple[np.ndarray, np.ndarray],
+    box: Box,
+    registration: Registration | None,
+    count: int,
+    is_clear: np.ndarray | bool = True,
+) -> Differences:
+    """From masks of a box. Those that were registered are allowed their usual difference."""
+    a, b = masks
+    depths = finding.depths_of(a, b)
+    tolerance = finding.tolerance_for(depths, np.count_nonzero(a)) if registration else 0
+    depths *= is_clear
+    changes = finding.changes_of(a, depths, tolerance)
+    regions = [
+        Region(left + box.left, top + box.top, right + box.left, bottom + box.top, kind, pixels)
+        for left, top, right, bottom, kind, pixels in finding.regions_of(
+            depths, changes, tolerance, mean_side(a), count
+        )
+    ]
+    a, b, changes = (_in_whole(each, box, scans[0].shape[:2]) for each in (a, b, changes))
+    return Differences(*scans, a, b, changes, regions, box, registration)
+
+
+def between_prints(overlay: Overlay, found: Registration, count: int) -> Differences:
+    masks = overlay.a, overlay.b
+    with opencv.one_thread():
+        return _differences(overlay.scans, masks, overlay.box, found, count, overlay.is_clear)
+
+
+def _two_pictures(a: Any, b: Any) -> list[Source]:
+    sources = [open_source([each]) for each in (a, b)]
+    if any(len(each) > 1 for each in sources):
+        raise InputError("compare takes two pictures, and a file here holds several pages")
+    return sources
+
+
+def _pixel_for_pixel(sources: list[Source], reading: Reading, count: int) -> Differences:
+    masks = []
+    for source, loaded in zip(sources, load_together(sources, reading, None, None), strict=True):
+        masks.append(loaded.masks[0])
+        if not masks[-1].any():
+            log.info(f"warning: {source.describe(0)} is blank")
+    first, second = ((~each).view(np.uint8) * np.uint8(255) for each in masks)
+    with opencv.one_thread():
+        box = Box(0, 0, *first.shape[::-1])
+        return _differences((first, second), (masks[0], masks[1]), box, None, count)
+
+
+def compare(
+    a: Any,
+    b: Any,
+    *,
+    regions: int = 10,
+    upright: bool = False,
+    foreground: Foreground = "auto",
+    fit: Fit = "auto",
+    size: PerAxis | None = None,
+) -> Differences:
+    """Lay one print on another at full resolution, and find where they differ.
+
+    The second picture is turned, scaled and bent onto the first, and its lines are given the same
+    weight. Two-valued pictures of one size are compared pixel for pixel, as they lie.
+
+    Parameters
+    ----------
+    a, b : path or array
+        A picture file, a 2-D array of grey levels, or a mask.
+    regions : int, default 10
+        The most places to list.
+    upright : bool, default False
+        Allow no mirror and only a small turn.
+    foreground, fit, size
+        As in `gpuhaus.io.load_pictures`. Given a `fit` or a `size`, the masks that it makes are
+        compared pixel for pixel.
+
+    Returns
+    -------
+    Differences
+        Unless its ``registration.twin`` is true, the move was only the best that was found.
+
+    Raises
+    ------
+    InputError
+        If a picture cannot be read, or a file holds several.
+
+    Examples
+    --------
+    >>> from gpuhaus import synthetic
+    >>> first, second = synthetic.scans(2, 400)
+    >>> second[100:130, 200:230] = 20
+    >>> found = compare(first, np.rot90(second))
+    >>> found.registration.twin, found.regions[0].kind, round(found.regions[0].left, -1)
+    (True, 'gained', 200)
+    """
+    count = checks.whole_number(regions, "regions", 0)
+    reading = Reading(foreground, fit, size)
+    sources = _two_pictures(a, b)
+    if fit != "auto" or size is not None:
+        return _pixel_for_pixel(sources, reading, count)
+    greys = list(in_order(lambda each: checked_grey(each, 0), sources, 2))
+    if greys[0].shape == greys[1].shape and all(map(is_two_valued, greys)):
+        del greys
+        return _pixel_for_pixel(sources, reading, count)
+    pixels = sum(each.size for each in greys)
+    require_memory(_BYTES_PER_PIXEL * pixels // 2, "comparing them", "save them smaller")
+    prints = [print_of(*each, foreground) for each in zip(sources, greys, strict=True)]
+    del greys
+    if any(each.is_blank for each in prints):
+        return _pixel_for_pixel(sources, reading, count)
+    found = register_prints(prints[0], prints[1], upright)
+    return between_prints(Overlay(prints[0], prints[1], found), found, count)

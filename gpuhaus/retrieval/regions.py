@@ -1,0 +1,133 @@
+"""The places where two masks in line differ most."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuhaus._backend.threads import for_each
+from gpuhaus.allpairs.tiling import blocks
+from gpuhaus.io.opencv import blurred, cv2, square
+
+LOST = 1
+GAINED = 2
+
+_CELLS = 256  # along the print's mean side
+_GATHERING = 2.5  # cells, over which differences add up
+_GAP = 1 / 14  # of the side: how far apart the parts of a crack may be, if nothing else differs
+_DEEPEST = 4  # times the tolerance and one: no pixel counts for more
+_USUAL = 0.03  # of the ink, that may lie past the tolerance
+_MOSTLY = 0.75
+_PIXELS_AT_ONCE = 2**22
+_MOST_TOLERANCE = 30
+
+
+class Region(NamedTuple):
+    """A place where two prints differ, in the first picture's pixels.
+
+    Attributes
+    ----------
+    left, top, right, bottom : int
+        Its box. `right` and `bottom` are one past its last pixels.
+    kind : {"lost", "gained", "changed"}
+        Whether the second print lacks ink that the first has there, has more, or both.
+    pixels : int
+        How many pixels were lost or gained.
+    """
+
+    left: int
+    top: int
+    right: int
+    bottom: int
+    kind: str
+    pixels: int
+
+
+def _depths(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Where uint8 masks differ, the farther of the two distances to an edge; 0 elsewhere."""
+    depths = np.zeros_like(a)
+    for mask in (a, 1 - a, b, 1 - b):
+        own = cv2.distanceTransform(mask, cv2.DIST_L1, 3, dstType=cv2.CV_8U)
+        np.maximum(depths, own, out=depths)
+    return depths * (a != b)
+
+
+def depths_of(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """uint8: for each pixel that differs, how far an edge would have to move to explain it."""
+    depths = np.empty(a.shape, np.uint8)
+    margin = _DEEPEST * (_MOST_TOLERANCE + 1)
+
+    def fill(part: slice) -> None:
+        top = max(part.start - margin, 0)
+        rows = slice(top, part.stop + margin)
+        found = _depths(a[rows].view(np.uint8), b[rows].view(np.uint8))
+        depths[part] = found[part.start - top : part.stop - top]
+
+    for_each(fill, blocks(len(a), max(8 * margin, _PIXELS_AT_ONCE // a.shape[1])))
+    return depths
+
+
+def tolerance_for(depths: np.ndarray, ink: int) -> int:
+    """The depth that inking and the scanner explain: little of the ink differs by more."""
+    past = (cv2.countNonZero(cv2.compare(depths, each, cv2.CMP_GT)) for each in range(1, 256))
+    for tolerance, count in enumerate(past, 1):
+        if count <= _USUAL * ink or tolerance == _MOST_TOLERANCE:
+            break
+    return tolerance
+
+
+def changes_of(a: np.ndarray, depths: np.ndarray, tolerance: int) -> np.ndarray:
+    """uint8 `LOST` and `GAINED`: the differences past a tolerance, with their own rims."""
+    near = cv2.dilate((depths > tolerance).view(np.uint8), square(2 * tolerance + 1))
+    near &= depths > 0
+    near <<= ~a
+    return near
+
+
+def _cell_means(image: np.ndarray, cell: int) -> np.ndarray:
+    rows = [
+        image[top : top + cell].sum(axis=0, dtype=np.uint32) for top in range(0, len(image), cell)
+    ]
+    return np.add.reduceat(rows, range(0, image.shape[1], cell), axis=1).astype("f4") / cell**2
+
+
+def _region(changes: np.ndarray, cells: np.ndarray, cell: int) -> Region | None:
+    """Of the changes within some cells."""
+    left, top, width, height = (each * cell for each in cv2.boundingRect(cells))
+    part = changes[top : top + height, left : left + width]
+    own = cells[top // cell :, left // cell :][: height // cell, : width // cell]
+    part = part * own.repeat(cell, axis=0).repeat(cell, axis=1)[: len(part), : part.shape[1]]
+    if not (pixels := np.count_nonzero(part)):
+        return None
+    x, y, width, height = cv2.boundingRect(part)
+    lost = np.count_nonzero(part == LOST) / pixels
+    kind = "lost" if lost >= _MOSTLY else "gained" if lost <= 1 - _MOSTLY else "changed"
+    return Region(left + x, top + y, left + x + width, top + y + height, kind, int(pixels))
+
+
+def regions_of(
+    depths: np.ndarray, changes: np.ndarray, tolerance: int, side: float, count: int
+) -> list[Region]:
+    """Worst first, by depth and extent. Each grows from a peak, down to the usual level."""
+    cell = max(1, round(side / _CELLS))
+    deepest = _DEEPEST * (tolerance + 1)
+    weights = (np.arange(256).clip(tolerance, deepest) - tolerance).astype(np.uint8)
+    means = _cell_means(cv2.LUT(depths, weights), cell)
+    field = blurred(means, _GATHERING)
+    usual = float(np.quantile(field, 0.9))
+    weighed = []
+    for _ in range(2 * count):
+        if not (peak := float(field.max())) > 0:
+            break
+        at = np.unravel_index(field.argmax(), field.shape)
+        level = min(max(4 * usual, 0.03 * peak), 0.5 * peak)
+        is_high = (field >= level).view(np.uint8)
+        # The clearer it stands out, the wider the gaps that it may cross.
+        gap = math.ceil(_GAP * side / cell * (1 - 2 * level / peak) ** 4)
+        parts = cv2.connectedComponents(cv2.dilate(is_high, square(gap)))[1]
+        cells = cv2.dilate(is_high & (parts == parts[at]), square(2 * _GATHERING))
+        region = _region(changes, cells, cell)
+        if region and region.pixels > (2 * tolerance) ** 2:
+            weighed.append((peak * math.sqrt(means[cells > 0].sum()), region))
+        field[cv2.dilate(cells, square(2 * _GATHERING)) > 0] = 0
+    return [region for _, region in sorted(weighed, reverse=True)[:count]]
