@@ -20,6 +20,7 @@ MODULES = (
     gh.detection,
     gh.plot,
     gh.synthetic,
+    gh.torch,
 )
 HEADING = """# API reference
 

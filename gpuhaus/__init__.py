@@ -33,10 +33,11 @@ from gpuhaus.thresholding import (
 )
 
 if TYPE_CHECKING:
-    from gpuhaus import colour, evaluation, io, jobs, plot, retrieval, synthetic  # noqa: F401
+    from gpuhaus import colour, evaluation, io, jobs, plot, retrieval, synthetic, torch  # noqa: F401
     from gpuhaus.allpairs.collections import Collections
 
 __version__ = "0.1.0"
+_LAZY_MODULES = "colour", "evaluation", "io", "jobs", "plot", "retrieval", "synthetic", "torch"
 
 __all__ = [
     "Collections",
@@ -79,7 +80,7 @@ def _load_on_first_use(name: str) -> Any:
     """Modules that need more than NumPy load on first use."""
     if name == "Collections":
         return importlib.import_module("gpuhaus.allpairs.collections").Collections
-    if name not in ("colour", "evaluation", "io", "jobs", "plot", "retrieval", "synthetic"):
+    if name not in _LAZY_MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return importlib.import_module(f"gpuhaus.{name}")
 

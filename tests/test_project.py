@@ -15,7 +15,7 @@ from tests.processes import ROOT
 LAYERS = """
     errors _backend _core pyramid io scans allpairs distances maps graph thresholding
     detection synthetic
-    colour retrieval selfcheck plot evaluation jobs __init__ cli __main__
+    colour retrieval selfcheck plot evaluation jobs torch __init__ cli __main__
 """.split()  # noqa: SIM905
 SOURCES = sorted((ROOT / "gpuhaus").rglob("*.py"))
 CONFINED = {
@@ -23,6 +23,7 @@ CONFINED = {
     "numba": "_backend/cpu",
     "llvmlite": "_backend/cpu",
     "typer": "cli",
+    "torch": "torch",
 }
 
 
@@ -63,6 +64,8 @@ def test_no_import_circle():
     "module", [module_name(path) for path in SOURCES if ">>>" in path.read_text("utf-8")]
 )
 def test_docstring_examples(module):
+    if module.startswith("gpuhaus.torch"):
+        pytest.importorskip("torch")
     results = doctest.testmod(importlib.import_module(module))
     assert results.attempted
     assert not results.failed
@@ -125,6 +128,10 @@ def test_examples(path, tmp_path, request):
     result = processes.finish(processes.start(path, *args, cwd=tmp_path))
     assert result.returncode == 0, result.stderr
     assert result.stdout
+    if path.stem == "train_segmenter":
+        dice, distance = re.findall(r"Dice ([\d.]+), HD95 ([\d.]+)", result.stdout)[-1]
+        assert float(dice) > 0.8
+        assert float(distance) < 3
     if path.stem == "pedestrians":
         rates = re.findall(r"mutual_information.* ([\d.]+) +([\d.]+)\n", result.stdout)
         assert len(rates) == 2, result.stdout

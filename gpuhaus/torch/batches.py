@@ -1,0 +1,56 @@
+"""The shapes of (batch, class, ...) tensors and of their spacings, checked."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from gpuhaus._core.checks import Spacing
+from gpuhaus.errors import InputError
+
+
+def check_batch(batch: Any, name: str) -> None:
+    """Refuse anything but a batch of 2-D or 3-D images with a class axis."""
+    if not isinstance(batch, Tensor):
+        raise InputError(f"{name} must be a tensor, not a {type(batch).__name__}")
+    if batch.ndim not in (4, 5):
+        raise InputError(
+            f"{name} must be (batch, class, height, width) or (batch, class, depth, height, "
+            f"width), not of shape {tuple(batch.shape)}"
+        )
+
+
+def check_classes(labels: Tensor, classes: int) -> None:
+    """Refuse a label map that holds anything but the whole numbers below `classes`."""
+    if not labels.numel():
+        return
+    extremes = torch.stack(labels.aminmax()).tolist()
+    strays = [value for value in extremes if not 0 <= value < classes]
+    if not strays and labels.is_floating_point() and labels.frac().any():
+        strays = labels[labels.frac() != 0][:1].tolist()
+    if strays:
+        raise InputError(
+            f"a label map holds {strays[0]:g}, which is not a class from 0 to {classes - 1}"
+        )
+
+
+def spacing_rows(spacing: Spacing, batch: Tensor) -> Tensor:
+    """float64 (batch, spatial axes). Its values are checked where they are used."""
+    shape = batch.shape[0], batch.ndim - 2
+    if isinstance(spacing, list | tuple) and any(
+        isinstance(each, Tensor) and each.ndim for each in spacing
+    ):
+        raise InputError(
+            "spacing is a list of tensors, which could be one an axis or one a sample. Pass one "
+            "(batch, axes) tensor; for what a DataLoader makes of tuples, torch.stack(spacing, 1)"
+        )
+    try:
+        rows = torch.as_tensor(1 if spacing is None else spacing, dtype=torch.float64)
+    except (TypeError, ValueError):
+        raise InputError(f"spacing must be numbers, in equal rows, not {spacing!r}") from None
+    if rows.shape not in ((), shape[1:], shape, (shape[0], 1)):
+        raise InputError(
+            f"spacing needs one value, one for each of {shape[1]} spatial axes, or a row of those "
+            f"for each of {shape[0]} samples, not shape {tuple(rows.shape)}"
+        )
+    return rows.detach().expand(shape)
