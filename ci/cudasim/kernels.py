@@ -3,8 +3,10 @@
 import ctypes
 import dataclasses
 import functools
+import json
 import math
 import threading
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -33,7 +35,11 @@ settings = Settings()
 def _load(
     code: str, options: tuple[str, ...], templates: tuple[str, ...], name: str, arch: int
 ) -> tuple[ctypes.CDLL, nvrtc.Usage]:
-    usage = nvrtc.compile_for(arch, code, options, templates).kernels[name]
+    def measure(path: Path) -> None:
+        path.write_text(json.dumps(nvrtc.compile_for(arch, code, options, templates).kernels))
+
+    usages = build.made_once((arch, code, options, templates), ".json", measure)
+    usage = nvrtc.Usage(*json.loads(usages.read_text())[name])
     library = build.build(code, name, arch)
     library.sim_parameters.restype = library.sim_launch.restype = ctypes.c_char_p
     return library, usage
