@@ -11,7 +11,7 @@ import numpy as np
 from gpuhaus._core import Array, Device, accepts_dlpack, checks, namespace, require_memory
 from gpuhaus._core.cost_model import choose_device
 from gpuhaus.errors import InputError
-from gpuhaus.thresholding import Tracker, detect, fuse
+from gpuhaus.thresholding import Tracker, detect, fuse, outliers
 from gpuhaus.thresholding.fusion import Fusion
 
 HIGHEST_SCORE = 255
@@ -22,6 +22,8 @@ _FRAMES_SCORED = 100  # a guess, for choosing the device
 _CHANGE_PER_WIDTH = 0.68 * math.sqrt(2)
 _GAPS = range(-255, 256)  # between two 8-bit values
 _LEAST_WEIGHT = 1e-300
+_SAMPLE = 8192
+_MOST_STRETCH = 16
 
 
 def _kernel_table(least_width: float) -> np.ndarray:
@@ -29,6 +31,15 @@ def _kernel_table(least_width: float) -> np.ndarray:
     widths = np.maximum(np.arange(len(_GAPS)) / 2 / _CHANGE_PER_WIDTH, least_width)
     with np.errstate(over="ignore", under="ignore"):
         return np.exp(-0.5 * (np.array(_GAPS) / widths[:, None]) ** 2).ravel()
+
+
+def _span(values: Array) -> float:
+    """The range, unless outliers such as a no-data code stretch it far past a sample's."""
+    xp = namespace(values)
+    places = xp.asarray(outliers.spread_places(values.size, _SAMPLE))
+    low, high = outliers.range_without_outliers(xp.sort(values.ravel().take(places)))
+    whole = float(values.max() - values.min())
+    return high - low if 0 < _MOST_STRETCH * (high - low) < whole else whole
 
 
 def finite_frames(frames: Array, name: str, dimensions: tuple[int, ...], layout: str) -> Array:
@@ -63,7 +74,8 @@ class BackgroundModel:
     frames : array
         Two or more, as (frames, height, width) or (frames, height, width, channels).
     least_width : float
-        The floor for widths. By default 1 for integers, and a 255th of the range for floats.
+        The floor for widths. By default 1 for integers, and for floats a 255th of the range, less
+        any far outliers.
     """
 
     def __init__(self, frames: Array, *, least_width: float | None = None) -> None:
@@ -83,8 +95,7 @@ class BackgroundModel:
             self._stored = self._channels_first(frames)
             self._is_8_bit = frames.dtype == np.uint8
             if least_width is None:
-                is_float = frames.dtype.kind == "f"
-                span = float(self._stored.max() - self._stored.min()) if is_float else 0
+                span = _span(self._stored) if frames.dtype.kind == "f" else 0
                 least_width = span / 255 or 1
             earlier = self._stored[:, :-1]
             later = self._stored[:, 1:]

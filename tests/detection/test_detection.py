@@ -41,6 +41,14 @@ def test_foreground_in_two_videos(device):
     assert (thresholds.shape, quality.shape) == ((10, 2), (10,))
 
 
+def test_a_no_data_pixel_does_not_widen_every_kernel(device):
+    frames = np.random.default_rng(0).normal(0.5, 0.05, (9, 8, 8))
+    clean = detection.BackgroundModel(frames[1:]).score(frames[0] + 0.3)
+    frames[:, 0, 0] = -9999
+    found = device.call(detection.BackgroundModel(device.put(frames[1:])).score, frames[0] + 0.3)
+    assert_allclose(found[1:], clean[1:])
+
+
 def walkers(seed, counts):
     """Frames of warm ellipses before a textured scene, and their boxes."""
     rng, (y, x) = np.random.default_rng(seed), np.indices((72, 128))
