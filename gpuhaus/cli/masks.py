@@ -1,17 +1,17 @@
 """`gpuhaus masks`."""
 
+import re
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, get_args
 
 import typer
 
 from gpuhaus.cli import mask_results, messages, options, stores
-from gpuhaus.distances.options import Convention
-from gpuhaus.distances.options import EmptyRule as Empty
+from gpuhaus.distances.options import BothEmpty, Convention, EmptyRule
 from gpuhaus.errors import InputError
 from gpuhaus.evaluation.cases import ANY_NAME, find_cases
 from gpuhaus.evaluation.data_set import score_cases
-from gpuhaus.evaluation.scoring import Settings
+from gpuhaus.evaluation.settings import Settings
 from gpuhaus.io import output
 from gpuhaus.jobs.cases import CaseRun
 
@@ -19,6 +19,33 @@ _Pattern = Annotated[
     str,
     typer.Option(help="Where the case is in these names, such as '{case}_mask'. * is any text."),
 ]
+
+
+def _labels(text: str) -> tuple[str, ...]:
+    """Commas part them; between plain numbers, so do spaces."""
+    labels = re.split(r"\s*,\s*|(?<=\d)\s+(?=\d[\d\s,]*$)", text.strip())
+    if not all(labels):
+        raise InputError(f"labels must be numbers or names with commas between, not {text!r}")
+    return tuple(labels)
+
+
+def _names(text: str) -> tuple[tuple[str, int], ...]:
+    pairs = [re.fullmatch(r"(.+?)\s*=\s*(-?[0-9]+)", each) for each in _labels(text)]
+    if not all(pairs):
+        raise InputError(f"--names must be as in liver=1,tumour=2, not {text!r}")
+    return tuple((pair[1], int(pair[2])) for pair in pairs if pair)
+
+
+def _empty(text: str) -> Any:
+    """A rule or a number. `Settings` refuses anything else."""
+    try:
+        return text if text in get_args(EmptyRule) else float(text)
+    except ValueError:
+        return text
+
+
+def _ignored(texts: list[str]) -> tuple[str, ...]:
+    return tuple(label for text in texts for label in _labels(text) if label.lower() != "none")
 
 
 def masks(
@@ -34,7 +61,24 @@ def masks(
     reference_pattern: _Pattern = ANY_NAME,
     labels: Annotated[
         str | None,
-        typer.Option(metavar="1,2,...", help="The labels to score. [default: all but 0]"),
+        typer.Option(
+            metavar="1,2,1+2", help="The labels and unions to score. [default: all but 0]"
+        ),
+    ] = None,
+    ignore: Annotated[
+        list[str] | None,
+        typer.Option(metavar="LABEL", help="The reference's void label, or none."),
+    ] = None,
+    names: Annotated[
+        str | None,
+        typer.Option(metavar="NAME=1,...", help="The number of each segment, or #rrggbb colour."),
+    ] = None,
+    foreground: Annotated[
+        str | None,
+        typer.Option(metavar="light|dark", help="The shapes' shade in pictures, or each side's."),
+    ] = None,
+    threshold: Annotated[
+        float | None, typer.Option(help="Cut probabilities and smoothed masks at this value.")
     ] = None,
     binary: Annotated[bool, typer.Option("--binary", help="Take all labels as one mask.")] = False,
     spacing: Annotated[
@@ -53,12 +97,37 @@ def masks(
             "--as-stored", help="Compare voxel for voxel, whatever the prediction's header says."
         ),
     ] = False,
-    percentile: Annotated[float, typer.Option(help="For hd_percentile.")] = 95,
-    tolerance: Annotated[float, typer.Option(help="For surface_dice, in the spacing's unit.")] = 1,
+    percentile: Annotated[
+        str, typer.Option(metavar="P[,...]", help="For hd_percentile; several add columns.")
+    ] = "95",
+    tolerance: Annotated[
+        str,
+        typer.Option(
+            metavar="T[,...]",
+            help="For surface_dice, in the spacing's unit; or one for each label.",
+        ),
+    ] = "1",
     convention: Annotated[
         Convention, typer.Option(help="Whose numbers to give.")
     ] = "metrics-reloaded",
-    empty: Annotated[Empty, typer.Option(help="The distances where one mask is empty.")] = "inf",
+    empty: Annotated[
+        str,
+        typer.Option(
+            metavar="inf|nan|diagonal|raise|D", help="The distances where one mask is empty."
+        ),
+    ] = "inf",
+    both_empty: Annotated[
+        BothEmpty, typer.Option(help="The scores of a label that neither mask has.")
+    ] = "nan",
+    directed: Annotated[
+        bool, typer.Option("--directed", help="Add each direction's distances.")
+    ] = False,
+    boundary_width: Annotated[
+        float | None, typer.Option(help="Add the IoU of rims this wide, in the spacing's unit.")
+    ] = None,
+    lesion_iou: Annotated[
+        float | None, typer.Option(help="Add lesion-wise scores; a match needs an IoU above this.")
+    ] = None,
     store: stores.StorePath = None,
     shard: stores.Shard = None,
     scheduler: stores.Scheduler = None,
@@ -70,20 +139,28 @@ def masks(
 ) -> None:
     """Score segmentations: Hausdorff and surface distances, surface Dice, Dice and IoU.
 
-    Reads NIfTI, NRRD, TIFF, PNG and .npy label maps, and writes a row for each case and label.
-    If a case fails, the others are still written, and the exit status is not 0.
+    Reads NIfTI, NRRD, MetaImage, TIFF, PNG and .npy label maps, and writes a row for each case and
+    label. If a case fails, the others are still written, and the exit status is not 0.
     """
     settings = Settings(
-        labels=tuple(dict.fromkeys(options.numbers(labels, int, "--labels"))) or None,
+        labels=None if labels is None else _labels(labels),
         binary=binary,
         spacing=options.numbers(spacing, float, "--spacing") or None,
         resample=resample,
         as_stored=as_stored,
-        percentile=percentile,
-        tolerance=tolerance,
+        percentile=options.numbers(percentile, float, "--percentile"),
+        tolerance=options.numbers(tolerance, float, "--tolerance"),
         convention=convention,
-        empty=empty,
+        empty=_empty(empty),
         per_component=per_component or components is not None,
+        both_empty=both_empty,
+        ignore=_ignored(ignore) if ignore else None,
+        foreground=tuple(foreground.split(",")) if foreground and "," in foreground else foreground,
+        threshold=threshold,
+        names=None if names is None else _names(names),
+        directed=directed,
+        boundary_width=boundary_width,
+        lesion_iou=lesion_iou,
     )
     stores.refuse_without_store(
         store, shard=shard, scheduler=scheduler, **{"per-component": per_component or None}
@@ -92,11 +169,11 @@ def masks(
         raise InputError("--pictures cannot be drawn from a store; run those cases without one")
     share = stores.shard_of(shard, [out, summary, components])
     cases = find_cases(predictions, references, (prediction_pattern, reference_pattern))
-    inputs = [file for case in cases for file in case.predictions + case.references]
+    inputs = [file for case in cases for file in case.files()]
     output.check_destinations(
         [out or output.STDOUT, summary, components], inputs, pictures or store
     )
-    with options.computing_on(device, threads), messages.progress("scoring") as progress:
+    with options.computing_on(device, threads, scheduler), messages.progress("scoring") as progress:
         if store is None:
             outcomes = score_cases(cases, settings, pictures=pictures, progress=progress)
         else:

@@ -9,7 +9,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from gpuhaus._backend.interface import Norm, Outline
-from gpuhaus._core import Array, Device, checks, namespace, to_host
+from gpuhaus._core import Array, Device, checks, to_host
+from gpuhaus._core.values import occupied_box
 from gpuhaus.distances._nearest.finders import TreeFinder
 from gpuhaus.distances.voxels import VoxelFrame
 from gpuhaus.errors import InputError
@@ -135,19 +136,6 @@ def numbered(
         return ((places + 1) * (known.take(places) == stack)).astype(dtype)
 
     return [renumbered(each) for each in stacks], values
-
-
-def occupied_box(image: Array, margin: int = 0) -> tuple[slice, ...]:
-    """The box round the non-zero voxels of an image that has some."""
-    box = [slice(None)] * image.ndim
-    # Each axis is read in what the ones before have left, and the outermost in memory is quickest.
-    for axis in sorted(range(image.ndim), key=lambda axis: -abs(image.strides[axis])):
-        others = tuple(each for each in range(image.ndim) if each != axis)
-        part = image[tuple(box)]
-        seen = part.max(axis=others) if image.dtype.kind == "u" else part.any(axis=others)
-        used = namespace(image).flatnonzero(seen)
-        box[axis] = slice(max(int(used[0]) - margin, 0), int(used[-1]) + 1 + margin)
-    return tuple(box)
 
 
 def by_component(

@@ -5,8 +5,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from gpuhaus._core import Array, accepts_dlpack
-from gpuhaus._core.checks import Spacing
+from gpuhaus._core import AnyArray, Array, ArrayLike, ScoreT, accepts_dlpack
+from gpuhaus._core.checks import Axes, Spacing
 from gpuhaus.distances.labels import Label, checked_labels, holding, members_of, numbered
 from gpuhaus.distances.options import (
     BothEmpty,
@@ -20,28 +20,27 @@ from gpuhaus.distances.pair import Pair, occupied
 from gpuhaus.distances.results import MaskMetrics
 from gpuhaus.errors import InputError
 
-Numbers: TypeAlias = float | Sequence[float] | np.ndarray
-Spacings: TypeAlias = Spacing | Sequence[Sequence[float]] | np.ndarray
+Numbers: TypeAlias = float | AnyArray
 
 
 @accepts_dlpack
 def mask_metrics(
-    prediction: Array,
-    reference: Array,
+    prediction: ArrayLike[ScoreT],
+    reference: ArrayLike[ScoreT],
     *,
-    spacing: Spacings = None,
+    spacing: Spacing = None,
     percentile: Numbers = 95,
     tolerance: Numbers = 1.0,
     convention: Convention = "metrics-reloaded",
     empty: Empty = "inf",
     both_empty: BothEmpty = "nan",
     ignore: int | Sequence[int] | None = None,
-    axes: Sequence[int] | None = None,
+    axes: Axes = None,
     per_component: bool = False,
     boundary_width: float | None = None,
     lesion_iou: float | None = None,
     surface_distances: bool = False,
-) -> MaskMetrics:
+) -> MaskMetrics[ScoreT]:
     """Boundary distances and overlaps between a predicted mask and its reference.
 
     Parameters
@@ -138,7 +137,7 @@ class _LabelMaps:
         numbers = [self._places[member] + 1 for member in members_of(label)]
         return (holding(image, numbers).view(np.uint8) for image in self._images)
 
-    def singles(self, labels: list[int] | None) -> dict[Label, MaskMetrics]:
+    def singles(self, labels: list[int] | None) -> dict[Label, MaskMetrics[Any]]:
         """Some labels, or all that either map has, from one pass."""
         pair = self._pair
         if isinstance(self._tolerances, dict):
@@ -157,7 +156,7 @@ class _LabelMaps:
             for label, metrics, title in zip(labels, results, titles, strict=True)
         }
 
-    def union(self, label: Label) -> MaskMetrics:
+    def union(self, label: Label) -> MaskMetrics[Any]:
         pair = self._pair
         masks = list(self._masks(label))
         tolerance = self._tolerance(label)
@@ -168,23 +167,23 @@ class _LabelMaps:
 
 @accepts_dlpack
 def label_metrics(
-    prediction: Array,
-    reference: Array,
+    prediction: ArrayLike[ScoreT],
+    reference: ArrayLike[ScoreT],
     labels: Iterable[int | Sequence[int]] | None = None,
     *,
-    spacing: Spacings = None,
+    spacing: Spacing = None,
     percentile: Numbers = 95,
     tolerance: Numbers | Mapping[Any, float] = 1.0,
     convention: Convention = "metrics-reloaded",
     empty: Empty = "inf",
     both_empty: BothEmpty = "nan",
     ignore: int | Sequence[int] | None = None,
-    axes: Sequence[int] | None = None,
+    axes: Axes = None,
     per_component: bool = False,
     boundary_width: float | None = None,
     lesion_iou: float | None = None,
     surface_distances: bool = False,
-) -> dict[Any, MaskMetrics]:
+) -> dict[Any, MaskMetrics[ScoreT]]:
     """Boundary distances and overlaps for each label of two label maps, from one pass over them.
 
     Parameters

@@ -1,6 +1,6 @@
 """A prediction and its reference, from the caller's arrays to their metrics."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -32,7 +32,7 @@ class Pair:
         prediction: Array,
         reference: Array,
         spacing: Any,
-        axes: Sequence[int] | None,
+        axes: Any,
         ignore: Any,
         options: Options,
         per_component: bool,
@@ -119,7 +119,9 @@ class Pair:
             columns["true_negatives"] -= to_host(voids)[:, None]
         return columns
 
-    def results(self, columns: Columns, chosen: list[int], titles: list[str]) -> list[MaskMetrics]:
+    def results(
+        self, columns: Columns, chosen: list[int], titles: list[str]
+    ) -> list[MaskMetrics[Any]]:
         """Some labels' metrics. A title says in a message which label is meant."""
         if self._options.empty == "raise":
             volumes = np.array([columns[f"{side}_volume"] for side in _SIDES])[..., chosen]
@@ -131,8 +133,8 @@ class Pair:
         return results_of(columns, chosen, self.layout.batch, self.device.home.xp)
 
     def with_components(
-        self, metrics: MaskMetrics, masks: Iterable[Array], tolerance: float, title: str = ""
-    ) -> MaskMetrics:
+        self, metrics: MaskMetrics[Any], masks: Iterable[Array], tolerance: float, title: str = ""
+    ) -> MaskMetrics[Any]:
         """The `masks` are read only if components are wanted."""
         if not self._per_component:
             return metrics

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gpuhaus._core import Array, Device, require_memory, to_host
-from gpuhaus.distances.labels import occupied_box
+from gpuhaus._core.values import occupied_box
 from gpuhaus.distances.options import Options
 from gpuhaus.distances.results import Columns
 from gpuhaus.distances.scoring import SPACING_SLACK, overlaps

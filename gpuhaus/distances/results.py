@@ -1,18 +1,18 @@
 """What the segmentation metrics return."""
 
 from collections import defaultdict
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, Generic, NamedTuple, TypeAlias
 
 import numpy as np
 
-from gpuhaus._core import Array
+from gpuhaus._core import ScoreT
 
 # On the host, each figure by its name, as (images, labels) or (images, labels, percentiles).
 # A field of a part is named as in "lesions.found". Raw distances are arrays of arrays.
 Columns: TypeAlias = dict[str, np.ndarray]
 
 
-class Directed(NamedTuple):
+class Directed(NamedTuple, Generic[ScoreT]):
     """The distances from the points of one surface to the other, in the unit of the spacing.
 
     Attributes
@@ -28,15 +28,15 @@ class Directed(NamedTuple):
         Under ``deepmind``, the area that each of those points stands for.
     """
 
-    hd: Array
-    hd_percentile: Array
-    asd: Array
-    within_tolerance: Array
+    hd: ScoreT
+    hd_percentile: ScoreT
+    asd: ScoreT
+    within_tolerance: ScoreT
     distances: Any = None
     areas: Any = None
 
 
-class Lesions(NamedTuple):
+class Lesions(NamedTuple, Generic[ScoreT]):
     """The connected components of two masks, matched one to one.
 
     Attributes
@@ -51,17 +51,17 @@ class Lesions(NamedTuple):
         `f1` times the mean IoU of the matched pairs.
     """
 
-    found: Array
-    missed: Array
-    invented: Array
-    precision: Array
-    recall: Array
-    f1: Array
-    dice: Array
-    panoptic_quality: Array
+    found: ScoreT
+    missed: ScoreT
+    invented: ScoreT
+    precision: ScoreT
+    recall: ScoreT
+    f1: ScoreT
+    dice: ScoreT
+    panoptic_quality: ScoreT
 
 
-class MaskMetrics(NamedTuple):
+class MaskMetrics(NamedTuple, Generic[ScoreT]):
     """The scores of a prediction. Each array has the batch's shape.
 
     Attributes
@@ -89,26 +89,26 @@ class MaskMetrics(NamedTuple):
         With `lesion_iou`, how the connected components match.
     """
 
-    hd: Array
-    hd_percentile: Array
-    assd: Array
-    masd: Array
-    surface_dice: Array
-    dice: Array
-    iou: Array
-    prediction_volume: Array
-    reference_volume: Array
-    components: dict[int, "MaskMetrics"] | None
-    precision: Array
-    recall: Array
-    true_positives: Array
-    false_positives: Array
-    false_negatives: Array
-    true_negatives: Array
-    to_reference: Directed
-    to_prediction: Directed
-    boundary_iou: Array | None = None
-    lesions: Lesions | None = None
+    hd: ScoreT
+    hd_percentile: ScoreT
+    assd: ScoreT
+    masd: ScoreT
+    surface_dice: ScoreT
+    dice: ScoreT
+    iou: ScoreT
+    prediction_volume: ScoreT
+    reference_volume: ScoreT
+    components: dict[int, "MaskMetrics[ScoreT]"] | None
+    precision: ScoreT
+    recall: ScoreT
+    true_positives: ScoreT
+    false_positives: ScoreT
+    false_negatives: ScoreT
+    true_negatives: ScoreT
+    to_reference: Directed[ScoreT]
+    to_prediction: Directed[ScoreT]
+    boundary_iou: ScoreT | None = None
+    lesions: Lesions[ScoreT] | None = None
 
 
 SCORES = MaskMetrics._fields[:7]
@@ -139,7 +139,7 @@ def _by_label(columns: Columns, chosen: list[int], batch: tuple[int, ...], xp: A
 
 def results_of(
     columns: Columns, chosen: list[int], batch: tuple[int, ...], xp: Any
-) -> list[MaskMetrics]:
+) -> list[MaskMetrics[Any]]:
     """The metrics of some of the columns' labels, as arrays of `xp`."""
     parts: dict[str, dict[str, Any]] = defaultdict(dict)
     for name, values in _by_label(columns, chosen, batch, xp).items():
@@ -147,7 +147,7 @@ def results_of(
         parts[part][field] = values
     whole = parts.pop("")
 
-    def one(index: int) -> MaskMetrics:
+    def one(index: int) -> MaskMetrics[Any]:
         fields = {name: values[index] for name, values in whole.items()}
         for part, own in parts.items():
             fields[part] = _PARTS[part](**{name: values[index] for name, values in own.items()})

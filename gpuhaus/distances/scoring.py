@@ -124,7 +124,7 @@ class _Surfaces:
     def columns(self, backend: Backend, miss: float) -> Columns:
         options = self._options
         sizes = self._sets.sizes.reshape(2, -1)
-        present = sizes.any(axis=0)
+        present = sizes[0] + sizes[1] > 0
         count = len(options.shares)
         # Each has the undirected value, and then those of the two directions.
         distances = np.empty((3, len(present), 2 + count))

@@ -7,11 +7,14 @@ from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
+from gpuhaus._core.progress import log
 from gpuhaus.errors import InputError
 from gpuhaus.io.pictures import by_number, files_under
-from gpuhaus.io.volumes import SUFFIXES, suffix_of
+from gpuhaus.io.volumes import SUFFIXES, data_files, suffix_of
 
 ANY_NAME = "{case}"
+
+_MOST_NAMED = 8
 
 
 class Case(NamedTuple):
@@ -21,12 +24,18 @@ class Case(NamedTuple):
     predictions: list[Path]
     references: list[Path]
 
+    def files(self) -> list[Path]:
+        """Every file that the case's numbers depend on, with detached voxels last."""
+        headers = self.predictions + self.references
+        return headers + [each for path in headers for each in data_files(path)]
+
 
 def _stem(name: str) -> str:
     return name[: len(name) - len(suffix_of(name))]
 
 
-def _by_case(folder: Path, pattern: str) -> dict[str, list[Path]]:
+def _by_case(folder: Path, pattern: str) -> tuple[dict[str, list[Path]], list[Path]]:
+    """The files of each case, and all of the folder's files."""
     if pattern.count(ANY_NAME) != 1:
         raise InputError(
             f"a pattern needs {ANY_NAME} once, as in '{ANY_NAME}_mask', not {pattern!r}"
@@ -35,10 +44,12 @@ def _by_case(folder: Path, pattern: str) -> dict[str, list[Path]]:
         re.escape(part).replace(r"\*", ".*") for part in _stem(pattern).split(ANY_NAME)
     )
     expression = re.compile(f"{before}(.+?){after}", re.DOTALL)
-    files = sorted(path for path in files_under(folder) if suffix_of(path.name))
+    everything = sorted(files_under(folder))
+    files = [path for path in everything if suffix_of(path.name)]
     cases = defaultdict(list)
     if not files:
-        raise InputError(f"{folder} holds no masks ({' '.join(SUFFIXES)})")
+        only = f", only {_listing(everything, folder)}" if everything else ""
+        raise InputError(f"{folder} holds no masks ({' '.join(SUFFIXES)}){only}")
     for path in files:
         found = expression.fullmatch(_stem(path.relative_to(folder).as_posix()))
         if found and suffix_of(pattern) in ("", suffix_of(path.name)):
@@ -47,7 +58,38 @@ def _by_case(folder: Path, pattern: str) -> dict[str, list[Path]]:
         raise InputError(
             f"no file in {folder} fits {pattern!r}; one is {files[0].relative_to(folder)}"
         )
-    return cases
+    return cases, everything
+
+
+def _listing(files: list[Path], folder: Path) -> str:
+    """The first few of each kind, so that many of one kind do not hide another."""
+    kinds = defaultdict(list)
+    for path in files:
+        kinds[suffix_of(path.name) or path.suffix.lower()].append(str(path.relative_to(folder)))
+    parts = []
+    for names in kinds.values():
+        more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
+        parts.append(", ".join(names[:_MOST_NAMED]) + more)
+    return "; ".join(parts)
+
+
+def _name_the_rest(cases: list[Case], listed: dict[Path, list[Path]]) -> None:
+    """Log each folder's files that are in no case."""
+    masks = [path for case in cases for path in case.predictions + case.references]
+    used = {os.path.normpath(path) for path in masks}
+    for folder, files in listed.items():
+        rest = [path for path in files if os.path.normpath(path) not in used]
+        if misfits := [path for path in rest if suffix_of(path.name)]:
+            log.info(
+                f"not scored in {folder}, not fitting the pattern: {_listing(misfits, folder)}"
+            )
+        if others := [path for path in rest if not suffix_of(path.name)]:
+            voxels = {os.path.normpath(each) for path in files for each in data_files(path)}
+            others = [path for path in others if os.path.normpath(path) not in voxels]
+        if others:
+            log.info(
+                f"not scored in {folder}, not in a format for masks: {_listing(others, folder)}"
+            )
 
 
 def _likely_pattern(names: list[str]) -> str:
@@ -62,7 +104,34 @@ def find_cases(
     references: str | os.PathLike[str],
     patterns: tuple[str, str] = (ANY_NAME, ANY_NAME),
 ) -> list[Case]:
-    """Two files are one case. In two folders, a case is what each pattern's `{case}` stands for."""
+    """Pair the files of predictions and references. Files that are in no case are logged.
+
+    Parameters
+    ----------
+    predictions, references : path
+        Two files, which are one case, or two folders.
+    patterns : two str, default ("{case}", "{case}")
+        Where the case's name is in each side's paths below its folder. ``*`` is any text.
+
+    Returns
+    -------
+    list of Case
+        In order of name. A case that lacks a file is listed too, and fails when it is scored.
+
+    Raises
+    ------
+    InputError
+        If a path does not exist, a folder has no masks, or no names agree.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     for name in ("7_pred.png", "7_true.png"):
+    ...         Path(folder, name).touch()
+    ...     [case.name for case in find_cases(folder, folder, ("{case}_pred", "{case}_true"))]
+    ['7']
+    """
     predictions, references = Path(predictions), Path(references)
     for path in (predictions, references):
         if not path.exists():
@@ -75,7 +144,9 @@ def find_cases(
                 "patterns pair the files of two folders, and have no use with two files"
             )
         return [Case(_stem(references.name), [predictions], [references])]
-    predicted, actual = _by_case(predictions, patterns[0]), _by_case(references, patterns[1])
+    listed = {}
+    predicted, listed[predictions] = _by_case(predictions, patterns[0])
+    actual, listed[references] = _by_case(references, patterns[1])
     if predicted.keys().isdisjoint(actual):
         guesses = [_likely_pattern(list(each)) for each in (predicted, actual)]
         if patterns != (ANY_NAME, ANY_NAME) or guesses[0] == guesses[1]:
@@ -86,4 +157,6 @@ def find_cases(
             f"{shlex.quote(guesses[0])} --reference-pattern {shlex.quote(guesses[1])}"
         )
     names = sorted(predicted.keys() | actual.keys(), key=lambda name: (by_number(name), name))
-    return [Case(name, predicted.get(name, []), actual.get(name, [])) for name in names]
+    cases = [Case(name, predicted.get(name, []), actual.get(name, [])) for name in names]
+    _name_the_rest(cases, listed)
+    return cases

@@ -6,12 +6,12 @@ import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-import numpy as np
-
 from gpuhaus._backend.threads import for_each
 from gpuhaus._core.progress import Counter, Progress, log
 from gpuhaus.evaluation.cases import Case
-from gpuhaus.evaluation.scoring import Inspector, Outcome, Settings, logged, score_case
+from gpuhaus.evaluation.outcomes import Outcome, logged, settled
+from gpuhaus.evaluation.scoring import Inspector, Overlay, score_case
+from gpuhaus.evaluation.settings import Settings
 from gpuhaus.io import output
 
 
@@ -24,11 +24,9 @@ def _drawing_into(folder: Path | None) -> Iterator[Inspector | None]:
 
     drawing = threading.Lock()  # Matplotlib's threads would share its fonts
 
-    def draw(outcome: Outcome, prediction: np.ndarray, reference: np.ndarray) -> None:
+    def draw(outcome: Outcome, overlay: Overlay) -> None:
         with drawing:
-            if figure := error_figure(
-                outcome, prediction, reference, output.printable(outcome.name)
-            ):
+            if figure := error_figure(outcome, overlay, output.printable(outcome.name)):
                 path = draft / f"{outcome.name.lstrip('./')}.png"
                 path.parent.mkdir(parents=True, exist_ok=True)
                 figure.savefig(path)
@@ -45,7 +43,34 @@ def score_cases(
     pictures: str | os.PathLike[str] | None = None,
     progress: Progress | None = None,
 ) -> list[Outcome]:
-    """The outcome of each of `find_cases`, in parallel. `pictures` is a new folder for figures."""
+    """Score every case of a data set, in parallel.
+
+    Parameters
+    ----------
+    cases : list of Case
+        From `find_cases`.
+    settings : Settings, optional
+        By default, those of ``gpuhaus masks``.
+    pictures : path, optional
+        A new folder, for a figure of each case's errors.
+    progress : callable, optional
+        Called with (cases done, cases in all).
+
+    Returns
+    -------
+    list
+        Each case's outcome, for `write_tables`. One that could not be scored has an ``error``.
+
+    Raises
+    ------
+    InputError
+        If `pictures` cannot be made.
+
+    Examples
+    --------
+    >>> score_cases([Case("a", [], [Path("a.png")])])[0].error
+    'it has no prediction'
+    """
     outcomes: dict[int, Outcome] = {}
     counter = Counter(progress, len(cases))
 
@@ -55,4 +80,4 @@ def score_cases(
 
     with _drawing_into(Path(pictures) if pictures else None) as draw:
         for_each(score, range(len(cases)))
-    return [outcomes[index] for index in range(len(cases))]
+    return settled([outcomes[index] for index in range(len(cases))])

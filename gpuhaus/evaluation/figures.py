@@ -6,15 +6,19 @@ import numpy as np
 
 from gpuhaus import plot
 from gpuhaus.distances import hausdorff_distance
-from gpuhaus.evaluation.scoring import Outcome
+from gpuhaus.distances.results import SCORES
+from gpuhaus.evaluation.outcomes import NUMBERS, Outcome
+from gpuhaus.evaluation.scoring import Overlay
+from gpuhaus.io.output import printable
 
 _MOST_PANELS = 6
 
 
 def _panel(
-    prediction: np.ndarray, reference: np.ndarray, spacing: list[float], title: str
+    masks: list[np.ndarray], corner: np.ndarray, spacing: list[float], title: str
 ) -> plot.ErrorPanel:
     """The slice through the worst point, across the axis of the thickest voxels."""
+    prediction, reference = masks
     worst = hausdorff_distance(
         prediction, reference, over="boundary", spacing=spacing, witness=True
     )
@@ -37,20 +41,21 @@ def _panel(
         reference.take(index, axis),
         [spacing[each] for each in shown],
         ends[:, shown],
-        f"{title}\nslice {index} of axis {axis}",
+        f"{title}\nslice {index + corner[axis]} of axis {axis}",
     )
 
 
-def error_figure(
-    outcome: Outcome, prediction: np.ndarray, reference: np.ndarray, title: str
-) -> Any:
+def error_figure(outcome: Outcome, overlay: Overlay, title: str) -> Any:
     """A panel for each of the labels with the largest Hausdorff distances, or None for no label."""
-    present = [row for row in outcome.rows if not row[1] and any(row[-2:])]
-    worst = sorted(present, key=lambda row: (row[2] == row[2], -row[2]))[:_MOST_PANELS]  # NaN first
-    panels = [
-        _panel(
-            prediction == label, reference == label, outcome.spacing, f"label {label}: HD {hd:.4g}"
-        )
-        for label, _, hd, *_ in worst
-    ]
+    distances = {
+        label: numbers[0]
+        for label, component, *numbers in outcome.rows
+        if not component and any(numbers[len(SCORES) : len(NUMBERS)])
+    }
+    worst = sorted(distances, key=lambda label: -np.nan_to_num(distances[label], nan=np.inf))
+    panels = []
+    for label in worst[:_MOST_PANELS]:
+        name = printable(str(label)).replace("$", r"\$")  # or Matplotlib would set it as a formula
+        heading = f"label {name}: HD {distances[label]:.4g}"
+        panels.append(_panel(overlay.masks(label), overlay.corner, outcome.spacing, heading))
     return plot.segmentation_errors(panels, title) if panels else None

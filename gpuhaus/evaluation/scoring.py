@@ -1,136 +1,164 @@
 """One case, from its two files to its numbers."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+import functools
+import operator
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from gpuhaus._core import checks
-from gpuhaus._core.progress import log
-from gpuhaus.distances import label_metrics
-from gpuhaus.distances.options import Convention, Options
-from gpuhaus.distances.options import EmptyRule as Empty
+from gpuhaus._core.axes import layout_of
+from gpuhaus.distances import label_metrics, mask_metrics
+from gpuhaus.distances.labels import holding
 from gpuhaus.distances.results import MaskMetrics
+from gpuhaus.distances.voxels import VoxelFrame
 from gpuhaus.errors import InputError
 from gpuhaus.evaluation import grids
 from gpuhaus.evaluation.cases import Case
-from gpuhaus.io.volumes import read_volume
+from gpuhaus.evaluation.columns import columns_of, number_at
+from gpuhaus.evaluation.numbering import Paired
+from gpuhaus.evaluation.outcomes import Findings, Outcome
+from gpuhaus.evaluation.pairing import paired
+from gpuhaus.evaluation.settings import Key, Settings
+from gpuhaus.evaluation.sides import read_side
+from gpuhaus.io.volumes import Volume
 
-NUMBERS = MaskMetrics._fields[:9]
-_WHITES = (255, 65535)
-_LEAST_WHITE = 200
-_MOST_GREY_LABELS = 16
-
-
-@dataclass(frozen=True)
-class Settings:
-    """The options of `gpuhaus masks` that decide its numbers."""
-
-    labels: tuple[int, ...] | None = None
-    binary: bool = False
-    spacing: tuple[float, ...] | None = None
-    resample: bool = False
-    as_stored: bool = False
-    percentile: float = 95
-    tolerance: float = 1
-    convention: Convention = "metrics-reloaded"
-    empty: Empty = "inf"
-    per_component: bool = False
-
-    def __post_init__(self) -> None:
-        Options(self.percentile, self.convention, self.empty, "perfect")
-        if self.spacing:
-            checks.spacings(self.spacing, len(self.spacing))
-        if self.resample and self.as_stored:
-            raise InputError("give --resample or --as-stored, not both")
-        if self.binary and self.labels:
-            raise InputError("--binary makes one label of all, so --labels has no use with it")
+_SIDES = "prediction", "reference"
 
 
-@dataclass
-class Outcome:
-    """A case's result, in types that JSON keeps."""
+class Overlay(NamedTuple):
+    """A case's labels on one grid."""
 
-    name: str
-    error: str = ""
-    note: str = ""
-    spacing: list[float] = field(default_factory=list)
-    unit: str = ""
-    is_binary: bool = False  # both files hold at most 0 and one value that may stand for true
-    rows: list[list[Any]] = field(default_factory=list)  # label, component or 0, then `NUMBERS`
+    maps: Paired
+    corner: np.ndarray  # the reference's indices of the first voxel
+
+    def _holding(self, side: int, numbers: Any) -> np.ndarray:
+        layers = self.maps.layers[side]
+        return functools.reduce(operator.or_, (holding(layer, numbers) for layer in layers))
+
+    def void(self) -> np.ndarray:
+        return self._holding(1, self.maps.ignored)
+
+    def masks(self, label: Key) -> list[np.ndarray]:
+        """The prediction's and the reference's."""
+        masks = [self._holding(side, self.maps.labels[label]) for side in (0, 1)]
+        return [mask & ~self.void() for mask in masks] if self.maps.ignored else masks
 
 
-# Called with a sound outcome, and the prediction's and the reference's labels.
-Inspector: TypeAlias = Callable[[Outcome, np.ndarray, np.ndarray], None]
+Inspector: TypeAlias = Callable[[Outcome, Overlay], None]  # called with each sound outcome
 
 
-def _comparable(maps: list[np.ndarray], settings: Settings) -> tuple[list[np.ndarray], bool]:
-    """The maps, and whether they are binary. Then a 0/255 picture can meet a 0/1 array."""
-    tops = [int(each.max()) for each in maps]
-    if max(tops) >= _LEAST_WHITE and not set(settings.labels or ()) - {1}:
-        values = [np.unique(each[each != 0]).tolist() for each in maps]
-        for side, top, own in zip(("prediction", "reference"), tops, values, strict=True):
-            # Instances are numbered without gaps; a resized mask's edge has scattered greys.
-            is_grey = len(own) > _MOST_GREY_LABELS and (own[-2] > len(own) or len(own) == 255)
-            if is_grey and (_LEAST_WHITE <= top <= 255 or top in _WHITES):
+def _spacing(
+    prediction: Volume, reference: Volume, is_reversed: bool, settings: Settings
+) -> tuple[tuple[float, ...], str]:
+    axes = reference.labels.ndim
+    if settings.spacing:
+        given = settings.spacing[0] if len(settings.spacing) == 1 else settings.spacing
+        return checks.spacings(given, axes, "--spacing"), "as given"
+    if is_reversed and prediction.spacing:
+        prediction = prediction._replace(spacing=prediction.spacing[::-1], affine=None)
+    source = reference if reference.spacing else prediction
+    for volume in [source] if settings.as_stored else [source, prediction]:
+        if fault := grids.header_faults(volume):
+            raise InputError(f"a header cannot be trusted: {fault}; mend it, or give --spacing")
+    return (*(source.spacing or ()), 1.0, 1.0, 1.0)[:axes], source.unit
+
+
+def _metrics(
+    overlay: Overlay, settings: Settings, spacing: tuple[float, ...], diagonal: float
+) -> Iterator[tuple[Key, MaskMetrics[Any]]]:
+    options: dict[str, Any] = {
+        "spacing": spacing,
+        "percentile": settings.percentile,
+        "convention": settings.convention,
+        "empty": settings.options().distance_of_a_miss(diagonal),
+        "both_empty": settings.both_empty,
+        "per_component": settings.per_component,
+        "boundary_width": settings.boundary_width,
+        "lesion_iou": settings.lesion_iou,
+    }
+    (predicted, actual), labels, ignored, _ = overlay.maps
+    tolerances = {}
+    for label in labels:
+        if (tolerance := settings.tolerance_of(label)) is None:
+            raise InputError(f"--tolerance has no value for label {label}; list the --labels too")
+        tolerances[label] = tolerance
+    numbers = {label: own[0] if len(own) == 1 else own for label, own in labels.items()}
+    if len(predicted) > 1 or len(actual) > 1 or len(set(numbers.values())) < len(numbers):
+        for label, tolerance in tolerances.items():
+            yield label, mask_metrics(*overlay.masks(label), tolerance=tolerance, **options)
+    elif labels:
+        options["tolerance"] = list(tolerances.values())
+        found = label_metrics(predicted[0], actual[0], numbers.values(), ignore=ignored, **options)
+        yield from zip(labels, found.values(), strict=True)
+
+
+def _refuse_empty_masks(rows: list[list[Any]], columns: list[str]) -> None:
+    if not rows:
+        raise InputError("both maps are empty, and empty is 'raise'")
+    for label, component, *numbers in rows:
+        for side in _SIDES:
+            if not numbers[columns.index(f"{side}_volume")]:
+                near = f" near component {component}" if component else ""
                 raise InputError(
-                    f"the {side} has {len(own)} grey levels, as probabilities or a smoothed "
-                    "mask have; threshold it, or name its --labels"
+                    f"the {side} is empty{near} for label {label}, and empty is 'raise'"
                 )
-        if not settings.binary and all(
-            len(own) < 2 and set(own) <= {1, *_WHITES} for own in values
-        ):
-            label = np.uint16(1 if settings.labels else tops[1] or tops[0])
-            return [(each != 0) * label for each in maps], True
-    if settings.binary:
-        return [each != 0 for each in maps], True
-    return maps, max(tops) <= 1 and min(each.min() for each in maps) >= 0 and not settings.labels
 
 
 def _score(case: Case, settings: Settings, inspect: Inspector | None) -> Outcome:
-    for side, files in (("prediction", case.predictions), ("reference", case.references)):
-        if len(files) != 1:
-            listed = " and ".join(file.name for file in files)
-            raise InputError(f"it has several {side}s: {listed}" if files else f"it has no {side}")
-    prediction, reference = read_volume(case.predictions[0]), read_volume(case.references[0])
-    moved, note = grids.on_reference_grid(
-        prediction, reference, settings.resample, settings.as_stored
-    )
-    if note == "axes reversed" and prediction.spacing:
-        prediction = prediction._replace(spacing=prediction.spacing[::-1], affine=None)
-    source, axes = reference if reference.spacing else prediction, moved.ndim
-    if settings.spacing:
-        given = settings.spacing[0] if len(settings.spacing) == 1 else settings.spacing
-        spacing, unit = checks.spacings(given, axes, "--spacing"), "as given"
-    elif fault := grids.header_faults(source) or (
-        "" if settings.as_stored else grids.header_faults(prediction)
-    ):
-        raise InputError(f"a header cannot be trusted: {fault}; mend it, or give --spacing")
-    else:
-        spacing, unit = (*(source.spacing or ()), 1.0, 1.0, 1.0)[:axes], source.unit
-
-    maps, is_binary = _comparable([moved, reference.labels], settings)
-    metrics = label_metrics(
-        maps[0],
-        maps[1],
-        settings.labels,
-        spacing=spacing,
-        percentile=settings.percentile,
-        tolerance=settings.tolerance,
-        convention=settings.convention,
-        empty=settings.empty,
-        both_empty="perfect",
-        per_component=settings.per_component,
-    )
-    rows = [
-        [label, number, *(float(getattr(each, name)) for name in NUMBERS)]
-        for label, whole in metrics.items()
-        for number, each in ({0: whole} | (whole.components or {})).items()
+    files = case.predictions, case.references
+    for side, own in zip(_SIDES, files, strict=True):
+        if len(own) != 1:
+            listed = " and ".join(file.name for file in own)
+            raise InputError(f"it has several {side}s: {listed}" if own else f"it has no {side}")
+    sides = [
+        read_side(name, own[0], shade, settings)
+        for name, own, shade in zip(_SIDES, files, settings.shades, strict=True)
     ]
-    outcome = Outcome(case.name, "", note, list(spacing), unit, is_binary, rows)
+    found = Findings()
+    maps = paired(sides, settings, found)
+    predictions, references = (
+        [side.volume._replace(labels=layer, is_layered=False) for layer in layers]
+        for side, layers in zip(sides, maps.layers, strict=True)
+    )
+    parts = [
+        grids.on_reference_lattice(each, references[0], settings.resample, settings.as_stored)
+        for each in predictions
+    ]
+    notes = parts[0].notes
+    spacing, unit = _spacing(predictions[0], references[0], grids.AXES_REVERSED in notes, settings)
+    parts += [grids.Placed.at_the_origin(each.labels) for each in references]
+    whole = layout_of((grids.union_shape(parts),), None, (2, 3))
+    # A picture shows the whole slice, and the label 0 fills it.
+    parts = grids.overlaid(parts, crop=inspect is None and 0 not in settings.asked)
+    layers = [each.labels for each in parts]
+    maps = maps._replace(layers=[layers[: len(predictions)], layers[len(predictions) :]])
+    overlay = Overlay(maps, parts[0].corner)
+
+    columns = columns_of(settings)
+    diagonal = VoxelFrame(whole, None, spacing).diagonal
+    rows = [
+        [label, number, *(number_at(each, path) for path in columns.values())]
+        for label, metrics in _metrics(overlay, settings, spacing, diagonal)
+        for number, each in ({0: metrics} | (metrics.components or {})).items()
+    ]
+    if settings.empty == "raise":
+        _refuse_empty_masks(rows, list(columns))
+    outcome = Outcome(
+        case.name,
+        note="; ".join([*notes, *found.notes]),
+        spacing=list(spacing),
+        unit=unit,
+        is_binary=maps.is_binary,
+        rows=rows,
+        columns=list(columns),
+        doubts=found.doubts,
+        evidence=found.evidence,
+        numbering=found.numbering,
+    )
     if inspect is not None:
-        inspect(outcome, *maps)
+        inspect(outcome, overlay)
     return outcome
 
 
@@ -140,10 +168,3 @@ def score_case(case: Case, settings: Settings, inspect: Inspector | None = None)
         return _score(case, settings, inspect)
     except (InputError, MemoryError) as error:
         return Outcome(case.name, error=str(error) or "out of memory")
-
-
-def logged(outcome: Outcome) -> Outcome:
-    """Say at once that a case has failed, since the others may take long."""
-    if outcome.error:
-        log.info(f"error: case {outcome.name}: {outcome.error}")
-    return outcome

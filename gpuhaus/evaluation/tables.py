@@ -1,5 +1,7 @@
-"""The outcomes of all cases as tables. No empty or failed case is left out."""
+"""The outcomes of all cases as tables. No missed, invented or failed case is left out."""
 
+import itertools
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -7,76 +9,178 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from gpuhaus._core.progress import log
 from gpuhaus.distances.results import SCORES
-from gpuhaus.evaluation.scoring import NUMBERS, Outcome, Settings
+from gpuhaus.evaluation.columns import AMOUNTS, COUNTS, columns_of, is_distance
+from gpuhaus.evaluation.outcomes import NUMBERS, Outcome
+from gpuhaus.evaluation.settings import Key, Settings, folded
 from gpuhaus.io.output import Destination, as_text, write_table
 
 Row: TypeAlias = dict[str, Any]
 
-_STATUSES = ("ok", "prediction_empty", "reference_empty", "both_empty", "failed")
-_OF_TWO_EMPTY_MASKS = [0.0] * 4 + [1.0] * 3 + [0.0] * 2
+STATUSES = ("ok", "prediction_empty", "reference_empty", "both_empty", "failed")
+_FEW_LABELS = 16  # up to this many, every case has a row for every label
 
 
-def _row(outcome: Outcome, settings: Settings, keys: Row, numbers: Sequence[float]) -> Row:
-    empties = 4 if outcome.error else (not numbers[-2]) + 2 * (not numbers[-1])
-    return {
-        "case": as_text(outcome.name),
-        **keys,
-        **dict(zip(NUMBERS, [""] * len(NUMBERS) if outcome.error else numbers, strict=True)),
-        "status": _STATUSES[empties],
-        "convention": settings.convention,
-        "percentile": settings.percentile,
-        "tolerance": settings.tolerance,
-        "empty": settings.empty,
-        "spacing": " x ".join(f"{each:.7g}" for each in outcome.spacing),
-        "unit": as_text(outcome.unit),
-        "note": outcome.error or outcome.note,
-    }
-
-
-def with_plain_labels(outcomes: Sequence[Outcome]) -> Sequence[Outcome]:
-    """Where every case is binary, its one label is 1, whatever value stood for it."""
-    if not all(each.is_binary or each.error for each in outcomes):
+def _with_plain_labels(outcomes: Sequence[Outcome]) -> Sequence[Outcome]:
+    """Where every case is binary, and in one colour if any, its one label is 1."""
+    colours = {row[0] for each in outcomes for row in each.rows if isinstance(row[0], str)}
+    if len(colours) > 1 or not all(each.is_binary or each.error for each in outcomes):
         return outcomes
     return [replace(each, rows=[[1, *row[1:]] for row in each.rows]) for each in outcomes]
 
 
-def case_rows(outcomes: Sequence[Outcome], settings: Settings) -> Iterator[Row]:
-    """A row for each case and each label that any case has."""
-    labels = settings.labels or sorted({row[0] for each in outcomes for row in each.rows}) or [1]
-    for outcome in outcomes:
-        found = {label: numbers for label, component, *numbers in outcome.rows if not component}
-        for label in labels:
-            yield _row(outcome, settings, {"label": label}, found.get(label, _OF_TWO_EMPTY_MASKS))
+def _with_overlaps(numbers: Row) -> Row:
+    """A store of format 1 lacks precision and recall, which follow from Dice and the volumes."""
+    if "precision" not in numbers:
+        predicted, actual = (numbers[name] for name in NUMBERS[-2:])
+        shared = numbers["dice"] * (predicted + actual) / 2
+        numbers["precision"] = shared / predicted if predicted else 0.0
+        numbers["recall"] = shared / actual if actual else 0.0
+    return numbers
 
 
-def component_rows(outcomes: Sequence[Outcome], settings: Settings) -> Iterator[Row]:
-    """A row for each connected component of each reference."""
-    for outcome in outcomes:
-        for label, component, *numbers in outcome.rows:
-            if component:
-                yield _row(outcome, settings, {"label": label, "component": component}, numbers)
+def _means_and_medians(values: np.ndarray) -> tuple[list[float], list[float]]:
+    """Of each column's numbers, passing over NaN."""
+    counts = np.count_nonzero(~np.isnan(values), axis=0)
+    rising = np.sort(np.vstack([values, np.full(len(counts), np.nan)]), axis=0)
+    low, high = rising[[np.maximum(counts - 1, 0) // 2, counts // 2], np.arange(len(counts))]
+    means = np.nansum(values, axis=0) / np.where(counts, counts, np.nan)
+    return means.tolist(), (low / 2 + high / 2).tolist()
 
 
-def summary_rows(rows: Sequence[Row]) -> Iterator[Row]:
-    """For each label, the cases of each status, and figures over all that did not fail."""
-    by_label = defaultdict(list)
-    for row in rows:
-        by_label[row["label"]].append(row)
-    for label, own in by_label.items():
-        counts = Counter(row["status"] for row in own)
-        scored = [row for row in own if row["status"] != "failed"]
-        values = {name: np.array([row[name] for row in scored] or [np.nan]) for name in NUMBERS}
-        volumes = values["prediction_volume"] + values["reference_volume"]
-        pooled = np.average(values["dice"], weights=volumes if volumes.any() else None)
-        yield {
-            "label": label,
-            "cases": len(own),
-            **{status: counts[status] for status in _STATUSES},
-            "aggregated_dice": float(pooled),
-            **{f"mean_{name}": float(np.mean(values[name])) for name in SCORES},
-            **{f"median_{name}": float(np.median(values[name])) for name in SCORES},
+class _Tables:
+    def __init__(self, outcomes: Sequence[Outcome], settings: Settings) -> None:
+        self._outcomes = _with_plain_labels(outcomes)
+        self._settings = settings
+        self._columns = list(columns_of(settings))
+        self._scores = [name for name in self._columns if name not in AMOUNTS]
+        options = settings.options()
+        self._of_nothing: Row = dict.fromkeys(self._columns, options.overlap_of_nothing)
+        for name in self._columns:
+            if name in AMOUNTS:
+                self._of_nothing[name] = 0 if name in COUNTS else 0.0
+            elif is_distance(name):
+                self._of_nothing[name] = options.distance_of_nothing
+        # A name is spelt as in the first case that has it.
+        spellings = {folded(row[0]): row[0] for each in self._outcomes[::-1] for row in each.rows}
+        found = sorted(spellings.values(), key=lambda key: (isinstance(key, str), key))
+        self._labels: Sequence[Key] = settings.labels or found or [1]
+        self._places = {folded(label): place for place, label in enumerate(self._labels)}
+        self._present = [
+            {self._places[folded(label)]: own for label, part, own in self._parts(each) if not part}
+            for each in self._outcomes
+        ]
+
+    def _parts(self, outcome: Outcome) -> Iterator[tuple[Key, int, Row]]:
+        """The label, component and numbers of each row in which either mask has anything."""
+        for label, component, *values in outcome.rows:
+            numbers = dict(zip(outcome.columns, values, strict=True))
+            if any(numbers[name] for name in NUMBERS[-2:]):
+                yield label, component, _with_overlaps(numbers)
+
+    def _row(self, outcome: Outcome, label: Key, numbers: Row, **component: int) -> Row:
+        settings = self._settings
+        cells = [(name, numbers.get(name, "")) for name in self._columns]
+        return {
+            "case": as_text(outcome.name),
+            "label": _label_cell(label),
+            **component,
+            **dict(cells[: len(NUMBERS)]),
+            "status": _status(numbers),
+            "convention": settings.convention,
+            "percentile": np.ravel(settings.percentile)[0].item(),
+            "tolerance": settings.tolerance_of(label),
+            "empty": settings.empty,
+            "spacing": " x ".join(f"{each:.7g}" for each in outcome.spacing),
+            "unit": as_text(outcome.unit),
+            "note": outcome.error or outcome.note,
+            **dict(cells[len(NUMBERS) :]),
         }
+
+    def case_columns(self, **component: int) -> list[str]:
+        return list(self._row(Outcome(""), 1, {}, **component))
+
+    def case_rows(self) -> Iterator[Row]:
+        """A row for each case and label; but where most would be of nothing, only the others."""
+        sound = sum(not each.error for each in self._outcomes)
+        absent = sound * len(self._labels) - sum(map(len, self._present))
+        is_sparse = len(self._labels) > _FEW_LABELS and 2 * absent >= sound * len(self._labels)
+        is_sparse &= not self._settings.labels
+        if is_sparse:
+            log.info(f"left out {absent:,} rows for labels that neither mask of a case has")
+        for outcome, present in zip(self._outcomes, self._present, strict=True):
+            missing = {} if outcome.error else self._of_nothing
+            if is_sparse and not present:
+                yield self._row(outcome, "", missing)
+            for place in sorted(present) if is_sparse else range(len(self._labels)):
+                yield self._row(outcome, self._labels[place], present.get(place, missing))
+
+    def component_rows(self) -> Iterator[Row]:
+        """A row for each connected component of each reference."""
+        for outcome in self._outcomes:
+            for label, component, numbers in self._parts(outcome):
+                if component:
+                    spelt = self._labels[self._places[folded(label)]]
+                    yield self._row(outcome, spelt, numbers, component=component)
+
+    def _summary(self, label: Key, unit: str, present: list[Row], absent: int, failed: int) -> Row:
+        counts = Counter(map(_status, present)) + Counter(both_empty=absent, failed=failed)
+        values = np.array([[row.get(name, math.nan) for name in self._scores] for row in present])
+        values = values.reshape(-1, len(self._scores))
+        if self._settings.both_empty == "perfect":
+            perfect = [self._of_nothing[name] for name in self._scores]
+            values = np.vstack([values, np.tile(perfect, (absent, 1))])
+        means, medians = _means_and_medians(values)
+        figures = {f"mean_{name}": each for name, each in zip(self._scores, means, strict=True)}
+        figures |= {
+            f"median_{name}": each for name, each in zip(self._scores, medians, strict=True)
+        }
+        volumes = [row["prediction_volume"] + row["reference_volume"] for row in present]
+        pooled = figures["mean_dice"]
+        if present:
+            pooled = float(np.average([row["dice"] for row in present], weights=volumes))
+        first = [f"{figure}_{name}" for figure in ("mean", "median") for name in SCORES]
+        row: Row = {
+            "label": _label_cell(label),
+            "cases": counts.total(),
+            **{status: counts[status] for status in STATUSES},
+            "aggregated_dice": pooled,
+            **{name: figures.pop(name) for name in first},
+            "unit": as_text(unit),
+            **figures,
+        }
+        if self._settings.lesion_iou is not None:
+            row |= {name: sum(each[name] for each in present) for name in COUNTS[3:]}
+            found, missed, invented = (row[name] for name in COUNTS[3:])
+            total = 2 * found + missed + invented
+            row["aggregated_lesions_f1"] = 2 * found / total if total else self._of_nothing["dice"]
+        return row
+
+    def summary_rows(self) -> Iterator[Row]:
+        """A row for each label and unit. Failed cases count with the commonest unit."""
+        units = Counter(each.unit for each in self._outcomes if not each.error)
+        groups = defaultdict(list)
+        for outcome, present in zip(self._outcomes, self._present, strict=True):
+            for place, numbers in present.items():
+                groups[place, outcome.unit].append(numbers)
+        by_use = list(enumerate(units.most_common() or [("", 0)]))
+        for (place, label), (rank, (unit, count)) in itertools.product(
+            enumerate(self._labels), by_use
+        ):
+            own = groups[place, unit]
+            failed = 0 if rank else len(self._outcomes) - units.total()
+            yield self._summary(label, unit, own, count - len(own), failed)
+
+
+def _label_cell(label: Key) -> Key:
+    return as_text(label) if isinstance(label, str) else label
+
+
+def _status(numbers: Row) -> str:
+    if not numbers:
+        return "failed"
+    return STATUSES[(not numbers["prediction_volume"]) + 2 * (not numbers["reference_volume"])]
 
 
 def write_tables(
@@ -86,16 +190,42 @@ def write_tables(
     summary: Destination = None,
     components: Destination = None,
 ) -> list[Row]:
-    """Write the tables of ``gpuhaus masks`` as CSV, and return the summary's rows."""
-    outcomes = with_plain_labels(outcomes)
-    rows = list(case_rows(outcomes, settings))
-    totals = list(summary_rows(rows))
-    write_table(out, list(rows[0]), (row.values() for row in rows))
+    """Write the tables of ``gpuhaus masks`` as CSV.
+
+    Parameters
+    ----------
+    outcomes : list
+        From `score_cases`.
+    settings : Settings
+        Those that the cases were scored with.
+    out : path or None
+        For the row of each case and label. None is stdout.
+    summary, components : path, optional
+        For the row of each label and unit, and of each component of each reference.
+
+    Returns
+    -------
+    list of dict
+        The summary's rows. Means and medians pass over NaN.
+
+    Raises
+    ------
+    OSError
+        If a file cannot be written. Each appears whole or not at all.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     write_tables([Outcome("a", error="lost")], Settings(), f"{folder}/m.csv")[0]["failed"]
+    1
+    """
+    tables = _Tables(outcomes, settings)
+    totals = list(tables.summary_rows())
+    write_table(out, tables.case_columns(), (row.values() for row in tables.case_rows()))
     if summary:
         write_table(summary, list(totals[0]), (row.values() for row in totals))
     if components:
-        columns = ["case", "label", "component", *list(rows[0])[2:]]
-        write_table(
-            components, columns, (row.values() for row in component_rows(outcomes, settings))
-        )
+        columns = tables.case_columns(component=0)
+        write_table(components, columns, (row.values() for row in tables.component_rows()))
     return totals

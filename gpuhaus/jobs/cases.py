@@ -13,7 +13,9 @@ from gpuhaus._backend.threads import for_each, in_order
 from gpuhaus._core.progress import Progress
 from gpuhaus.errors import UnfinishedError
 from gpuhaus.evaluation.cases import Case
-from gpuhaus.evaluation.scoring import Outcome, Settings, logged, score_case
+from gpuhaus.evaluation.outcomes import Outcome, logged, settled
+from gpuhaus.evaluation.scoring import score_case
+from gpuhaus.evaluation.settings import Settings
 from gpuhaus.io import claims
 from gpuhaus.jobs import identity, workers
 from gpuhaus.jobs.status import Journal, Status, status_of
@@ -23,17 +25,12 @@ _BYTES_PER_CASE = 8192
 _CASES_AT_ONCE = 256
 
 
-def _files(case: Case) -> list[Path]:
-    """Every file that the case's numbers depend on."""
-    return case.predictions + case.references
-
-
 def _stamps(case: Case) -> list[list[int]]:
-    return list(map(identity.stamp, _files(case)))
+    return list(map(identity.stamp, case.files()))
 
 
 def _digests(case: Case) -> list[str]:
-    return list(map(identity.file_digest, _files(case)))
+    return list(map(identity.file_digest, case.files()))
 
 
 def _fingerprint(case: Case) -> dict[str, Any]:
@@ -94,7 +91,10 @@ class CaseRun:
             Store.create(path, {"options": options}, {"outcomes": texts, "mended": texts}, notes)
 
         store = Store.open_or(path, create)
-        store.check_options(options)
+        # An option that the record lacks is later than the store, and must be at its default.
+        defaults = dataclasses.asdict(Settings())
+        held = store.record["options"]
+        store.check_options({k: v for k, v in options.items() if k in held or v != defaults[k]})
         identity.check_names(store.note("cases"), names, store.path)
         return cls(store)
 
@@ -180,7 +180,6 @@ class CaseRun:
                 f"{self.store.path} is unfinished, with {missing:,} of {len(self.names):,} cases "
                 "missing or damaged; run the command that started it again"
             )
-        return [
-            Outcome(**{key: value for key, value in each.items() if key != "inputs"})
-            for each in found
-        ]
+        for each in found:
+            del each["inputs"]
+        return settled([Outcome(**each) for each in found])

@@ -102,7 +102,7 @@ def test_another_grid_is_refused_or_resampled(command, tmp_path):
     nifti(tmp_path / "ref.nii", B)
     finer = AFFINE @ [[0.5, 0, 0, -0.25], [0, 1, 0, -3], [0, 0, 1, 0], [0, 0, 0, 1]]
     nifti(tmp_path / "finer.nii", np.pad(A.repeat(2, axis=0), [(0, 0), (3, 0), (0, 1)]), finer)
-    nifti(tmp_path / "moved.nii", A, AFFINE + np.eye(4, k=3) / 2)
+    nifti(tmp_path / "moved.nii", A, AFFINE + np.eye(4, k=3) / 4)
     for name in ("finer.nii", "moved.nii"):
         status, _, err = command("masks", name, "ref.nii")
         assert status == 2 and "case ref: the grids differ" in err and "--resample" in err

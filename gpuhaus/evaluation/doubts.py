@@ -1,0 +1,149 @@
+"""Signs that a file's values are not simply its classes. Each names the option that settles it."""
+
+import numpy as np
+
+from gpuhaus._core.values import occupied_box
+from gpuhaus.distances.labels import holding
+from gpuhaus.errors import InputError
+from gpuhaus.evaluation.outcomes import SHADES, VOID, Findings
+from gpuhaus.evaluation.settings import Settings
+from gpuhaus.evaluation.sides import LEAST_WHITE, TRUE_VALUES, WHITES, Side, is_grey, is_white
+from gpuhaus.io.volumes.volume import WHITE, brightness
+
+_VOIDS = (*WHITES, -1, -100)
+_EVEN_GREYS = {63, 64, 85, 127, 128, 170, 191, 192}  # of three to five classes, spread out to show
+_LEAST_GREY = 25  # a class that is drawn to be seen is at least this light
+_DOUBTFUL_EDGE = 0.6  # the share of a picture's edge that its shape covers
+_WHOLE_EDGE = 0.95
+_MOST_GREY_LABELS = 16
+_SAMPLED_VOXELS = 2**18
+_MOSTLY = 0.9  # of a label's voxels; in noise, up to 0.875 are on a slope
+
+
+def _numbers(side: Side) -> set[int]:
+    return {key for key in side.labels if isinstance(key, int)}
+
+
+def doubt_void(prediction: Side, reference: Side, settings: Settings, found: Findings) -> None:
+    """Among small labels, 255 usually marks voxels that are not to be scored."""
+    predicted = _numbers(prediction)
+    actual = _numbers(reference)
+    if settings.ignore is not None:
+        return
+    for void in actual.intersection(_VOIDS) - settings.asked:
+        others = (predicted | actual) - {void}
+        is_binary = actual == {void} and len(predicted) < 2 and predicted <= TRUE_VALUES
+        if not others or is_binary or void - 1 in others or 0 < void < max(others):
+            continue
+        if settings.labels:
+            found.notes.append(f"label {void} taken as background, since there is no --ignore")
+        elif void > 0 and min(others) >= _LEAST_GREY and void in predicted:
+            found.evidence.append(VOID)
+        elif void < 0 or not others <= _EVEN_GREYS:
+            found.doubts[VOID] = (
+                f"the reference's label {void} may be void; give --ignore {void} if it is, or "
+                "--ignore none if it is a class"
+            )
+
+
+def _edge_share(labels: np.ndarray, values: list[int]) -> float:
+    edges = labels[..., 0, :], labels[..., -1, :], labels[..., :, 0], labels[..., :, -1]
+    return float(holding(np.concatenate(edges, axis=-1), values).mean())
+
+
+def _shade_error(side: Side) -> str:
+    return (
+        f"what would be scored covers most of the {side.name}'s edge, as a background does; say "
+        "whether the shapes are light or dark, as in --foreground dark"
+    )
+
+
+def _possible_backgrounds(side: Side, settings: Settings, found: Findings) -> list[int] | None:
+    """The values that would be scored, and that a background might have."""
+    values = [value for value, key in side.keys[0].items() if key not in settings.ignored]
+    if len(side.values[0]) == 2 and values:
+        value = max(values, key=lambda each: brightness(side.colour(each)))
+        colour = side.colour(value)
+        return [value] if is_grey(colour) or brightness(colour) >= LEAST_WHITE else []
+    has_indices = side.volume.palette and not side.volume.is_coloured
+    is_said = settings.labels or settings.ignore is not None or VOID in found.doubts
+    if len(side.values[0]) <= 2 or has_indices or is_said:
+        return None
+    return [value for value in values if side.colour(value) == WHITE]
+
+
+def doubt_shades(sides: list[Side], settings: Settings, found: Findings) -> None:
+    """A picture's background is what lies along its edge."""
+    drawn = [side for side in sides if side.is_drawn and not side.shade and 0 not in settings.asked]
+    if len(drawn) == 2 and all(len(each.values[0]) == 1 and each.labels for each in drawn):
+        found.doubts[SHADES["reference"]] = _shade_error(sides[1])
+    for side in drawn:
+        if (values := _possible_backgrounds(side, settings, found)) is None:
+            continue
+        share = _edge_share(side.volume.labels, values)
+        if share >= _WHOLE_EDGE:
+            raise InputError(_shade_error(side))
+        if share > _DOUBTFUL_EDGE:
+            found.doubts[SHADES[side.name]] = _shade_error(side)
+            found.notes.append(f"the {side.name}'s shape covers most of its edge")
+        else:
+            found.evidence.append(SHADES[side.name])
+
+
+def _surroundings(labels: np.ndarray, values: list[int]) -> list[np.ndarray]:
+    """From a sample, for each value: its voxels, those that lie between a lower and a higher one,
+    and those that touch another label."""
+    labels = labels[occupied_box(labels, margin=1)]
+    step = labels.size // _SAMPLED_VOXELS + 1
+    while np.gcd(step, labels.size) > 1:  # or it would see only some columns
+        step += 1
+    places = np.unravel_index(np.arange(0, labels.size, step), labels.shape)
+    own = labels[places]
+    places = tuple(each[own != 0] for each in places)
+    own = own[own != 0]
+    is_between, is_touching = np.zeros((2, len(own)), bool)
+    for axis, side in enumerate(labels.shape):
+        before, after = (
+            labels[*places[:axis], np.clip(places[axis] + move, 0, side - 1), *places[axis + 1 :]]
+            for move in (-1, 1)
+        )
+        is_between |= (np.minimum(before, after) < own) & (own < np.maximum(before, after))
+        is_touching |= ((before != own) & (before != 0)) | ((after != own) & (after != 0))
+    ranks = np.searchsorted(values, own)
+    return [np.bincount(ranks, each, len(values)) for each in (None, is_between, is_touching)]
+
+
+def _is_smoothed(side: Side, other: Side) -> bool:
+    values = [value for value in side.values[0] if value]
+    least_rims = 3
+    if side.is_drawn and not side.volume.palette:
+        least_rims = 1 if len(other.labels) == 1 else 2
+    if len(values) <= least_rims:
+        return False
+    sizes, between, touching = _surroundings(side.volume.labels, values)
+    is_seen = sizes > 0
+    # Probabilities have scattered greys, of which few make a flat region.
+    has_gaps = values[-1] - values[0] >= len(values)
+    is_rough = np.count_nonzero(touching > _MOSTLY * sizes) > is_seen.sum() / 2
+    is_grey_scale = is_white(values[-1]) and (has_gaps or len(values) == WHITES[0])
+    if len(values) > _MOST_GREY_LABELS and is_grey_scale and is_rough:
+        return True
+    is_rim = is_seen & (between >= _MOSTLY * sizes)
+    if is_rim.sum() < max(least_rims, is_seen.sum() / 2):
+        return False
+    # Layers one voxel thick are on a slope too, but are all of like size and numbered in turn.
+    return has_gaps or sizes[~is_rim].max(initial=0) > 2 * sizes[is_rim].max()
+
+
+def refuse_smoothed(sides: list[Side], settings: Settings) -> None:
+    """Resizing a mask smoothly, or saving probabilities, makes labels of the greys at its rim."""
+    if settings.asked - {1}:
+        return
+    for side, other in (sides, sides[::-1]):
+        if not side.volume.segments and _is_smoothed(side, other):
+            kind = "colours" if side.volume.is_coloured else "grey levels"
+            remedy = "save flat colours" if side.volume.is_coloured else "cut it at a --threshold"
+            raise InputError(
+                f"the {side.name} has {len(side.labels)} {kind}, as probabilities or a smoothed "
+                f"mask have; {remedy}, or name its --labels"
+            )

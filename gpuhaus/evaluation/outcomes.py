@@ -1,0 +1,86 @@
+"""What scoring a case gives, and what only the other cases can settle."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from gpuhaus._core.progress import log
+from gpuhaus.distances.results import SCORES
+
+NUMBERS = (*SCORES, "prediction_volume", "reference_volume")
+
+# Kinds of doubt. A side's shade is settled by most of its pictures, and the others by any one case.
+VOID = "void"
+NAMES = "names"
+SHADES = {"prediction": "the prediction's shade", "reference": "the reference's shade"}
+
+
+@dataclass
+class Findings:
+    """What a case's files show of how the data set is to be read, and what they leave open."""
+
+    notes: list[str] = field(default_factory=list)
+    doubts: dict[str, str] = field(default_factory=dict)  # each kind's error, unless it is settled
+    evidence: list[str] = field(default_factory=list)  # the kinds that this case helps to settle
+    numbering: dict[str, int] = field(default_factory=dict)  # of segments that paired by number
+
+
+@dataclass
+class Outcome:
+    """A case's result, in types that JSON keeps."""
+
+    name: str
+    error: str = ""
+    note: str = ""
+    spacing: list[float] = field(default_factory=list)
+    unit: str = ""
+    is_binary: bool = False  # both files hold at most 0 and one value that may stand for true
+    rows: list[list[Any]] = field(default_factory=list)  # label, component or 0, then the columns
+    columns: list[str] = field(default_factory=lambda: list(NUMBERS))
+    doubts: dict[str, str] = field(default_factory=dict)
+    evidence: list[str] = field(default_factory=list)
+    numbering: dict[str, int] = field(default_factory=dict)
+
+
+def logged(outcome: Outcome) -> Outcome:
+    """Say at once that a case has failed, since the others may take long."""
+    if outcome.error:
+        log.info(f"error: case {outcome.name}: {outcome.error}")
+    return outcome
+
+
+def settled(outcomes: Sequence[Outcome]) -> list[Outcome]:
+    """A whole data set's outcomes, in which a case fails if the others do not settle its doubts."""
+    evidence = Counter(kind for each in outcomes for kind in each.evidence)
+    doubted = Counter(kind for each in outcomes for kind in each.doubts)
+    numbers = defaultdict(set)
+    for each in outcomes:
+        for name, number in each.numbering.items():
+            numbers[name].add(number)
+
+    def errors(outcome: Outcome) -> list[str]:
+        found = [
+            error
+            for kind, error in outcome.doubts.items()
+            if evidence[kind] <= (doubted[kind] if kind in SHADES.values() else 0)
+        ]
+        return found + [
+            f"the segment {name} has different numbers in different cases, and only one side has "
+            f"names; say which number it stands for, as in --names '{name}=1'"
+            for name in outcome.numbering
+            if len(numbers[name]) > 1
+        ]
+
+    def numbered(rows: list[list[Any]]) -> list[list[Any]]:
+        """Against an empty file, segments kept the names that other cases have numbers for."""
+        labels = {row[0]: min(numbers.get(row[0], [row[0]])) for row in rows}
+        is_sound = len(set(labels.values())) == len(labels)
+        return [[labels[label], *rest] for label, *rest in rows] if is_sound else rows
+
+    return [
+        logged(Outcome(each.name, error=found[0]))
+        if (found := errors(each))
+        else replace(each, doubts={}, rows=numbered(each.rows))
+        for each in outcomes
+    ]

@@ -1,0 +1,119 @@
+"""A label map as its file describes it."""
+
+import math
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpuhaus._core import checks, require_memory
+
+MILLIMETRES = {"m": 1e3, "cm": 10, "mm": 1, "µm": 1e-3, "nm": 1e-6, "inch": 25.4}
+LPS_TO_RAS = np.diag([-1.0, -1, 1, 1])
+BLACK = 0x000000
+WHITE = 0xFFFFFF
+
+_UNIT_NAMES = {
+    **dict.fromkeys(("um", "μm", "\\u00b5m", "micron", "micrometer", "micrometre"), "µm"),
+    **dict.fromkeys(("millimeter", "millimetre"), "mm"),
+    **dict.fromkeys(("nanometer", "nanometre"), "nm"),
+    **{name: name for name in (*MILLIMETRES, "pixel")},
+}
+
+
+class Segment(NamedTuple):
+    """A structure that 3D Slicer has named."""
+
+    name: str
+    layer: int
+    value: int | None  # None where it has the layer to itself
+
+
+class Volume(NamedTuple):
+    """A 2-D or 3-D label map, with its axes as the file has them.
+
+    Attributes
+    ----------
+    labels : array
+        The stored values. If `is_layered`, it has one more axis, first, for the layers.
+    spacing : tuple of float, or None
+        The distance between voxels along each spatial axis, in `unit`.
+    affine : array of shape (4, 4), or None
+        From indices to millimetres in RAS.
+    x_first : bool
+        True for NIfTI, NRRD and MetaImage. Pictures have x last.
+    has_two_positions : bool
+        Whether a NIfTI's qform and sform disagree.
+    segments : tuple of Segment
+        3D Slicer's name, layer and value of each segment.
+    palette : tuple of int
+        The colour of each value, as 0xRRGGBB, for a palette or colour picture.
+    is_coloured : bool
+        Whether the file holds colours. Then black is 0, and the others are numbered dark to light.
+    is_picture, is_inverted : bool
+        Whether the values show as shades, and whether the higher ones are darker.
+    step : float
+        The scale factor of values that were stored as integers.
+    """
+
+    labels: np.ndarray
+    spacing: tuple[float, ...] | None = None
+    unit: str = "pixel"
+    affine: np.ndarray | None = None
+    x_first: bool = False
+    has_two_positions: bool = False
+    segments: tuple[Segment, ...] = ()
+    is_layered: bool = False
+    palette: tuple[int, ...] = ()
+    is_coloured: bool = False
+    is_picture: bool = False
+    is_inverted: bool = False
+    step: float = 0
+
+    @property
+    def layers(self) -> list[np.ndarray]:
+        """The label map of each layer. Most files have one."""
+        return list(self.labels) if self.is_layered else [self.labels]
+
+
+def unit_name(text: str) -> str:
+    """A unit in the spelling of `MILLIMETRES`, if it is one of those."""
+    return _UNIT_NAMES.get(text.strip().lower().removesuffix("s"), text)
+
+
+def in_one_unit(sizes: list[float], names: list[str]) -> tuple[tuple[float, ...], str]:
+    """Lengths that each have a unit, in that of the last."""
+    units = list(map(unit_name, names))
+    if len(set(units)) == 1:
+        return tuple(sizes), units[-1]
+    if not set(units) <= MILLIMETRES.keys():
+        raise ValueError(f"its axes have different units, {' and '.join(sorted(set(units)))}")
+    factors = [MILLIMETRES[unit] / MILLIMETRES[units[-1]] for unit in units]
+    return tuple(np.multiply(sizes, factors).tolist()), units[-1]
+
+
+def affine_of(steps: np.ndarray, origin: Any) -> np.ndarray:
+    """From a column for each axis, and the position of the first voxel."""
+    affine = np.eye(4)
+    affine[: steps.shape[0], : steps.shape[1]] = steps
+    affine[: len(steps), 3] = origin
+    if steps.shape == (3, 2) and (normal := np.cross(*steps.T)).any():  # a slice at any angle
+        affine[:3, 2] = normal / np.linalg.norm(normal)
+    return affine
+
+
+def brightness(colours: Any) -> Any:
+    """Of 0xRRGGBB, from 0 to 255."""
+    return (299 * (colours >> 16) + 587 * (colours >> 8 & 255) + 114 * (colours & 255)) / 1000
+
+
+def require_room(shape: Any) -> None:
+    """Refuse a map past our limits, before it is read."""
+    checks.check_sides([int(side) for side in shape])
+    require_memory(12 * math.prod(map(int, shape)), "reading it", "crop it")
+
+
+def require_plain_file(path: Path, what: str = "it") -> None:
+    """Opening a pipe would wait for ever."""
+    if not path.is_file():
+        raise ValueError(f"{what} {'is not a plain file' if path.exists() else 'does not exist'}")
