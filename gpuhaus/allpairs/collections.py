@@ -18,7 +18,7 @@ from gpuhaus.io import archive, output
 from gpuhaus.io.choosing import Reading
 from gpuhaus.io.loading import load_together
 from gpuhaus.io.matches import write_matches
-from gpuhaus.io.preparing import Preprocessing
+from gpuhaus.io.preparing import Preprocessing, left_out
 from gpuhaus.io.sources import Pictures, Source, open_source
 
 if TYPE_CHECKING:
@@ -31,6 +31,17 @@ class Named(NamedTuple):
     scans: "Scans"
     names: Sequence[str]
     fitted: Preprocessing | None = None  # if its scans are of fitted masks, how those were made
+    source: Source | None = None  # if its pictures can be read again
+    left_out: Sequence[str] = ()  # a line for people on each file that matches nothing
+    title: str = "queries"
+
+
+def joined_names(gallery: Sequence[str], queries: Sequence[str], title: str) -> list[str]:
+    """The gallery's, and then the queries', under their title if any name is in both."""
+    if set(gallery).isdisjoint(queries):
+        return [*gallery, *queries]
+    log.info(f"beside the gallery's, the queries' names start with {title}/")
+    return [*gallery, *(f"{title}/{name}" for name in queries)]
 
 
 class Collections:
@@ -108,12 +119,25 @@ class Collections:
             if fits:
                 (loaded,) = load_together([each], reading, next(iter(fits)), progress)
                 scans = scans_of_masks(loaded.bits)
+                lines = left_out(each, range(len(each)), loaded.bits, loaded.faults)
+                source = None  # its scans no longer lie as its pictures do
             else:
-                scans = read_scans(each, reading, progress)
+                scans, lines = read_scans(each, reading, progress)
+                source = each
             if not scans.digests().any():
                 _refuse_blank(self._given[place])
-            found[place] = Named(scans, each.names)
-        return [found[place] for place in sorted(found)]
+            lines = [*lines, *getattr(each, "passed_over", ())]
+            found[place] = Named(scans, each.names, None, source, lines)
+        return [found[place]._replace(title=self._title(place)) for place in sorted(found)]
+
+    def _title(self, place: int) -> str:
+        given = self._given[place]
+        return Path(given).absolute().name if isinstance(given, str | os.PathLike) else "queries"
+
+    def all_names(self) -> list[str]:
+        """The gallery's names, and then those of any queries, as groups and decisions have them."""
+        queries = self.names[0] if len(self.names) > 1 else []
+        return joined_names(self.names[-1], queries, self._title(0))
 
     def in_all_places(self, matches: Matches, k: int) -> Matches:
         """A search for `k` matches of what `read` gave, counting the pictures that it left out."""

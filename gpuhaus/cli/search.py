@@ -1,6 +1,5 @@
 """`gpuhaus search` and `gpuhaus report`."""
 
-import itertools
 import time
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,15 +9,16 @@ import typer
 from gpuhaus import retrieval
 from gpuhaus._core import checks
 from gpuhaus._core.progress import Progress
-from gpuhaus.allpairs.collections import Collections, Named
-from gpuhaus.allpairs.gallery import Gallery
+from gpuhaus.allpairs.collections import Collections
 from gpuhaus.allpairs.top_k import Matches
 from gpuhaus.cli import matching, messages, options
 from gpuhaus.errors import InputError
 from gpuhaus.io import output
 from gpuhaus.io.choosing import Reading
+from gpuhaus.io.labels import read_decisions
 from gpuhaus.io.matches import write_matches
 from gpuhaus.retrieval.model import BOUNDARY
+from gpuhaus.retrieval.report.files import check_room_beside
 
 _Queries = Annotated[
     Path, typer.Argument(help="A picture, a folder, a list, a stack or a gallery.")
@@ -33,59 +33,74 @@ _Rerank = Annotated[
 _Shortlist = Annotated[
     int | None, typer.Option(min=1, help="Its length. [default: up to 30, or twice --top]")
 ]
+_Upright = Annotated[
+    bool, typer.Option("--upright", help="Allow no mirror and little turn, as for handwriting.")
+]
+_Decisions = Annotated[
+    Path | None, typer.Option(help="Obey the accepted and rejected pairs that a report saved.")
+]
 
 
-def _rank_masks(
-    collections: Collections,
-    outputs: list[Path | None],
-    reading: Reading,
-    top: int,
-    model_file: Path | None,
-    rerank: bool,
-    settings: dict[str, Any],
-) -> tuple[retrieval.Searcher, Matches, Gallery | None]:
-    model = retrieval.Model.load(model_file) if model_file else None
-    output.check_destinations(outputs, [*collections.files, *filter(None, [model_file])])
-    queries, gallery = matching.read(
-        collections, reading, {model_file: model and model.preprocessing}
-    )
-    searcher = retrieval.Searcher(gallery, model=model, rerank=rerank, **settings)
-    also = ", and re-ranked the short lists," if searcher.measure.align else ""
-    with (
-        matching.comparing(queries, searcher.gallery, top, also) as comparing,
-        messages.progress("aligning") as aligning,
-    ):
-        matches = searcher.search(queries, top, progress=comparing, reranking_progress=aligning)
-    return searcher, matches, queries
+class _Job:
+    """What the two commands share. Making it checks the outputs, and reads no picture."""
 
+    def __init__(
+        self,
+        collections: Collections,
+        outputs: list[Path | None],
+        reading: Reading,
+        model: Path | None,
+        decisions: Path | None,
+    ) -> None:
+        self.collections = collections
+        self._reading = reading
+        self._model_file = model
+        self._model = retrieval.Model.load(model) if model else None
+        self.decisions = read_decisions(decisions, collections.all_names()) if decisions else None
+        output.check_destinations(outputs, [*collections.files, *filter(None, [model, decisions])])
 
-def _finder(
-    collections: Collections, reading: Reading, upright: bool, progress: Progress
-) -> tuple[Any, Named | None]:
-    """The finder, and the queries unless they are its gallery."""
-    with messages.progress("reading") as read:
-        *queries, gallery = collections.read_scans(reading, progress=read)
-    finder = retrieval.TwinFinder(gallery, upright=upright, progress=progress)
-    return finder, queries[0] if queries else None
+    def rank_masks(self, top: int, rerank: bool, shortlist: int | None, settings: Any) -> Any:
+        """The matches by a model or by the plain map, or None if neither is asked for."""
+        if rerank and not self._model:
+            if settings or self._reading.fit != "auto" or self._reading.size:
+                messages.say("a search in any pose needs no window, step, level, fit or size")
+            return None
+        like = {self._model_file: self._model and self._model.preprocessing}
+        queries, gallery = matching.read(self.collections, self._reading, like)
+        searcher = retrieval.Searcher(
+            gallery, model=self._model, rerank=rerank, shortlist=shortlist, **settings
+        )
+        also = ", and re-ranked the short lists," if searcher.measure.align else ""
+        with (
+            matching.comparing(queries, searcher.gallery, top, also) as comparing,
+            messages.progress("aligning") as aligning,
+        ):
+            found = searcher.search(queries, top, progress=comparing, reranking_progress=aligning)
+        return self.collections.in_all_places(found, top)
 
+    def read_scans(self, upright: bool, progress: Progress) -> None:
+        with messages.progress("reading") as read:
+            *queries, gallery = self.collections.read_scans(self._reading, progress=read)
+        self.finder = retrieval.TwinFinder(gallery, upright=upright, progress=progress)
+        self.queries = self.finder.read(queries[0] if queries else None)
+        self._started = time.perf_counter()
 
-def _say_what_was_found(twins: Any, top: int, seconds: float) -> None:
-    if top > twins.indices.shape[1]:
-        messages.say(f"top {twins.indices.shape[1]}: there are no more pictures to match")
-    messages.say(
-        f"{twins.twin.any(axis=1).sum():,} of {len(twins.twin):,} pictures have a twin, among "
-        f"{len(twins.gallery_names):,}; searched in {seconds:.2f} s"
-    )
+    def groups(self, below: float | None = None) -> Any:
+        return self.finder.groups(self.queries, below=below, decisions=self.decisions)
 
-
-def _names_in_groups(collections: Collections, queries: Path) -> list[str]:
-    """The gallery's, and then those of any queries, told apart if they need to be."""
-    *asked, names = map(list, collections.names)
-    if asked and not set(names).isdisjoint(asked[0]):
-        prefix = f"{queries.absolute().name}/"
-        messages.say(f"in the groups, the queries' names start with {prefix}")
-        asked = [[prefix + name for name in asked[0]]]
-    return [*names, *itertools.chain(*asked)]
+    def twins(self, top: int, shortlist: int | None, ranked: Matches | None) -> Any:
+        known = {"queries": self.queries, "decisions": self.decisions}
+        if ranked is None:
+            twins = self.finder.search(k=top, shortlist=shortlist, **known)
+        else:
+            twins = self.finder.judged(ranked.indices, scores=ranked.scores, **known)
+        if top > twins.indices.shape[1]:
+            messages.say(f"top {twins.indices.shape[1]}: there are no more pictures to match")
+        messages.say(
+            f"{twins.twin.any(axis=1).sum():,} of {len(twins.twin):,} pictures have a twin, among "
+            f"{len(twins.gallery_names):,}; searched in {time.perf_counter() - self._started:.2f} s"
+        )
+        return twins
 
 
 def search(
@@ -100,9 +115,8 @@ def search(
         float | None,
         typer.Option(help="The score that joins two pictures. [default: the verdict]"),
     ] = None,
-    upright: Annotated[
-        bool, typer.Option("--upright", help="Allow no mirror and little turn, as for handwriting.")
-    ] = False,
+    upright: _Upright = False,
+    decisions: _Decisions = None,
     model: _Model = None,
     rerank: _Rerank = True,
     shortlist: _Shortlist = None,
@@ -124,41 +138,33 @@ def search(
     """
     if group_below is not None and not groups:
         raise InputError("--group-below has no use without --groups")
-    ranks_masks = bool(model) or not rerank
-    if ranks_masks and group_below is not None and gallery:
-        raise InputError("--group-below with --model or --no-rerank needs one collection")
+    joins_ranks = group_below is not None and (bool(model) or not rerank)
+    if joins_ranks and (gallery or decisions):
+        raise InputError(
+            "--group-below with --model or --no-rerank needs one collection, and no --decisions"
+        )
+    if decisions and not rerank and not groups:
+        raise InputError("--decisions has no use with --no-rerank, whose table has no verdicts")
     settings = checks.given(window=window, step=step, level=level)
     reading = Reading(foreground, fit, size, skip_bad)
-    outputs = [out or output.STDOUT, groups]
     with options.computing_on(device, threads), messages.progress("searching") as progress:
         collections = Collections(queries, gallery)
-        if ranks_masks:
-            settings |= checks.given(shortlist=shortlist)
-            matches = _rank_masks(collections, outputs, reading, top, model, rerank, settings)[1]
-            matches = collections.in_all_places(matches, top)
-        else:
-            output.check_destinations(outputs, collections.files)
-            if settings or fit != "auto" or size:
-                messages.say("a search in any pose needs no window, step, level, fit or size")
-        if rerank or groups:
-            finder, asked = _finder(collections, reading, upright, progress)
-        started = time.perf_counter()
-        if groups:  # first, so that a closed pipe on stdout does not lose them
-            if ranks_masks and group_below is not None:
-                numbers = retrieval.duplicate_groups(*matches, group_below)
+        job = _Job(collections, [out or output.STDOUT, groups], reading, model, decisions)
+        ranked = job.rank_masks(top, rerank, shortlist, settings)
+        if rerank or (groups and not joins_ranks):
+            job.read_scans(upright, progress)
+        if groups:
+            if joins_ranks:
+                numbers = retrieval.duplicate_groups(
+                    ranked.scores, ranked.indices, group_below or 0
+                )
             else:
-                numbers = finder.groups(asked, below=group_below)
-            retrieval.write_groups(groups, numbers, _names_in_groups(collections, queries))
-        if not rerank:
-            write_matches(out, matches, collections.names[0], collections.names[-1])
-            return
-        twins = (
-            finder.judged(matches, asked)
-            if model
-            else finder.search(asked, top, shortlist=shortlist)
-        )
-        _say_what_was_found(twins, top, time.perf_counter() - started)
-        twins.write(out)
+                numbers = job.groups(group_below)
+            retrieval.write_groups(groups, numbers, collections.all_names())
+        if rerank:
+            job.twins(top, shortlist, ranked).write(out)
+        else:
+            write_matches(out, ranked, collections.names[0], collections.names[-1])
 
 
 def report(
@@ -166,6 +172,8 @@ def report(
     gallery: _Gallery = None,
     out: Annotated[Path, typer.Option(help="The page to write.")] = Path("report.html"),
     top: options.Top = 3,
+    upright: _Upright = False,
+    decisions: _Decisions = None,
     model: _Model = None,
     rerank: _Rerank = True,
     shortlist: _Shortlist = None,
@@ -179,19 +187,23 @@ def report(
     device: options.Device = None,
     threads: options.Threads = None,
 ) -> None:
-    """Search as `gpuhaus search` does, and write one HTML page of the matches and their maps."""
-    settings = checks.given(shortlist=shortlist, window=window, step=step, level=level)
+    """Search as `gpuhaus search` does, and write a page on which to review the twins.
+
+    The page needs no server or network. Past 30 MB of pictures, they go in a folder beside it.
+    """
+    settings = checks.given(window=window, step=step, level=level)
     reading = Reading(foreground, fit, size, skip_bad)
-    with options.computing_on(device, threads):
-        collections = Collections(queries, gallery)
-        searcher, matches, own = _rank_masks(
-            collections, [out], reading, top, model, rerank, settings
-        )
-        where = f"{gallery.name} ({len(searcher.gallery):,} pictures)" if gallery else "each other"
-        masks = searcher.gallery.preprocessing or "as they were given"
-        notes = [f"The pictures of {queries.absolute().name} against {where}, as masks: {masks}."]
+    with options.computing_on(device, threads), messages.progress("searching") as progress:
+        job = _Job(Collections(queries, gallery), [out], reading, model, decisions)
+        check_room_beside(out)
+        ranked = job.rank_masks(top, rerank, shortlist, settings)
+        job.read_scans(upright, progress)
+        twins = job.twins(top, shortlist, ranked)
+        notes = []
         if model:
-            notes.append(f"Scored by the model {model.name}: under {BOUNDARY} is similar.")
-        notes = list(map(output.printable, notes))
-        with messages.progress("drawing") as progress:
-            retrieval.write_report(out, searcher, matches, own, notes=notes, progress=progress)
+            notes.append(f"Ranked and scored by {model.name}: under {BOUNDARY} is similar.")
+        elif not rerank:
+            notes.append("Ranked and scored by the plain map, in pixels.")
+        known = {"queries": job.queries, "decisions": job.decisions, "notes": notes}
+        with messages.progress("drawing") as drawing:
+            retrieval.write_report(out, job.finder, twins, **known, progress=drawing)

@@ -1,7 +1,5 @@
 """Decide which values of a prediction and of its reference stand for the same label."""
 
-
-
 from gpuhaus.errors import InputError
 from gpuhaus.evaluation import doubts
 from gpuhaus.evaluation.numbering import Paired, numbered

@@ -2,7 +2,7 @@
 
 from gpuhaus.io.choosing import Reading
 from gpuhaus.io.frames import FrameSource
-from gpuhaus.io.labels import read_labels
+from gpuhaus.io.labels import read_decisions, read_labels
 from gpuhaus.io.loading import Loaded, load_pictures
 from gpuhaus.io.matches import write_matches
 from gpuhaus.io.pictures import find_pictures, read_grey
@@ -17,6 +17,7 @@ __all__ = [
     "Volume",
     "find_pictures",
     "load_pictures",
+    "read_decisions",
     "read_grey",
     "read_labels",
     "read_volume",

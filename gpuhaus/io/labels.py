@@ -80,6 +80,27 @@ def _from_table(path: Path, names: Sequence[str], folder: Path) -> Labels:
     return _numbered(groups)
 
 
+def read_decisions(table: str | os.PathLike[str], names: Sequence[str]) -> Pairs:
+    """Read which pairs of pictures a reader accepted as twins, and which were rejected.
+
+    Parameters
+    ----------
+    table : path
+        With columns a, b and similar, as the report saves it.
+    names : sequence of str
+        The gallery's, and then those of any queries: `gpuhaus.Collections.all_names`.
+
+    Returns
+    -------
+    pairs : array of int, shape (n, 2)
+    similar : array of bool
+    """
+    found = _from_table(Path(table), names, Path("the pictures"))
+    if not isinstance(found, Pairs):
+        raise InputError(f"{table} holds groups; decisions need the headings a, b and similar")
+    return found
+
+
 def read_labels(
     table: str | os.PathLike[str] | None, names: Sequence[str], folder: str | os.PathLike[str]
 ) -> Labels:

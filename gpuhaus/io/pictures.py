@@ -15,7 +15,6 @@ from PIL import Image, ImageOps, ImageSequence, UnidentifiedImageError
 
 from gpuhaus._core import require_memory
 from gpuhaus._core.checks import check_sides
-from gpuhaus._core.progress import log
 from gpuhaus.errors import InputError
 from gpuhaus.io import pdf
 
@@ -78,12 +77,10 @@ def find_pictures(folder: str | os.PathLike[str]) -> list[Path]:
     return _sorted_out(Path(folder), SUFFIXES)[0]
 
 
-def account_for(folder: Path) -> list[Path]:
-    """As `find_pictures`, with the PDFs. The other files are counted in the log."""
+def account_for(folder: Path) -> tuple[list[Path], list[str]]:
+    """As `find_pictures`, with the PDFs; and a line that counts any other files."""
     pictures, others = _sorted_out(folder, SUFFIXES | {".pdf"})
-    if others:
-        log.info(f"passed over in {folder}, being no pictures: {others}")
-    return pictures
+    return pictures, [f"passed over in {folder}, being no pictures: {others}"] if others else []
 
 
 @contextlib.contextmanager

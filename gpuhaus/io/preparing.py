@@ -217,6 +217,10 @@ def prepare(
 def left_out(source: Source, indices: range, bits: Bits, faults: dict[int, str]) -> list[str]:
     """A line for people on each image that is to match nothing."""
     blanks = [indices[place] for place in np.flatnonzero(bits.blank()).tolist()]
+    return left_out_lines(source, blanks, faults)
+
+
+def left_out_lines(source: Source, blanks: list[int], faults: dict[int, str]) -> list[str]:
     lines = [f"skipped: {fault}" for fault in faults.values()]
     return lines + [
         f"left out, being blank: {source.describe(i)}" for i in blanks if i not in faults

@@ -58,18 +58,23 @@ class Pictures:
             self.pages += [Page(path, number) for number in numbers] or [Page(path, None)]
             self.names += [f"{name}#{place}" for place in range(1, len(numbers) + 1)] or [name]
         self._held = threading.local()
+        self.passed_over: list[str] = []  # lines for people
 
     @classmethod
-    def once_each(cls, listed: dict[str, Path]) -> "Pictures":
+    def once_each(cls, listed: dict[str, Path], passed_over: Sequence[str] = ()) -> "Pictures":
         """Files by their names. Links to one file are one picture, called as the file itself is."""
+        lines = list(passed_over)
         firsts: dict[Any, str] = {}
         for name in sorted(listed, key=lambda name: (listed[name].is_symlink(), name)):
             if (first := firsts.setdefault(_identity(listed[name]), name)) != name:
-                log.info(f"passed over, being a link to {first}: {name}")
+                lines.append(f"passed over, being a link to {first}: {name}")
+        for line in lines:
+            log.info(line)
         kept = set(firsts.values())
         names = [name for name in listed if name in kept]
         source = cls([listed[name] for name in names], names)
         source._listed = list(listed.items())
+        source.passed_over = lines
         return source
 
     def named(self, names: Sequence[str]) -> "Pictures":
@@ -291,8 +296,9 @@ def open_source(source: Any) -> Source:
     if path.is_dir() and any((path / name).exists() for name in ("zarr.json", ".zarray")):
         return Stack(path)
     if path.is_dir() or not path.exists():
-        paths = pictures.account_for(path)
-        return Pictures.once_each({each.relative_to(path).as_posix(): each for each in paths})
+        paths, passed_over = pictures.account_for(path)
+        named = {each.relative_to(path).as_posix(): each for each in paths}
+        return Pictures.once_each(named, passed_over)
     if not path.is_file():
         raise InputError(f"cannot read {path}: it is a pipe or a device")
     if path.suffix.lower() == ".npy":

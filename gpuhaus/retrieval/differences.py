@@ -109,7 +109,7 @@ def _differences(
     """From masks of a box. Those that were registered are allowed their usual difference."""
     a, b = masks
     depths = finding.depths_of(a, b)
-    tolerance = finding.tolerance_for(depths, np.count_nonzero(a)) if registration else 0
+    tolerance = finding.tolerance_for(depths, int(np.count_nonzero(a))) if registration else 0
     depths *= is_clear
     changes = finding.changes_of(a, depths, tolerance)
     regions = [

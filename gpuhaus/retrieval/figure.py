@@ -145,7 +145,7 @@ def draw_differences(
             _number(panel, found.regions, (box.right - box.left) / 150)
 
     labels = {LOST: "lost: only in the first", GAINED: "gained: only in the second"}
-    keys = [Patch(color=np.divide(marking.COLOURS[k], 255), label=labels[k]) for k in labels]
+    keys = [Patch(color=marking.html_colour(k), label=labels[k]) for k in labels]
     key = _panel(figure, _GAP, 2 * row + 12, _PANEL, 30)
     key.set_axis_off()
     key.legend(handles=keys, loc="center", ncols=2, frameon=False, fontsize=12)

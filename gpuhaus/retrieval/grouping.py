@@ -1,8 +1,8 @@
 """Join twins into groups that do not chain.
 
-Links are taken best first, and those between whole prints before those of a print to its page.
-A link joins two groups unless the groups' first members deny it, or some picture shows a print of
-each side by side.
+Links are taken best first: those that a reader accepted, then those between whole prints, then
+those of a print to its page. A link joins two groups unless their first members deny it, a reader
+rejected a pair between them, or some picture shows a print of each side by side.
 """
 
 import collections
@@ -14,6 +14,7 @@ import numpy as np
 
 from gpuhaus._core.progress import Progress
 from gpuhaus.retrieval.candidates import MOST_VOTED, Shortlister
+from gpuhaus.retrieval.decisions import ACCEPTED, REJECTED, Decided
 from gpuhaus.retrieval.verdicts import Judge
 from gpuhaus.scans.collection import Scans
 
@@ -26,6 +27,7 @@ _WITNESSES = 2
 
 
 class Link(NamedTuple):
+    is_undecided: bool
     is_partial: bool
     score: float
     ranks: tuple[int, int]  # so that no tie depends on the order of the files
@@ -63,23 +65,38 @@ class Grouping:
     """The groups of a collection, of which the first pictures may have their numbers already."""
 
     def __init__(
-        self, scans: Scans, order: np.ndarray, judge: Judge, limit: float, numbers: np.ndarray
+        self,
+        scans: Scans,
+        order: np.ndarray,
+        judge: Judge,
+        limit: float,
+        numbers: np.ndarray,
+        decided: Decided,
     ) -> None:
         self._scans = scans
         self._judge = judge
         self._limit = limit
         self._order = order
         self._ranks = dict(zip(order.tolist(), itertools.count()))
-        self._placed = len(numbers)
+        self._decided = decided
+        self._former = np.pad(numbers, (0, len(scans) - len(numbers)), constant_values=-1)
+        self._is_placed = np.arange(len(scans)) < len(numbers)
+        # The groups that a decision touches are formed again.
+        touched = [a for a, _ in decided]
+        self._is_placed &= ~np.isin(self._former, self._former[touched]) | (self._former < 0)
+        self._is_placed[touched] = False
         self._groups = _Sets(len(scans))
         self._designs = _Sets(len(scans))  # within the groups: pictures that show all the same
-        self._numbers = np.pad(numbers, (0, len(scans) - len(numbers)), constant_values=-1)
+        self._numbers = np.where(self._is_placed, self._former, -1)
         firsts: dict[int, int] = {}
-        for picture in np.flatnonzero(numbers >= 0).tolist():
+        for picture in np.flatnonzero(self._numbers >= 0).tolist():
             self._groups.join(firsts.setdefault(numbers[picture], picture), picture)
         self._judged: set[tuple[int, int]] = set()
         self._parts: dict[int, dict[int, np.ndarray]] = collections.defaultdict(dict)
         self._rivals: dict[int, set[int]] = collections.defaultdict(set)
+        for (a, b), answer in decided.items():
+            if answer == REJECTED:
+                self._rivals[a].add(b)
 
     def _note_part(self, picture: int, twin: int, box: np.ndarray) -> None:
         """A twin shows this part of a picture. Those that show other parts are its rivals."""
@@ -95,13 +112,16 @@ class Grouping:
         self._judged.update(new)
         listed = np.array(new, np.int64).reshape(-1, 2)
         verdicts = self._judge.verdicts(self._scans, self._scans, listed, progress)
-        for place in np.flatnonzero(verdicts["score"] < self._limit).tolist():
+        answers = self._decided.answers(listed)
+        is_twin = verdicts["score"] < self._limit
+        for place in np.flatnonzero(np.where(answers, answers == ACCEPTED, is_twin)).tolist():
             (a, b), verdict = new[place], verdicts[place]
             for side, (picture, twin) in enumerate(((a, b), (b, a))):
-                if verdict["shares"][side] < 1 - _APART / 2:
+                if is_twin[place] and verdict["shares"][side] < 1 - _APART / 2:
                     self._note_part(picture, twin, verdict["boxes"][side])
             is_partial = bool(verdict["shares"].min() < _WHOLE)
-            yield Link(is_partial, verdict["score"], (self._ranks[a], self._ranks[b]), a, b)
+            ranks = self._ranks[a], self._ranks[b]
+            yield Link(not answers[place], is_partial, verdict["score"], ranks, a, b)
 
     def _is_confirmed(self, a: int, b: int) -> bool:
         """By another pair from the same two designs, if there is any."""
@@ -121,12 +141,12 @@ class Grouping:
     def _may_join(self, a: int, b: int) -> bool:
         labels = self._groups.labels
         fewer, more = sorted([self._groups.of(a), self._groups.of(b)], key=len)
-        if max(a, b) < self._placed or min(self._numbers[a], self._numbers[b]) >= 0:
+        if self._is_placed[[a, b]].all() or min(self._numbers[a], self._numbers[b]) >= 0:
             return False
         rivals = (rival for member in fewer for rival in self._rivals.get(member, ()))
         if any(labels[rival] == labels[more[0]] for rival in rivals):
             return False
-        return self._is_confirmed(a, b)
+        return (a, b) in self._decided or self._is_confirmed(a, b)
 
     def _follow(self, link: Link) -> bool:
         """Whether it joined two groups."""
@@ -165,11 +185,14 @@ class Grouping:
     ) -> np.ndarray:
         """Each picture's group, or -1. New groups are numbered in the order of their first name."""
         alone = np.arange(len(self._scans))
-        pending = [each for each in self._order.tolist() if each >= self._placed]
+        pending = [each for each in self._order.tolist() if not self._is_placed[each]]
         pairs, crowded = self._pairs(shortlister, pending, alone)
+        accepted = self._decided.accepted().tolist()
+        pairs |= {(a, b) for a, b in accepted if self._ranks[a] < self._ranks[b]}
         links = list(self._links(pairs, progress))
         # What is known of a placed twin, such as the other prints on its page, is needed again.
-        if placed := {each for link in links for each in (link.a, link.b) if each < self._placed}:
+        ends = {each for link in links for each in (link.a, link.b)}
+        if placed := [each for each in ends if self._is_placed[each]]:
             links += self._links(self._pairs(shortlister, sorted(placed), alone)[0], None)
         while links:
             grown = [link.a for link in sorted(links) if self._follow(link)]
@@ -182,8 +205,11 @@ class Grouping:
                 if labels[each] in changed and len(self._groups.of(each)) >= _MOST_ALIKE
             ]
             links = list(self._links(self._pairs(shortlister, pending, labels)[0], None))
-        following = itertools.count(self._numbers.max(initial=-1) + 1)
+        following = itertools.count(self._former.max(initial=-1) + 1)
+        free = set(self._former.tolist()) - set(self._numbers.tolist()) - {-1}
         for picture in names_order.tolist():
             if self._numbers[picture] < 0 and len(members := self._groups.of(picture)) > 1:
-                self._numbers[members] = next(following)
+                former = free.intersection(self._former[members].tolist())
+                self._numbers[members] = number = min(former) if former else next(following)
+                free.discard(number)
         return self._numbers

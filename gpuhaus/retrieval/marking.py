@@ -10,6 +10,10 @@ COLOURS = {LOST: (230, 30, 0), GAINED: (0, 110, 255)}
 _FAINTEST = 5  # a pixel is marked if one part in so many of it changed
 
 
+def html_colour(kind: int) -> str:
+    return f"#{bytes(COLOURS[kind]).hex()}"
+
+
 def reduced(image: np.ndarray, longest: int) -> np.ndarray:
     """With no side longer than so many pixels."""
     scale = longest / max(image.shape[:2])

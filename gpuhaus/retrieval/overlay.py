@@ -77,7 +77,7 @@ def _box_round(box: Any, matrix: np.ndarray, within: Box, margin: float = 0) -> 
 
 def _shared_box(a: Print, b: Print, found: Registration, matrix: np.ndarray) -> Box:
     """In the first picture: round either print, as far as both pictures go."""
-    if found.twin and found.overlap < _PAGES_OVERLAP:
+    if found.overlap < _PAGES_OVERLAP and np.isfinite(found.box).all():
         return _box_round(found.box, np.eye(3), a.whole, 0.05)
     back = np.linalg.inv(matrix)
     shown = _box_round(b.whole, back, a.whole)

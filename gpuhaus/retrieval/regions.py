@@ -17,6 +17,7 @@ _GATHERING = 2.5  # cells, over which differences add up
 _GAP = 1 / 14  # of the side: how far apart the parts of a crack may be, if nothing else differs
 _DEEPEST = 4  # times the tolerance and one: no pixel counts for more
 _USUAL = 0.03  # of the ink, that may lie past the tolerance
+_THIN = 5  # times as long as wide
 _MOSTLY = 0.75
 _PIXELS_AT_ONCE = 2**22
 _MOST_TOLERANCE = 30
@@ -105,6 +106,45 @@ def _region(changes: np.ndarray, cells: np.ndarray, cell: int) -> Region | None:
     return Region(left + x, top + y, left + x + width, top + y + height, kind, int(pixels))
 
 
+class _Found(NamedTuple):
+    region: Region
+    peak: float
+    mass: float
+    cells: np.ndarray  # (n, 2): those in which something changed
+
+
+def _spreads(cells: np.ndarray) -> np.ndarray:
+    """Across and along."""
+    return np.sqrt(np.linalg.eigvalsh(np.cov(cells.T, bias=True)).clip(0) + 1)
+
+
+def _joined(first: _Found, second: _Found) -> _Found | None:
+    """The two as one, if the second goes on the first's line, as a crack does past bare paper."""
+    cells = np.concatenate([first.cells, second.cells])
+    across, along = _spreads(first.cells)
+    if first.region.kind != second.region.kind or along < _THIN * across:
+        return None
+    both_across, both_along = _spreads(cells)
+    if max(both_across, _spreads(second.cells)[0]) > 1.5 * across or both_along > 4 * along:
+        return None
+    a, b = first.region, second.region
+    box = min(a.left, b.left), min(a.top, b.top), max(a.right, b.right), max(a.bottom, b.bottom)
+    region = Region(*box, a.kind, a.pixels + b.pixels)
+    return _Found(region, max(first.peak, second.peak), first.mass + second.mass, cells)
+
+
+def _with_lines_joined(found: list[_Found]) -> list[_Found]:
+    kept: list[_Found] = []
+    for each in sorted(found, key=lambda each: -len(each.cells)):
+        for place, longer in enumerate(kept):
+            if both := _joined(longer, each):
+                kept[place] = both
+                break
+        else:
+            kept.append(each)
+    return kept
+
+
 def regions_of(
     depths: np.ndarray, changes: np.ndarray, tolerance: int, side: float, count: int
 ) -> list[Region]:
@@ -115,7 +155,7 @@ def regions_of(
     means = _cell_means(cv2.LUT(depths, weights), cell)
     field = blurred(means, _GATHERING)
     usual = float(np.quantile(field, 0.9))
-    weighed = []
+    found = []
     for _ in range(2 * count):
         if not (peak := float(field.max())) > 0:
             break
@@ -127,7 +167,9 @@ def regions_of(
         parts = cv2.connectedComponents(cv2.dilate(is_high, square(gap)))[1]
         cells = cv2.dilate(is_high & (parts == parts[at]), square(2 * _GATHERING))
         region = _region(changes, cells, cell)
-        if region and region.pixels > (2 * tolerance) ** 2:
-            weighed.append((peak * math.sqrt(means[cells > 0].sum()), region))
+        if region and means[cells > 0].any() and region.pixels > (2 * tolerance) ** 2:
+            own = np.argwhere(cells * means > 0)
+            found.append(_Found(region, peak, means[cells > 0].sum(), own))
         field[cv2.dilate(cells, square(2 * _GATHERING)) > 0] = 0
-    return [region for _, region in sorted(weighed, reverse=True)[:count]]
+    ranked = sorted(_with_lines_joined(found), key=lambda each: -each.peak * math.sqrt(each.mass))
+    return [each.region for each in ranked[:count]]

@@ -10,12 +10,14 @@ from gpuhaus._core import checks, require_memory, to_host
 from gpuhaus._core.dlpack import from_caller
 from gpuhaus._core.progress import Counter, Progress, log
 from gpuhaus.allpairs.collections import Collections, Named
-from gpuhaus.allpairs.top_k import Matches, best_listed, checked_k, spare_matches
+from gpuhaus.allpairs.top_k import best_listed, checked_k, spare_matches
 from gpuhaus.errors import InputError
 from gpuhaus.io import output
 from gpuhaus.io.choosing import Reading
+from gpuhaus.io.labels import Pairs
 from gpuhaus.io.matches import write_matches
 from gpuhaus.retrieval.candidates import Shortlister
+from gpuhaus.retrieval.decisions import ACCEPTED, REJECTED, Decided
 from gpuhaus.retrieval.grouping import Grouping
 from gpuhaus.retrieval.judging import TWIN_BELOW
 from gpuhaus.retrieval.moves import turn_scale_mirrored
@@ -125,12 +127,12 @@ class TwinFinder:
     ) -> None:
         self._reading = reading or Reading()
         self._progress = progress
-        self._gallery = self._read(gallery)
-        self.names = self._gallery.names
+        self.gallery = self._read(gallery)
+        self.names = self.gallery.names
         self._judge = Judge(upright)
         self._places = _by_name(self.names)
-        self._order = _usable_in_order(self._gallery.scans, self._places)
-        self._shortlister = Shortlister(self._gallery.scans, self._order, upright)
+        self._order = _usable_in_order(self.gallery.scans, self._places)
+        self._shortlister = Shortlister(self.gallery.scans, self._order, upright)
 
     def _read(self, pictures: Any, like: Named | None = None) -> Named:
         if not isinstance(pictures, Named):
@@ -138,12 +140,20 @@ class TwinFinder:
         pictures.scans.describe(self._progress)
         return pictures
 
+    def read(self, queries: Any) -> Named:
+        """Read some queries once, for several calls. None stands for the gallery itself."""
+        return self.gallery if queries is None else self._read(queries, self.gallery)
+
+    def _decided(self, asked: Named, decisions: Pairs | None) -> Decided:
+        queries = None if asked is self.gallery else asked.scans
+        return Decided(decisions, self.gallery.scans, queries)
+
     def _listed(self, queries: Named, k: int, shortlist: int | None) -> np.ndarray:
         """Rows of a query and a picture to judge."""
         length = shortlist or max(_LEAST_SHORTLIST, 2 * k)
         chosen = np.flatnonzero(queries.scans.digests())
         require_memory(_BYTES_PER_CANDIDATE * len(chosen) * length, "the short lists", "lower k")
-        own = chosen if queries is self._gallery else np.full(len(chosen), -1)
+        own = chosen if queries is self.gallery else np.full(len(chosen), -1)
         labels = np.arange(len(self.names))
         advance = Counter(self._progress, len(chosen)).add
         found = self._shortlister.candidates(queries.scans, chosen, own, labels, length, advance)
@@ -158,7 +168,14 @@ class TwinFinder:
             rows.append(np.c_[np.full(len(filled), query), np.array(filled, np.int64)])
         return np.concatenate(rows)
 
-    def search(self, queries: Any = None, k: int = 10, *, shortlist: int | None = None) -> Twins:
+    def search(
+        self,
+        queries: Any = None,
+        k: int = 10,
+        *,
+        shortlist: int | None = None,
+        decisions: Pairs | None = None,
+    ) -> Twins:
         """Each query's `k` best matches, twins first.
 
         Parameters
@@ -170,26 +187,51 @@ class TwinFinder:
         shortlist : int
             How many of the pictures that are most alike in outline to judge, beside those that
             points find. By default up to 30, or twice `k`.
+        decisions : (pairs, similar)
+            From `gpuhaus.io.read_decisions`. They replace the verdicts, and leave the scores alone.
+            An accepted match comes first, and a rejected one after the twins.
         """
-        gallery = self._gallery
-        asked = gallery if queries is None else self._read(queries, gallery)
-        k = checked_k(k, len(self.names), within=queries is None)
+        gallery = self.gallery
+        asked = self.read(queries)
+        decided = self._decided(asked, decisions)
+        k = checked_k(k, len(self.names), within=asked is gallery)
         if shortlist is not None and checks.whole_number(shortlist, "shortlist", 1) < k:
             raise InputError(f"a short list of {shortlist} cannot give {k} matches")
         pairs = self._listed(asked, k, shortlist)
-        if queries is None:
-            pairs = np.unique(np.concatenate([pairs, pairs[:, ::-1]]), axis=0)
+        if asked is gallery:
+            pairs = np.concatenate([pairs, pairs[:, ::-1]])
+        pairs = np.unique(np.concatenate([pairs, decided.accepted()]), axis=0)
         scores = self._judge.verdicts(asked.scans, gallery.scans, pairs, self._progress)["score"]
+        answers = decided.answers(pairs)
+        scores = np.where(answers == REJECTED, np.maximum(scores, TWIN_BELOW), scores)
+        scores += np.where(answers == ACCEPTED, 0, scores.max(initial=0) + 1) if len(decided) else 0
         best = spare_matches((len(asked.names), k))
         best_listed(pairs[:, 0], self._places[pairs[:, 1]], scores, best)
         indices = np.append(np.argsort(self._places), -1)[best.indices]
-        return self.judged(Matches(best.scores, indices), asked)
+        return self.judged(indices, asked, decisions=decisions)
 
-    def judged(self, matches: Matches, queries: Any = None) -> Twins:
-        """Another search's (scores, indices), with the verdict and the move for each match."""
-        gallery = self._gallery
-        asked = gallery if queries is None else self._read(queries, gallery)
-        scores, indices = (to_host(from_caller(each)) for each in matches)
+    def judged(
+        self,
+        indices: Any,
+        queries: Any = None,
+        *,
+        scores: Any = None,
+        decisions: Pairs | None = None,
+    ) -> Twins:
+        """The verdict and the move for matches that you choose, such as a `Searcher`'s.
+
+        Parameters
+        ----------
+        indices : array of int, shape (queries, k)
+            Into the gallery, with -1 in a spare place.
+        queries, decisions
+            As in `search`.
+        scores : array, optional
+            To report in place of ours.
+        """
+        gallery = self.gallery
+        asked = self.read(queries)
+        indices = to_host(from_caller(indices))
         if (
             indices.ndim != 2
             or len(indices) != len(asked.names)
@@ -204,47 +246,68 @@ class TwinFinder:
         into_ink = np.linalg.inv(asked.scans.frames()[pairs[:, 0]])
         matrices[at] = gallery.scans.frames()[pairs[:, 1]] @ as_matrices(verdicts) @ into_ink
         twin = np.zeros(indices.shape, bool)
-        twin[at] = verdicts["score"] < TWIN_BELOW
+        answers = self._decided(asked, decisions).answers(pairs)
+        twin[at] = np.where(answers, answers == ACCEPTED, verdicts["score"] < TWIN_BELOW)
+        own_scores = np.full(indices.shape, np.inf)
+        own_scores[at] = verdicts["score"]
+        scores = own_scores if scores is None else to_host(from_caller(scores))
         overlap = np.zeros(indices.shape)
         overlap[at] = verdicts["shares"].max(axis=1)
         boxes = np.full((*indices.shape, 4), np.nan)
         frames = asked.scans.frames()[pairs[:, 0]]
         steps, starts = np.tile(frames[:, [0, 1], [0, 1]], 2), np.tile(frames[:, :2, 2], 2)
         boxes[at] = verdicts["boxes"][:, 0] * steps + starts
-        boxes[~twin] = np.nan
+        boxes[own_scores >= TWIN_BELOW] = np.nan
         move = *turn_scale_mirrored(matrices), overlap, matrices[..., :2, :], boxes
         return Twins(scores, indices, twin, *move, asked.names, self.names)
 
     def _grouped(
-        self, scans: Scans, places: np.ndarray, known: np.ndarray, limit: float
+        self,
+        scans: Scans,
+        places: np.ndarray,
+        known: np.ndarray,
+        limit: float,
+        decisions: Pairs | None = None,
     ) -> np.ndarray:
-        if len(known) == len(scans):
+        if len(known) == len(scans) and decisions is None:
             return known.copy()
         order = _usable_in_order(scans, places)
         shortlister = self._shortlister
-        if scans is not self._gallery.scans:
+        if scans is not self.gallery.scans:
             shortlister = Shortlister(scans, order, self._judge.upright)
-        grouping = Grouping(scans, order, self._judge, limit, known)
+        decided = Decided(decisions, scans)
+        grouping = Grouping(scans, order, self._judge, limit, known, decided)
         is_new = np.arange(len(scans)) >= len(known)
         return grouping.numbers(shortlister, np.lexsort((places, is_new)), self._progress)
 
-    def groups(self, queries: Any = None, *, below: float | None = None) -> np.ndarray:
+    def groups(
+        self, queries: Any = None, *, below: float | None = None, decisions: Pairs | None = None
+    ) -> np.ndarray:
         """A group number for each gallery picture, and then each query. With no twin it is -1.
 
         A gallery keeps its numbers, and saves them. Later pictures, and the queries, join its
-        groups or start new ones. `below` is a score to join by, in place of the verdict.
+        groups or start new ones.
+
+        Parameters
+        ----------
+        queries
+            As in `search`.
+        below : float, optional
+            A score to join by, in place of the verdict.
+        decisions : (pairs, similar)
+            Accepted pairs are joined, and a rejected pair never shares a group.
         """
         limit = TWIN_BELOW if below is None else checks.distance_option(below, "below")
-        scans = self._gallery.scans
+        scans = self.gallery.scans
+        places = self._places
         is_usual = below is None and not self._judge.upright
-        numbers = self._grouped(scans, self._places, scans.groups[: None if is_usual else 0], limit)
+        numbers = self._grouped(scans, places, scans.groups[: None if is_usual else 0], limit)
         if is_usual:
             scans.groups = numbers.copy()
-        if queries is None:
-            return numbers
-        asked = self._read(queries, self._gallery)
-        places = np.concatenate([self._places, len(numbers) + _by_name(asked.names)])
-        return self._grouped(scans.extended(asked.scans), places, numbers, limit)
+        if (asked := self.read(queries)) is not self.gallery:
+            places = np.concatenate([places, len(numbers) + _by_name(asked.names)])
+            scans = scans.extended(asked.scans)
+        return self._grouped(scans, places, numbers, limit, decisions)
 
 
 def write_groups(path: output.Destination, numbers: np.ndarray, names: Sequence[str]) -> None:
@@ -252,6 +315,6 @@ def write_groups(path: output.Destination, numbers: np.ndarray, names: Sequence[
     if len(names) != len(numbers):
         raise InputError(f"there are {len(names)} names for {len(numbers)} pictures")
     members = [index for index in np.lexsort((_by_name(names), numbers)) if numbers[index] >= 0]
-    log.info(f"{len(members):,} pictures in {max(numbers, default=-1) + 1:,} groups")
+    log.info(f"{len(members):,} pictures in {len(set(numbers[members].tolist())):,} groups")
     rows = ((output.as_text(names[index]), numbers[index] + 1) for index in members)
     output.write_table(path, ["file", "group"], rows)

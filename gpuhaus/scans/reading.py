@@ -11,7 +11,7 @@ from gpuhaus.io import opencv
 from gpuhaus.io.choosing import Reading
 from gpuhaus.io.cleaning import Print
 from gpuhaus.io.inks import BLANK, Ink, ink_of, print_of_mask
-from gpuhaus.io.preparing import checked_grey, holds_masks, read_each, say_tones
+from gpuhaus.io.preparing import checked_grey, holds_masks, left_out_lines, read_each, say_tones
 from gpuhaus.io.sources import Source
 from gpuhaus.scans.collection import Scans
 
@@ -35,8 +35,10 @@ def print_of(source: Source, grey: np.ndarray, foreground: str) -> Print:
     return Print(grey, foreground)
 
 
-def read_scans(source: Source, reading: Reading, progress: Progress | None = None) -> Scans:
-    """Each picture by itself. One that is blank or is skipped keeps its place."""
+def read_scans(
+    source: Source, reading: Reading, progress: Progress | None = None
+) -> tuple[Scans, list[str]]:
+    """Each picture by itself. One that is blank or is skipped keeps its place, and gets a line."""
     tones: dict[int, str] = {}
 
     def read(index: int) -> Ink:
@@ -54,9 +56,8 @@ def read_scans(source: Source, reading: Reading, progress: Progress | None = Non
         faults = read_each(range(len(source)), lambda _: read, inks, **options)
     if reading.foreground == "auto":
         say_tones(source, tones)
-    for index, ink in enumerate(inks):
-        if index in faults:
-            log.info(f"skipped: {faults[index]}")
-        elif ink is BLANK:
-            log.info(f"left out, being blank: {source.describe(index)}")
-    return Scans(inks)
+    blanks = [index for index, ink in enumerate(inks) if ink is BLANK]
+    lines = left_out_lines(source, blanks, faults)
+    for line in lines:
+        log.info(line)
+    return Scans(inks), lines

@@ -77,7 +77,7 @@ def test_compare(run, tmp_path):
         f"map mean          {reference.chebyshev_maps(PRINTS[2], PRINTS[3], 10).mean():.6f}" in out
     )
     with Image.open(tmp_path / "map.png") as figure:
-        assert figure.width > 2 * figure.height
+        assert figure.width > 1000
 
 
 def test_compare_fits_to_width_by_height(run):

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -131,44 +130,6 @@ def test_colour(run):
         ("blue.png", 1),
     ]
     assert len(rows_of(run("colour", "search", "a/red.png", "c", "--stop-below", "0.1"))) == 2
-
-
-def test_the_report_in_a_browser(command, tmp_path):
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("needs chromium")
-    playwright = pytest.importorskip("playwright.sync_api")
-    hostile = "<img src=x onerror=alert(1)>&amp;\"'<!--<script>.png"
-    save(
-        synthetic.prints(46, 32),
-        [f"p/{hostile}", "p/<x/script>.png", *(f"p/{i}.png" for i in range(2, 46))],
-    )
-    assert command("report", "p", "--top", "2")[0] == 0
-    table = rows_of(command("search", "p", "--top", "2")[1])
-    best = sorted(float(row["score"]) for row in table[::2])
-
-    with playwright.sync_playwright() as driver:
-        page, events = driver.chromium.launch(executable_path=chromium).new_page(), []
-        for event in ("pageerror", "dialog", "console"):
-            page.on(event, lambda what: events.append(what))
-        page.goto((tmp_path / "report.html").as_uri())
-
-        def firsts():
-            return [
-                float(each)
-                for each in page.locator(".matches figure:first-child .score").all_inner_texts()
-            ]
-
-        assert firsts() == pytest.approx(best[:20], abs=1e-4)
-        assert page.evaluate("[...document.images].every(i => i.naturalWidth === 32)")
-        page.click("#next")
-        page.click("#next")
-        assert firsts() == pytest.approx(best[40:], abs=1e-4) and page.is_disabled("#next")
-        page.select_option("#sort", "worst")
-        assert firsts() == pytest.approx(best[:-21:-1], abs=1e-4)
-        page.fill("#filter", "ONERROR")
-        assert page.locator(".query").all_inner_texts() == [hostile]
-        assert page.locator(".name").first.inner_text() == "<x/script>.png"
-        assert not events
 
 
 def test_woodcuts(command, data):

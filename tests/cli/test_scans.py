@@ -80,3 +80,17 @@ def test_a_gallery_of_fitted_masks_says_what_indexing_again_gains(command):
     status, table, said = command("search", "scans.npy", "g", "--top", 2)
     assert status == 0 and "index its pictures again" in said
     assert [row.split(",")[2] for row in table.split()[1:]] == list("01102332")
+
+
+def test_compare_lists_regions_in_the_first_pictures_pixels(command):
+    blotted = SCANS[0].copy()
+    blotted[60:80, 150:170] = 20
+    Image.fromarray(SCANS[0]).save("a.png")
+    Image.fromarray(np.rot90(blotted)).save("b.png")
+    Image.fromarray(SCANS[2]).save("c.png")
+    status, printed, _ = command("compare", "a.png", "b.png", "--regions", "r.csv")
+    assert status == 0 and "turned 90.0 degrees" in printed
+    headings, first = Path("r.csv").read_text().split()[:2]
+    assert headings == "rank,left,top,right,bottom,kind,pixels"
+    assert list(map(int, first.split(",")[:5])) == pytest.approx([1, 150, 60, 170, 80], abs=4)
+    assert "not twins" in command("compare", "a.png", "c.png")[2]

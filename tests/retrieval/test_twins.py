@@ -118,3 +118,14 @@ def test_a_print_is_found_from_its_page_and_its_page_from_it():
     finder = retrieval.TwinFinder(pages)
     assert finder.search(SECONDS[1:2], k=2).twin.tolist() == [[True, False]]
     assert finder.groups().tolist() == [-1] * 3  # their text does not make them twins
+
+
+def test_decisions_outrank_the_verdicts():
+    finder = retrieval.TwinFinder([*SCANS[:3], *rescans(SCANS[0], 1), SCANS[4]])
+    decisions = np.array([[0, 1], [0, 3], [4, 2]]), np.array([False, True, True])
+    assert finder.groups().tolist() == [0, 0, -1, 0, -1]
+    assert finder.groups(decisions=decisions).tolist() == [0, -1, 1, 0, 1]
+    found = finder.search(k=2, decisions=decisions)
+    assert found.indices[[0, 2], 0].tolist() == [3, 4]
+    assert found.twin[[0, 2]].tolist() == [[True, False]] * 2
+    assert found.scores[2, 0] == retrieval.register(SCANS[2], SCANS[4]).score

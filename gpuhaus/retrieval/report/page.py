@@ -1,119 +1,199 @@
-"""Draw each match small, and put them all in one page as data that its script shows."""
+"""Gather a search's groups and pairs as data, in one page whose script shows them."""
 
-import base64
-import io
-import math
+import hashlib
+import os
 from collections.abc import Sequence
 from importlib import resources
+from pathlib import Path
 from typing import Any
 
 import jinja2
 import numpy as np
-from matplotlib import colormaps
-from PIL import Image
 
 from gpuhaus._backend.threads import in_order
-from gpuhaus._core import to_host
-from gpuhaus._core.dlpack import from_caller
-from gpuhaus._core.progress import Progress
-from gpuhaus.allpairs.gallery import Gallery
-from gpuhaus.allpairs.top_k import Matches
-from gpuhaus.io import output
-from gpuhaus.retrieval import alignment
-from gpuhaus.retrieval.batches import Batch, for_pairs, pairs_in
-from gpuhaus.retrieval.measures import Measure
-from gpuhaus.retrieval.searching import Searcher
+from gpuhaus._core.progress import Counter, Progress
+from gpuhaus.allpairs.collections import Named, joined_names
+from gpuhaus.errors import InputError
+from gpuhaus.io import opencv, output
+from gpuhaus.io.labels import Pairs
+from gpuhaus.retrieval import marking
+from gpuhaus.retrieval.registering import Registration, registration_at
+from gpuhaus.retrieval.report import drawing
+from gpuhaus.retrieval.report.drawing import View
+from gpuhaus.retrieval.report.files import Views, views_for
+from gpuhaus.retrieval.twins import TwinFinder, Twins
 
-_SHADES = 16
-_MAP_SIDE = 64
-_MAP_COLOURS = colormaps["magma_r"](np.linspace(0, 1, _SHADES), bytes=True)[:, :3]
-_INK_COLOURS = np.array([255, 170, 85, 0], np.uint8).repeat(3)
-
-
-def _png(indices: np.ndarray, palette: np.ndarray, bits: int) -> str:
-    image, file = Image.fromarray(indices), io.BytesIO()
-    image.putpalette(palette.tobytes())
-    image.save(file, "PNG", bits=bits)
-    return base64.b64encode(file.getvalue()).decode()
+_AT_ONCE = 256
+_SCRIPTS = "page.decisions.js", "page.viewer.js", "page.js"
 
 
-def _thumbnails(gallery: Gallery, indices: Sequence[int]) -> list[str]:
-    def draw(index: int) -> str:
-        return _png(
-            alignment.coverage(to_host(gallery.images[index : index + 1]))[0] >> 6, _INK_COLOURS, 2
-        )
+class _Contents:
+    """Pictures are counted through the gallery, and then through any queries."""
 
-    return list(in_order(draw, indices, 256))
+    def __init__(
+        self, finder: TwinFinder, twins: Twins, asked: Named, decisions: Pairs | None
+    ) -> None:
+        self.gallery = finder.gallery
+        self.asked = asked
+        self.is_one_collection = asked is finder.gallery
+        self.first_query = 0 if self.is_one_collection else len(finder.names)
+        query_names = [] if self.is_one_collection else asked.names
+        self.names = joined_names(finder.names, query_names, asked.title)
+        self.queries = (self.first_query + np.flatnonzero(asked.scans.digests())).tolist()
+        numbers = finder.groups(asked, decisions=decisions)
+        own_numbers = numbers[self.first_query :]
+        self.groups: dict[int, list[int]] = {
+            n: [] for n in sorted(set(own_numbers.tolist()) - {-1})
+        }
+        for picture, number in enumerate(numbers.tolist()):
+            if number in self.groups:
+                self.groups[number].append(picture)
+
+        # Each member is also set against its group's first, so that any wrong link can be cut.
+        firsts = np.array([self.groups.get(number, [-1])[0] for number in own_numbers.tolist()])
+        firsts[
+            (firsts >= len(finder.names)) | (firsts == self.first_query + np.arange(len(firsts)))
+        ] = -1
+        with_firsts = finder.judged(firsts[:, None], asked, decisions=decisions)
+        self.pairs: dict[tuple[int, int], Registration] = {}
+        for found in (twins, with_firsts):
+            for query, rank in np.argwhere(np.isfinite(found.turn)).tolist():
+                a = self.first_query + query
+                b = int(found.indices[query, rank])
+                if (b, a) not in self.pairs:
+                    self.pairs.setdefault((a, b), registration_at(found, query, rank))
+
+    def collection_of(self, picture: int) -> tuple[Named, int]:
+        if picture >= self.first_query:
+            return self.asked, picture - self.first_query
+        return self.gallery, picture
+
+    def shown(self) -> list[int]:
+        members = (each for group in self.groups.values() for each in group)
+        return sorted({*self.queries, *members, *(b for _, b in self.pairs)})
+
+    def key_of(self, picture: int) -> str:
+        """By which a browser knows it again, in a later report too."""
+        named, index = self.collection_of(picture)
+        text = f"{named.scans.inks[index].digest} {named.names[index]}"
+        return hashlib.sha256(os.fsencode(text)).hexdigest()[:16]
 
 
-def _maps(
-    queries: Gallery,
-    gallery: Gallery,
-    pairs: np.ndarray,
-    measure: Measure,
-    progress: Progress | None,
-) -> list[Any]:
-    """For each pair, its map as a picture, and its move."""
-    drawn: list[Any] = [None] * len(pairs)
-    least, most = measure.span
+def _reversed(found: Registration) -> Registration:
+    back = np.linalg.inv(np.vstack([found.matrix, [0, 0, 1]]))[:2]
+    corners = [found.matrix @ (x, y, 1) for x in found.box[::2] for y in found.box[1::2]]
+    box = np.concatenate([np.min(corners, axis=0), np.max(corners, axis=0)])
+    turn = found.turn if found.mirrored else -found.turn
+    return found._replace(matrix=back, scale=1 / found.scale, turn=turn, box=box)
 
-    def draw(part: slice, batch: Batch) -> None:
-        maps = measure.maps(batch)
-        step = 2 ** alignment.halvings(maps.shape[1:], _MAP_SIDE)
-        shades = np.rint(
-            (to_host(maps[:, ::step, ::step]) - least) * ((_SHADES - 1) / (most - least))
-        )
-        drawn[part] = [
-            [_png(each.astype(np.uint8), _MAP_COLOURS, 4), move.round(4).ravel().tolist()]
-            for each, move in zip(shades, to_host(batch.moves), strict=True)
-        ]
 
-    for_pairs(queries.images, gallery.images, pairs, draw, align=measure.align, progress=progress)
-    return drawn
+def _pair(a: int, b: int, found: Registration, drawn: dict[int, View], views: Views) -> Any:
+    """A print goes before its page, and otherwise the earlier picture goes first."""
+    moved = drawing.between_views(found, drawn[a], drawn[b])
+    covered = np.prod(drawn[a].size) * moved.scale**2 / np.prod(drawn[b].size)
+    if covered > 2 or (covered > 1 / 2 and a > b):
+        a, b = b, a
+        found = _reversed(found)
+        moved = drawing.between_views(found, drawn[a], drawn[b])
+    back = np.linalg.inv(np.vstack([moved.matrix, [0, 0, 1]]))
+    return {
+        "a": a,
+        "b": b,
+        "score": round(found.score, 4),
+        "twin": found.twin,
+        "turn": round(found.turn),
+        "mirrored": found.mirrored,
+        "matrix": back[:2].T.ravel().round(5).tolist(),  # as CSS takes it
+        "regions": drawing.draw_twins(drawn[a], drawn[b], moved, views) if found.twin else None,
+    }
+
+
+@opencv.one_thread()
+def _data(contents: _Contents, views: Views, progress: Progress | None) -> dict[str, Any]:
+    shown = contents.shown()
+    counter = Counter(progress, len(shown) + sum(each.twin for each in contents.pairs.values()))
+
+    def draw_picture(picture: int) -> View:
+        view = drawing.draw_picture(*contents.collection_of(picture), views, str(picture))
+        counter.add(1)
+        return view
+
+    def draw_pair(pair: tuple[int, int]) -> Any:
+        described = _pair(*pair, contents.pairs[pair], drawn, views)
+        counter.add(contents.pairs[pair].twin)
+        return described
+
+    drawn = dict(zip(shown, in_order(draw_picture, shown, _AT_ONCE), strict=True))
+    return {
+        "sizes": {picture: view.size for picture, view in drawn.items()},
+        "pairs": list(in_order(draw_pair, list(contents.pairs), _AT_ONCE)),
+        "groups": [[number + 1, members] for number, members in contents.groups.items()],
+        "queries": contents.queries,
+    }
+
+
+def _described(contents: _Contents, picture: int) -> dict[str, str]:
+    name = contents.names[picture]
+    return {
+        "name": output.printable(name),
+        "cell": output.as_text(name),
+        "key": contents.key_of(picture),
+    }
 
 
 def write_report(
     path: output.Destination,
-    searcher: Searcher,
-    matches: Matches,
-    queries: Gallery | None = None,
+    finder: TwinFinder,
+    twins: Twins,
+    queries: Any = None,
     *,
+    decisions: Pairs | None = None,
     notes: Sequence[str] = (),
     progress: Progress | None = None,
 ) -> None:
-    """Write one HTML page of a searcher's matches for some queries, or for its own gallery.
+    """Write a page on which to look through twins, and to accept or reject them.
 
-    `notes` head the page.
+    It needs no server or network. Past 30 MB its pictures go in a folder beside it, as
+    ``report_files`` for ``report.html``.
+
+    Parameters
+    ----------
+    path : path, or None for stdout
+    finder : TwinFinder
+    twins : Twins
+        What the finder's `search` or `judged` gave.
+    queries, decisions
+        As they were given to that call.
+    notes : sequence of str
+        Lines to head the page.
+    progress : callable
+        Called with (pictures and twins drawn, in all).
     """
-    gallery = searcher.gallery
-    measure = searcher.measure
-    queries = queries or gallery
-    scores, indices = (to_host(from_caller(each)) for each in matches)
-    names, pictures = list(queries.names), _thumbnails(queries, range(len(queries)))
-    shown = indices.ravel()
-    if gallery is not queries:
-        used, shown = np.unique(shown, return_inverse=True)
-        shown += len(names)
-        names += [gallery.names[index] for index in used.tolist()]
-        pictures += _thumbnails(gallery, used.tolist())
-    drawn = _maps(queries, gallery, pairs_in(indices), measure, progress)
-    height, width = queries.images.shape[1:]
-    data = {
-        "names": names,
-        "pictures": pictures,
-        "top": indices.shape[1],
-        "aspect": math.sqrt(width / height),
-        "matches": [
-            [*each, *rest]
-            for *each, rest in zip(shown.tolist(), scores.ravel().tolist(), drawn, strict=True)
-        ],
-    }
+    asked = finder.read(queries)
+    if len(twins.indices) != len(asked.names) or twins.indices.max() >= len(finder.names):
+        raise InputError("the twins must come from a search of these same pictures")
+    contents = _Contents(finder, twins, asked, decisions)
+    given = [] if decisions is None else np.c_[decisions[0], decisions[1]].tolist()
+    collections = [asked] if contents.is_one_collection else [asked, finder.gallery]
     source = resources.files(__package__)
-    page = jinja2.Environment(autoescape=True).from_string(
+    template = jinja2.Environment(autoescape=True).from_string(
         (source / "page.html").read_text("utf-8")
     )
-    colours = ", ".join(f"#{each.tobytes().hex()}" for each in _MAP_COLOURS)
-    script = (source / "page.js").read_text("utf-8")
-    text = page.generate(data=data, notes=notes, span=measure.span, colours=colours, script=script)
-    with output.text_file(path) as file:
-        file.writelines(text)
+    with views_for(output.STDOUT if path is None else Path(path)) as views:
+        data = _data(contents, views, progress)
+        named = {*data["sizes"], *(picture for a, b, _ in given for picture in (a, b))}
+        data["pictures"] = {picture: _described(contents, picture) for picture in named}
+        data["given"] = given
+        data["leftOut"] = [output.printable(line) for each in collections for line in each.left_out]
+        data["address"], data["embedded"] = views.publish()
+        text = template.generate(
+            data=data,
+            titles=[output.printable(each.title) for each in collections],
+            notes=list(map(output.printable, notes)),
+            has_small_copies=any(each.source is None for each in collections),
+            colours=list(map(marking.html_colour, marking.COLOURS)),
+            style=(source / "page.css").read_text("utf-8"),
+            script="".join((source / name).read_text("utf-8") for name in _SCRIPTS),
+        )
+        with output.text_file(path) as file:
+            file.writelines(text)
