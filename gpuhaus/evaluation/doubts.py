@@ -32,17 +32,20 @@ def doubt_void(prediction: Side, reference: Side, settings: Settings, found: Fin
         return
     for void in actual.intersection(_VOIDS) - settings.asked:
         others = (predicted | actual) - {void}
-        is_binary = actual == {void} and len(predicted) < 2 and predicted <= TRUE_VALUES
-        if not others or is_binary or void - 1 in others or 0 < void < max(others):
+        is_said = settings.binary or reference.shade
+        is_shape = actual == {void} and (
+            is_said or (len(predicted) < 2 and predicted <= TRUE_VALUES)
+        )
+        if not others or is_shape or void - 1 in others or 0 < void < max(others):
             continue
         if settings.labels:
             found.notes.append(f"label {void} taken as background, since there is no --ignore")
         elif void > 0 and min(others) >= _LEAST_GREY and void in predicted:
             found.evidence.append(VOID)
         elif void < 0 or not others <= _EVEN_GREYS:
+            if_not = "--binary if it is the shape" if actual == {void} else "--ignore none if not"
             found.doubts[VOID] = (
-                f"the reference's label {void} may be void; give --ignore {void} if it is, or "
-                "--ignore none if it is a class"
+                f"the reference's label {void} may be void; give --ignore {void} if so, or {if_not}"
             )
 
 

@@ -130,7 +130,10 @@ def _binary_label(
     if max(len(predicted), len(actual)) > 1 or settings.asked - {1}:
         return None
     is_one_colour = len(both) == 1 and str(min(both)).startswith("#")
-    if not (both <= TRUE_VALUES or is_one_colour or all(side.shade for side in sides)):
+    if len(both) > 1 and all(isinstance(key, str) for key in both):
+        return None
+    own = zip(sides, (predicted, actual), strict=True)
+    if not (is_one_colour or all(side.shade or keys <= TRUE_VALUES for side, keys in own)):
         return None
     return 1 if settings.labels else min(((actual or predicted) - settings.ignored) or {1})
 

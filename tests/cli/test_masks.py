@@ -1,7 +1,10 @@
 """`gpuhaus masks`, and the files that it reads."""
 
 import csv
+import gzip
 import io
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -205,6 +208,120 @@ def test_refusals(command, tmp_path):
         assert status == 2 and cause in err, args
 
 
+def summary_of(command, *args):
+    status, _, err = command("masks", *args, "--summary", "s.csv")
+    assert status == 0, err
+    return rows_of(Path("s.csv").read_text("utf-8"))
+
+
+def test_means_leave_out_absent_labels_and_nothing_else(command, tmp_path):
+    for case, pair in enumerate([(A, B), (0 * A, B), (A, 0 * B), (0 * A, 0 * B)]):
+        for side, labels in zip("pr", pair, strict=True):
+            nifti(tmp_path / side / f"{case}.nii", labels)
+    hd, dice = EXPECTED[0], EXPECTED[5]
+    for options, expected in {
+        (): [np.inf, np.inf, dice / 3],
+        ("--empty", "nan"): [hd, hd, dice / 3],
+        ("--empty", "374"): [(hd + 748) / 3, 374, dice / 3],
+        ("--empty", "374", "--both-empty", "perfect"): [
+            (hd + 748) / 4,
+            hd / 2 + 187,
+            (dice + 1) / 4,
+        ],
+    }.items():
+        (row,) = summary_of(command, "p", "r", *options)
+        assert_allclose(
+            [float(row[key]) for key in ("mean_hd", "median_hd", "mean_dice")], expected
+        )
+        assert (row["cases"], row["both_empty"]) == ("4", "1")
+    rows = rows_of(command("masks", "p", "r", "--empty", "diagonal")[1])
+    assert_allclose(float(rows[1]["hd"]), np.linalg.norm(np.multiply(A.shape, SPACING)))
+    assert {rows[3][name] for name in SCORES} == {"nan"}
+    assert "3 of 4 cases failed" in command("masks", "p", "r", "--empty", "raise")[2]
+
+
+def test_units_are_not_averaged_together(command, tmp_path):
+    for side, labels in ("p", A), ("r", B):
+        nifti(tmp_path / side / "a.nii", labels)
+        np.save(f"{side}/b.npy", labels)
+    found = {row["unit"]: float(row["mean_hd"]) for row in summary_of(command, "p", "r")}
+    assert found == pytest.approx({"mm": EXPECTED[0], "pixel": gh.mask_metrics(A, B).hd})
+
+
+def test_instance_numbers_that_run_on_give_no_rows_of_nothing(command, tmp_path):
+    (tmp_path / "m").mkdir()
+    for case in range(12):
+        labels = np.zeros((3, 75), np.uint16)
+        labels[1, 1::3] = np.arange(1, 26) + 25 * case
+        np.save(f"m/{case}.npy", labels)
+    status, out, err = command("masks", "m", "m", "--summary", "s.csv")
+    assert status == 0 and [row["dice"] for row in rows_of(out)] == ["1.0"] * 300
+    assert "left out 3,300 rows" in err and err.count("\n") < 150
+    assert {row["both_empty"] for row in rows_of(Path("s.csv").read_text())} == {"11"}
+
+
+def test_every_file_is_scored_or_named(command, tmp_path):
+    for side in "pr":
+        (tmp_path / side).mkdir()
+        nrrd.write(f"{side}/a_mask.nhdr", A)
+        np.save(f"{side}/b_msak.npy", A)
+        Image.fromarray(A[0]).save(f"{side}/c_mask.jpg")
+    patterns = "--prediction-pattern", "{case}_mask", "--reference-pattern", "{case}_mask"
+    status, out, err = command("masks", "p", "r", *patterns, "--store", "s")
+    assert status == 0 and [row["case"] for row in rows_of(out)] == ["a"]
+    assert "b_msak.npy" in err and "c_mask.jpg" in err and ".raw" not in err
+    assert "one of the inputs" in command("masks", "p", "r", "--out", "p/a_mask.raw.gz")[2]
+    Path("p/a_mask.raw.gz").write_bytes(gzip.compress(B.tobytes("F")))
+    assert "has changed" in command("masks", "p", "r", *patterns, "--store", "s")[2]
+
+
+def test_what_challenges_score_is_the_librarys(command, tmp_path):
+    a, b = A + 2 * np.roll(A, 3, 0), B + 2 * np.roll(A, 4, 0)
+    nifti(tmp_path / "p/x.nii", np.pad(a, 3))
+    nifti(tmp_path / "r/x.nii", np.pad(b, 3))
+    options = "--labels 2,1+2,9 --tolerance 1,2,3 --percentile 90,50 --ignore 3 --directed"
+    options += " --boundary-width 2 --lesion-iou 0.1"
+    status, out, err = command("masks", "p", "r", *options.split(), "--store", "s")
+    assert status == 0 and command("export", "s")[1] == out, err
+    expected = gh.label_metrics(
+        a,
+        b,
+        [2, (1, 2), 9],
+        spacing=SPACING,
+        tolerance=[1, 2, 3],
+        percentile=[90, 50],
+        ignore=3,
+        boundary_width=2,
+        lesion_iou=0.1,
+    )
+    assert [row["label"] for row in rows_of(out)] == ["2", "1+2", "9"]
+    for row, metrics in zip(rows_of(out), expected.values(), strict=True):
+        columns = {
+            "hd_percentile": metrics.hd_percentile[0],
+            "hd_percentile_50": metrics.hd_percentile[1],
+            "surface_dice": metrics.surface_dice,
+            "precision": metrics.precision,
+            "false_negatives": metrics.false_negatives,
+            "asd_to_prediction": metrics.to_prediction.asd,
+            "boundary_iou": metrics.boundary_iou,
+            "lesions_invented": metrics.lesions.invented,
+            "lesions_dice": metrics.lesions.dice,
+        }
+        assert_allclose([float(row[name]) for name in columns], list(columns.values()))
+    lesions = expected[2].lesions
+    row = summary_of(command, "p", "r", *options.split())[0]
+    assert_allclose(float(row["aggregated_lesions_f1"]), lesions.f1)
+
+
+def test_a_store_of_format_1_gives_its_table(command):
+    store = shutil.copytree(Path(__file__).parents[1] / "formats/1/metrics.zarr", "old.zarr")
+    (row,) = rows_of(command("export", store)[1])
+    masks = np.load(Path(__file__).parents[1] / "formats/1/masks.npy")
+    expected = gh.mask_metrics(*masks[:2])
+    for name in (*SCORES, "precision", "recall"):
+        assert_allclose(float(row[name]), getattr(expected, name))
+
+
 def test_hntsmrg_has_the_published_dice(command, data, tmp_path):
     folders = [data / "hntsmrg-2024" / f"{side}_masks" for side in ("prediction", "groundtruth")]
     patterns = "--prediction-pattern", "{case}_preRT*", "--reference-pattern", "{case}_midRT_mask"
@@ -212,6 +329,7 @@ def test_hntsmrg_has_the_published_dice(command, data, tmp_path):
     rows = rows_of((tmp_path / "s.csv").read_text())
     assert [round(float(row["aggregated_dice"]), 6) for row in rows] == [0.225167, 0.724949]
     assert [(row["reference_empty"], row["both_empty"]) for row in rows] == [("2", "2"), ("0", "2")]
+    assert round(float(rows[0]["mean_dice"]), 3) == 0.259
 
 
 REAL_SETS = {
@@ -239,7 +357,9 @@ def test_real_sets_against_the_packages(command, data, request, name, convention
     for files in pairs if request.config.getoption("--large") else pairs[-1:]:
         (a, _), (b, spacing) = map(read, files)
         status, out, _ = command("masks", *files, "--convention", convention)
-        assert status == (0 if a.shape == b.shape else 2)
+        if a.shape != b.shape:  # tests/cli/test_mask_labels.py has other grids
+            continue
+        assert status == 0
         for row in (row for row in rows_of(out) if row["status"] == "ok"):
             p, q = a == int(row["label"]), b == int(row["label"])
             (box,) = find_objects((p | q).view(np.uint8))

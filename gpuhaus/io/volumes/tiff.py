@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from gpuhaus._core.values import distinct_values
 from gpuhaus.io.volumes.pictures import colour_codes, from_channels, read_picture
 from gpuhaus.io.volumes.volume import Volume, in_one_unit, require_room
 
 _MIN_IS_WHITE = 0
 _PALETTE = 3
+_LEAST_BRIGHT = 64
 _SLICES_OR_COLOURS = "its planes may be slices or colours; save it as minisblack"
 
 
@@ -65,6 +67,19 @@ def _planes_after_the_first(tiff: Any, page: Any, count: int) -> np.ndarray:
     return values.reshape(count, *page.shape)
 
 
+def _is_surely_a_picture(channels: np.ndarray) -> bool:
+    """Slices hold small labels, or a mask that overlaps itself from one to the next."""
+    if not np.ptp(channels, axis=-1).any():
+        return True
+    if channels.dtype != np.uint8:
+        return False
+    values = distinct_values(channels)
+    if np.count_nonzero(values >= _LEAST_BRIGHT) > 1:
+        return True
+    lit = np.count_nonzero(channels[..., :3], axis=-1)
+    return values[-1] >= _LEAST_BRIGHT and np.mean(lit == 1) > 2 * np.mean(lit > 1)
+
+
 def _from_values(values: np.ndarray, series: Any, may_be_slices: bool) -> Volume:
     page = series.keyframe
     if "S" not in series.axes or (may_be_slices and not series.axes.endswith("S")):
@@ -76,7 +91,7 @@ def _from_values(values: np.ndarray, series: Any, may_be_slices: bool) -> Volume
     channels = np.moveaxis(values, series.axes.index("S") - len(series.axes), -1)
     if channels.shape[-1] not in (3, 4):
         raise ValueError(_SLICES_OR_COLOURS)
-    if may_be_slices and channels.ndim == 3 and np.ptp(channels, axis=-1).any():
+    if may_be_slices and channels.ndim == 3 and not _is_surely_a_picture(channels):
         raise ValueError(f"{_SLICES_OR_COLOURS}, or as PNG if they are colours")
     return from_channels(channels)
 
