@@ -22,6 +22,7 @@ import numba
 import numpy as np
 from llvmlite import binding as llvm
 from numba.core import caching, codegen
+from numba.core.runtime import rtsys
 
 from gpuhaus._backend import compiling
 
@@ -117,8 +118,11 @@ class _OneEntryCache(caching.FunctionCache):
     def _index_key(self, *_: Any) -> str:
         return "only"  # Numba's key for a closure over helpers differs in every process
 
-    def load_overload(self, *args: Any) -> Any:
-        if (compiled := super().load_overload(*args)) is None:
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        # Numba would first import all that it can compile, which takes half a second. Finished
+        # code needs only its runtime, and the compiler does those imports when it is called.
+        rtsys.initialize(context)
+        if (compiled := self._load_overload(signature, context)) is None:
             compiling.announce(" for this processor, which takes some seconds the first time only")
         return compiled
 
