@@ -30,6 +30,8 @@ _WORKING_BYTES_PER_PIXEL = 12
 _ORIENTATION = 274  # an EXIF tag
 _ORIENTATION_HOLDERS = frozenset({"exif", "xmp", "XML:com.adobe.xmp", "Raw profile type exif"})
 _TIFF_SUBFILE_TYPE, _TIFF_PHOTOMETRIC, _TIFF_PLANAR, _MIN_IS_WHITE = 254, 262, 284, 0
+_TIFF_DESCRIPTION = 270
+_TIFF_STRIP_BYTES = 279
 
 
 def _refuse_folder(error: OSError) -> NoReturn:
@@ -132,6 +134,30 @@ def _full_pages(image: Any) -> list[int]:
     return [number for number, kind in enumerate(kinds) if not kind & 1]
 
 
+def _plane_bytes(image: Any) -> int:
+    return int(np.sum(image.tag_v2[_TIFF_STRIP_BYTES]))
+
+
+def planes_in_one_directory(image: Any) -> int:
+    """Of an ImageJ stack that lists only its first plane, with the others straight after; or 0."""
+    if image.format != "TIFF" or image.is_animated:
+        return 0
+    description = str(image.tag_v2.get(_TIFF_DESCRIPTION, ""))
+    found = re.match(r"ImageJ=.*?\nimages=([0-9]+)", description, re.DOTALL)
+    if not found or (count := int(found[1])) < 2:
+        return 0
+    end = image.tile[0][2] + count * _plane_bytes(image)
+    if image.info["compression"] != "raw" or end > os.fstat(image.fp.fileno()).st_size:
+        raise ValueError(f"it should hold {count:,} planes, and is truncated or damaged")
+    return count
+
+
+def go_to_plane(image: Any, number: int) -> None:
+    """In such a stack, before it is decoded."""
+    skipped = number * _plane_bytes(image)
+    image.tile = [tile._replace(offset=tile.offset + skipped) for tile in image.tile]
+
+
 def page_numbers(path: Path) -> list[int]:
     """The pages of a TIFF or PDF that holds several pictures. For any other file, none."""
     if pdf.is_pdf(path) and path.is_file():
@@ -140,6 +166,8 @@ def page_numbers(path: Path) -> list[int]:
     if path.suffix.lower() in (".tif", ".tiff"):
         # A damaged file is named when it is read.
         with contextlib.suppress(InputError), naming_faults(path), opened(path) as image:
+            if count := planes_in_one_directory(image):
+                return list(range(count))
             if image.format == "TIFF" and (pages := _full_pages(image)) != [0]:
                 return pages
     return []
@@ -149,7 +177,8 @@ def refuse_animation(image: Image.Image) -> None:
     """Refuse a file of which only the first picture would be read."""
     # The further frames of a camera's JPEG (MPO) or HEIC are previews and depth maps.
     has_more = getattr(image, "is_animated", False) and image.format not in ("MPO", "HEIF")
-    if has_more and (image.format != "TIFF" or _full_pages(image) != [0]):
+    has_more = has_more and (image.format != "TIFF" or _full_pages(image) != [0])
+    if has_more or planes_in_one_directory(image):
         raise ValueError("it holds several pages or frames; save each as its own file")
 
 

@@ -123,6 +123,11 @@ class Pictures:
             # Opening a file again would mean finding every earlier page again.
             if getattr(self._held, "path", None) != path:
                 self._held.file, self._held.path = _HeldOpen(path), path
+            if pictures.planes_in_one_directory(self._held.file.image):
+                with pictures.opened(path) as image:
+                    pictures.go_to_plane(image, number)
+                    yield image
+                return
             self._held.file.image.seek(number)
             pictures.require_room(self._held.file.image)
             yield self._held.file.image

@@ -8,7 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
 from gpuhaus import InputError
-from gpuhaus.io import read_volume
+from gpuhaus.io import read_grey, read_volume
+from gpuhaus.io.sources import open_source
 from tests import reference
 
 nibabel = pytest.importorskip("nibabel")
@@ -167,3 +168,16 @@ def test_flat_colours_are_labels_and_a_photograph_is_not():
     Image.fromarray(np.random.default_rng(0).integers(0, 256, (20, 20, 3), np.uint8)).save("a.png")
     with pytest.raises(InputError, match="photograph"):
         read_volume("a.png")
+
+
+@pytest.mark.parametrize("dtype", ["u1", ">u2", "f4"])
+def test_a_stack_with_one_directory_is_a_collection_of_its_planes(dtype):
+    stack = LABELS.astype(dtype)
+    tifffile.imwrite("a.tif", stack, imagej=True, truncate=True, rowsperstrip=7)
+    source = open_source("a.tif")
+    assert_array_equal([source.grey(index) for index in range(len(source))], stack)
+    with pytest.raises(InputError, match="several pages"):
+        read_grey("a.tif")
+    Path("a.tif").write_bytes(Path("a.tif").read_bytes()[:-99])
+    with pytest.raises(InputError, match="truncated"):
+        open_source("a.tif").grey(0)
