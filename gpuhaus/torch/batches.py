@@ -36,7 +36,8 @@ def check_classes(labels: Tensor, classes: int) -> None:
 
 def spacing_rows(spacing: Spacing, batch: Tensor) -> Tensor:
     """float64 (batch, spatial axes). Its values are checked where they are used."""
-    shape = batch.shape[0], batch.ndim - 2
+    samples = batch.shape[0]
+    axes = batch.ndim - 2
     if isinstance(spacing, list | tuple) and any(
         isinstance(each, Tensor) and each.ndim for each in spacing
     ):
@@ -48,9 +49,14 @@ def spacing_rows(spacing: Spacing, batch: Tensor) -> Tensor:
         rows = torch.as_tensor(1 if spacing is None else spacing, dtype=torch.float64)
     except (TypeError, ValueError):
         raise InputError(f"spacing must be numbers, in equal rows, not {spacing!r}") from None
-    if rows.shape not in ((), shape[1:], shape, (shape[0], 1)):
+    # Size by size, since `torch.compile` cannot compare whole shapes once they vary.
+    if rows.ndim == 2:
+        fits = rows.shape[0] == samples and (rows.shape[1] == axes or rows.shape[1] == 1)
+    else:
+        fits = rows.ndim == 0 or (rows.ndim == 1 and rows.shape[0] == axes)
+    if not fits:
         raise InputError(
-            f"spacing needs one value, one for each of {shape[1]} spatial axes, or a row of those "
-            f"for each of {shape[0]} samples, not shape {tuple(rows.shape)}"
+            f"spacing needs one value, one for each of {axes} spatial axes, or a row of those "
+            f"for each of {samples} samples, not shape {tuple(rows.shape)}"
         )
-    return rows.detach().expand(shape)
+    return rows.detach().expand(samples, axes)

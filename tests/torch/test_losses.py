@@ -112,8 +112,10 @@ def test_autocast_computes_in_float32(place, name, dtype):
 def test_a_loss_compiles_whole(place, name):
     loss = getattr(gh.torch, name)(softmax=True, to_onehot_y=True, spacing=(2, 1, 0.5))
     compiled = torch.compile(loss, backend="aot_eager", fullgraph=True)
-    arguments = LOGITS.to(place), LABELS[:, 0].to(place)
-    assert_alike(value_and_gradient(compiled, *arguments), value_and_gradient(loss, *arguments))
+    # A second size makes the shapes symbolic.
+    for count, spacing in ((5, None), (3, 1 + torch.eye(3))):
+        batch = LOGITS[:count].to(place), LABELS[:count, 0].to(place), spacing
+        assert_alike(value_and_gradient(compiled, *batch), value_and_gradient(loss, *batch))
 
 
 @each_loss
