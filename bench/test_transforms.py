@@ -126,3 +126,47 @@ def test_loss(measure, network, name, runner):
     job = functools.partial(step, monai if runner == "baseline" else gh.torch)
     case = f"{name}, forward and backward, 2x3x96x96x96, {network} network"
     measure(case, runner, job, target=8, rounds=2 if runner == "baseline" else 5)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("runner", ["gpu", "cupy"])
+@pytest.mark.parametrize("job", ["transform with indices", "signed distance"])
+def test_on_a_gpu(measure, cupy, rehearsing, job, runner):
+    shape = 200, 512, 512
+    on_host = sites((24, 24, 24) if rehearsing else shape, "an organ")
+    mask = cupy.asarray(on_host)
+
+    def ours(mask):
+        if job == "signed distance":
+            return gh.signed_distance(mask)
+        return gh.distance_to_foreground(mask, return_indices=True)[0]
+
+    def theirs(mask):
+        from cupyx.scipy.ndimage import distance_transform_edt
+
+        if job == "signed distance":
+            return distance_transform_edt(~mask) - distance_transform_edt(mask)
+        return distance_transform_edt(~mask, return_indices=True)[0]
+
+    # The simulator has no cupyx transform.
+    run = functools.partial(theirs if runner == "cupy" and not rehearsing else ours, mask)
+    with gh.use_device("cpu"):
+        assert_allclose(run().get()[::7], ours(on_host)[::7], rtol=1e-6)
+    measure(title(job, shape, "an organ"), runner, run, cupy=cupy)
+
+
+@pytest.mark.gpu
+def test_loss_on_a_gpu(measure, cupy, rehearsing):
+    loss = gh.torch.HausdorffDTLoss(softmax=True, to_onehot_y=True)
+    on_host = training_batch("trained")
+    batch = on_host if rehearsing else [each.cuda() for each in on_host]
+
+    def step(logits, labels):
+        value = loss(logits.detach().requires_grad_(), labels)
+        value.backward()
+        return value.item()
+
+    with gh.use_device("cpu"):
+        assert_allclose(step(*batch), step(*on_host), rtol=1e-4)
+    case = "HausdorffDTLoss, forward and backward, 2x3x96x96x96, trained network"
+    measure(case, "gpu", lambda: step(*batch), cupy=cupy)

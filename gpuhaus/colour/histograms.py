@@ -5,7 +5,14 @@ import functools
 import numpy as np
 
 from gpuhaus._backend.interface import COLOUR_CODES
-from gpuhaus._core import Array, Device, accepts_dlpack, checks, require_memory
+from gpuhaus._core import (
+    ArrayLike,
+    ArrayT,
+    Device,
+    accepts_dlpack,
+    checks,
+    require_memory,
+)
 from gpuhaus._core.cost_model import choose_device
 from gpuhaus.errors import InputError
 
@@ -28,7 +35,7 @@ def _nearest(length: int) -> np.ndarray:
 
 
 @accepts_dlpack
-def ring_histograms(images: Array, rings: int = 3) -> Array:
+def ring_histograms(images: ArrayLike[ArrayT], rings: int = 3) -> ArrayT:
     """The share of each colour code in each ring of the inscribed disc, and in the corners.
 
     A picture is resized to 256x256 by its nearest pixels, which invents no colours. Its code is
@@ -77,6 +84,6 @@ def ring_histograms(images: Array, rings: int = 3) -> Array:
 
 
 @accepts_dlpack
-def global_histograms(images: Array) -> Array:
+def global_histograms(images: ArrayLike[ArrayT]) -> ArrayT:
     """The histogram of the whole picture, as (1, 72) for each: `ring_histograms` with no rings."""
     return ring_histograms(images, 0)

@@ -8,7 +8,16 @@ import numpy as np
 
 from gpuhaus._backend.device import use_device
 from gpuhaus._backend.interface import COLOUR_CODES
-from gpuhaus._core import Array, Device, accepts_dlpack, checks, require_memory, to_host
+from gpuhaus._core import (
+    AnyArray,
+    ArrayLike,
+    ArrayT,
+    Device,
+    accepts_dlpack,
+    checks,
+    require_memory,
+    to_host,
+)
 from gpuhaus._core.names import Numbers, checked_names, unseen
 from gpuhaus._core.progress import Counter, Progress
 from gpuhaus.allpairs.top_k import Matches, checked_k
@@ -34,7 +43,7 @@ class ColourIndex:
     array([2, 0, 0])
     """
 
-    def __init__(self, histograms: Array, names: Sequence[str] | None = None) -> None:
+    def __init__(self, histograms: AnyArray, names: Sequence[str] | None = None) -> None:
         self.histograms = checked_histograms(histograms, "histograms")
         count = len(self.histograms)
         self.names = Numbers(count) if names is None else checked_names(names, count)
@@ -78,13 +87,13 @@ class ColourIndex:
 
     def search(
         self,
-        queries: Array | None = None,
+        queries: ArrayLike[ArrayT] | None = None,
         k: int = 10,
         *,
-        weights: Sequence[float] | None = None,
+        weights: AnyArray | None = None,
         metric: ColourMetric = "hellinger",
         stop_below: float | None = None,
-    ) -> Matches:
+    ) -> Matches[ArrayT]:
         """Each query's `k` nearest pictures, exactly, as (distances, indices), each (n, k).
 
         Parameters
@@ -103,7 +112,8 @@ class ColourIndex:
         matcher = Matcher(
             x, self.histograms, weights, metric, np.float32 if limit is None else np.float64
         )
-        return matcher.nearest(k, queries is None, limit)
+        matches: Matches[Any] = matcher.nearest(k, queries is None, limit)
+        return matches
 
     def extended(self, more: "ColourIndex") -> "ColourIndex":
         """With more pictures at its end, less those that it has under the same name."""

@@ -1,12 +1,21 @@
 """Distances between ring histograms, and each query's nearest."""
 
-from collections.abc import Sequence
 from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 
 from gpuhaus._backend.interface import COLOUR_CODES, FEATURE_LANES
-from gpuhaus._core import Array, Device, accepts_dlpack, checks, require_memory, to_host
+from gpuhaus._core import (
+    AnyArray,
+    Array,
+    ArrayLike,
+    ArrayT,
+    Device,
+    accepts_dlpack,
+    checks,
+    require_memory,
+    to_host,
+)
 from gpuhaus._core.cost_model import choose_device
 from gpuhaus.allpairs.tiling import blocks
 from gpuhaus.allpairs.top_k import Matches, best_listed, spare_matches
@@ -152,12 +161,12 @@ class Matcher:
 
 @accepts_dlpack
 def distances(
-    x: Array,
-    y: Array | None = None,
+    x: ArrayLike[ArrayT],
+    y: ArrayLike[ArrayT] | None = None,
     *,
-    weights: Sequence[float] | None = None,
+    weights: AnyArray | None = None,
     metric: ColourMetric = "hellinger",
-) -> Array:
+) -> ArrayT:
     """The distance between every pair of `ring_histograms`, as float64 (n, m).
 
     Parameters

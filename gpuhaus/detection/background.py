@@ -3,16 +3,28 @@
 import functools
 import math
 import operator
-from collections.abc import Collection, Iterator, Sequence
-from typing import Any, NamedTuple, get_args
+from collections.abc import Collection, Iterator
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, get_args
 
 import numpy as np
 
-from gpuhaus._core import Array, Device, accepts_dlpack, checks, namespace, require_memory
+from gpuhaus._core import (
+    Array,
+    ArrayLike,
+    ArrayT,
+    Device,
+    accepts_dlpack,
+    checks,
+    namespace,
+    require_memory,
+)
 from gpuhaus._core.cost_model import choose_device
 from gpuhaus.errors import InputError
 from gpuhaus.thresholding import Tracker, detect, fuse, outliers
 from gpuhaus.thresholding.fusion import Fusion
+
+if TYPE_CHECKING:
+    from gpuhaus.io.frames import FrameSource
 
 HIGHEST_SCORE = 255
 
@@ -136,7 +148,7 @@ class BackgroundModel:
         nearest = exponents.min(axis=0)
         return nearest - xp.log(xp.exp(xp.maximum(nearest - exponents, -50)).sum(axis=0))
 
-    def score(self, frame: Array, *, leave_out: Collection[int] = ()) -> Array:
+    def score(self, frame: ArrayLike[ArrayT], *, leave_out: Collection[int] = ()) -> ArrayT:
         """``min(-log p, 255)`` for each pixel, as float64 (height, width): high means foreground.
 
         Parameters
@@ -185,49 +197,51 @@ class BackgroundModel:
 
 @accepts_dlpack
 def background_scores(
-    video: Array | Sequence[Array], *, samples: int = 32, gap: int = 2
-) -> Iterator[Array]:
+    video: "ArrayLike[ArrayT] | FrameSource", *, samples: int = 32, gap: int = 2
+) -> Iterator[ArrayT]:
     """Each frame's `BackgroundModel.score`, from a model of the video itself.
 
     The model stores up to `samples` frames, spread evenly. Those within `gap` frames of the one
     being scored are left out, so that a moving object is not its own background.
     """
     samples, gap = checks.whole_number(samples, "samples", 2), checks.whole_number(gap, "gap", 0)
-    if checks.length(video, "video") < 2 * gap + 2:
+    frames: Any = video
+    count = checks.length(frames, "video")
+    if count < 2 * gap + 2:
         raise InputError(
-            f"a background with gap {gap} needs at least {2 * gap + 2} frames, not {len(video)}"
+            f"a background with gap {gap} needs at least {2 * gap + 2} frames, not {count}"
         )
-    times = np.linspace(0, len(video) - 1, min(samples, len(video))).round().astype(int)
-    stored = [checks.numeric_array(video[time], "video") for time in times.tolist()]
+    times = np.linspace(0, count - 1, min(samples, count)).round().astype(int)
+    stored = [checks.numeric_array(frames[time], "video") for time in times.tolist()]
     if len(shapes := {frame.shape for frame in stored}) > 1:
         raise InputError(f"the video's frames differ in shape: {sorted(shapes)}")
     with Device.of(*stored):
         model = BackgroundModel(namespace(stored[0]).stack(stored))
     return (
-        model.score(video[now], leave_out=np.flatnonzero(abs(times - now) <= gap))
-        for now in range(len(video))
+        model.score(frames[now], leave_out=np.flatnonzero(abs(times - now) <= gap))
+        for now in range(count)
     )
 
 
-class Foreground(NamedTuple):
+class Foreground(NamedTuple, Generic[ArrayT]):
     """What `detect_foreground` found. The first axis of each field counts frames."""
 
-    masks: Array
-    thresholds: Array  # (frames, 2), on the two videos' `background_scores`
-    mutual_information: Array
-    quality: Array
+    masks: ArrayT
+    thresholds: ArrayT  # (frames, 2), on the two videos' `background_scores`
+    mutual_information: ArrayT
+    quality: ArrayT
 
 
 @accepts_dlpack
 def detect_foreground(
-    first: Array | Sequence[Array],
-    second: Array | Sequence[Array],
+    first: "ArrayLike[ArrayT] | FrameSource",
+    second: "ArrayLike[ArrayT] | FrameSource",
     *,
     samples: int = 32,
     gap: int = 2,
     fusion: Fusion = "support",
     tracker: Tracker | None = None,
-) -> Foreground:
+) -> Foreground[ArrayT]:
     """The foreground in two aligned videos, such as thermal and visible (the paper's section 4.1).
 
     Each video's `background_scores` are thresholded by a `Tracker`, and the two maps are fused. The

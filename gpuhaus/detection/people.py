@@ -6,7 +6,17 @@ from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
-from gpuhaus._core import Array, Device, accepts_dlpack, checks, require_memory, to_host
+from gpuhaus._core import (
+    AnyArray,
+    Array,
+    ArrayLike,
+    ArrayT,
+    Device,
+    accepts_dlpack,
+    checks,
+    require_memory,
+    to_host,
+)
 from gpuhaus._core.cost_model import choose_device
 from gpuhaus.detection.background import finite_frames
 from gpuhaus.detection.boxes import checked_boxes, match_boxes
@@ -144,7 +154,9 @@ class PersonDetector:
         self.least_response_ = max(float(min(responses)), 0) / 2
         return self
 
-    def detect(self, frames: Array, *, background: Array | None = None) -> list[Array]:
+    def detect(
+        self, frames: ArrayLike[ArrayT], *, background: AnyArray | None = None
+    ) -> list[ArrayT]:
         """For each frame, float (people, 4) boxes of (left, top, right, bottom), best first."""
         if not hasattr(self, "least_overlap_"):
             raise InputError("the detector has no templates yet: call fit first")

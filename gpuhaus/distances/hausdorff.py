@@ -1,14 +1,13 @@
 """The Hausdorff distance and its variants, between masks."""
 
-from collections.abc import Sequence
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, overload
 
 import numpy as np
 
 from gpuhaus._backend.interface import Outline
-from gpuhaus._core import Array, Device, accepts_dlpack, checks
+from gpuhaus._core import Array, ArrayLike, Device, ScoreT, accepts_dlpack, checks
 from gpuhaus._core.axes import Layout, layout_of
-from gpuhaus._core.checks import Metric, Spacing
+from gpuhaus._core.checks import Axes, Metric, Spacing
 from gpuhaus._core.progress import Progress
 from gpuhaus.distances import coordinates
 from gpuhaus.distances._nearest import search
@@ -67,24 +66,64 @@ def _mask_weights(weights: Any) -> tuple[Any, Any]:
     return weights
 
 
-@accepts_dlpack
+@overload
 def hausdorff_distance(
-    a: Array,
-    b: Array,
+    a: ArrayLike[ScoreT],
+    b: ArrayLike[ScoreT],
     *,
     over: Over,
     variant: VariantName = "classic",
     directed: bool = False,
     metric: Metric = "euclidean",
     spacing: Spacing = None,
-    axes: Sequence[int] | None = None,
+    axes: Axes = None,
+    fraction: float | None = None,
+    weights: Any = None,
+    neighbour: int | None = None,
+    radius: float | None = None,
+    penalty: float | None = None,
+    witness: Literal[False] = False,
+) -> ScoreT: ...
+
+
+@overload
+def hausdorff_distance(
+    a: ArrayLike[ScoreT],
+    b: ArrayLike[ScoreT],
+    *,
+    over: Over,
+    variant: VariantName = "classic",
+    directed: bool = False,
+    metric: Metric = "euclidean",
+    spacing: Spacing = None,
+    axes: Axes = None,
+    fraction: float | None = None,
+    weights: Any = None,
+    neighbour: int | None = None,
+    radius: float | None = None,
+    penalty: float | None = None,
+    witness: Literal[True],
+) -> search.Witnessed[ScoreT]: ...
+
+
+@accepts_dlpack
+def hausdorff_distance(
+    a: ArrayLike[Any],
+    b: ArrayLike[Any],
+    *,
+    over: Over,
+    variant: VariantName = "classic",
+    directed: bool = False,
+    metric: Metric = "euclidean",
+    spacing: Spacing = None,
+    axes: Axes = None,
     fraction: float | None = None,
     weights: Any = None,
     neighbour: int | None = None,
     radius: float | None = None,
     penalty: float | None = None,
     witness: bool = False,
-) -> Array:
+) -> Any:
     """The Hausdorff distance between two masks. Two empty masks are at 0, and one at infinity.
 
     Parameters

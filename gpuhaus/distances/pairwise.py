@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from gpuhaus._core import Array, accepts_dlpack, checks
+from gpuhaus._core import ArrayLike, ArrayT, accepts_dlpack, checks
 from gpuhaus._core.checks import Metric, PerAxis, Spacing
 from gpuhaus._core.progress import Progress
 from gpuhaus.allpairs.comparison import Comparison, checked_stacks
@@ -14,8 +14,8 @@ from gpuhaus.errors import InputError
 
 @accepts_dlpack
 def pairwise_distances(
-    x: Array,
-    y: Array | None = None,
+    x: ArrayLike[ArrayT],
+    y: ArrayLike[ArrayT] | None = None,
     *,
     measure: Literal["map_mean"] | VariantName = "map_mean",
     window: PerAxis | None = None,
@@ -31,7 +31,7 @@ def pairwise_distances(
     radius: float | None = None,
     penalty: float | None = None,
     progress: Progress | None = None,
-) -> Array:
+) -> ArrayT:
     """One score for every pair, usable as scikit-learn's ``metric="precomputed"``.
 
     Parameters

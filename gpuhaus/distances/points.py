@@ -1,9 +1,8 @@
 """The Hausdorff distance and its variants, between sets of coordinates."""
 
-from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal, overload
 
-from gpuhaus._core import Array, accepts_dlpack, checks
+from gpuhaus._core import ArrayLike, ArrayT, ScoreT, accepts_dlpack, checks
 from gpuhaus._core.checks import Metric
 from gpuhaus._core.progress import Progress
 from gpuhaus.distances import coordinates
@@ -12,10 +11,44 @@ from gpuhaus.distances._nearest.search import Witnessed
 from gpuhaus.distances.variants import Variant, VariantName
 
 
+@overload
+def point_set_distance(
+    p: ArrayLike[ScoreT],
+    q: ArrayLike[ScoreT],
+    *,
+    variant: VariantName = "classic",
+    directed: bool = False,
+    metric: Metric = "euclidean",
+    fraction: float | None = None,
+    weights: Any = None,
+    neighbour: int | None = None,
+    radius: float | None = None,
+    penalty: float | None = None,
+    witness: Literal[False] = False,
+) -> ScoreT: ...
+
+
+@overload
+def point_set_distance(
+    p: ArrayLike[ScoreT],
+    q: ArrayLike[ScoreT],
+    *,
+    variant: VariantName = "classic",
+    directed: bool = False,
+    metric: Metric = "euclidean",
+    fraction: float | None = None,
+    weights: Any = None,
+    neighbour: int | None = None,
+    radius: float | None = None,
+    penalty: float | None = None,
+    witness: Literal[True],
+) -> search.Witnessed[ScoreT]: ...
+
+
 @accepts_dlpack
 def point_set_distance(
-    p: Array,
-    q: Array,
+    p: ArrayLike[Any],
+    q: ArrayLike[Any],
     *,
     variant: VariantName = "classic",
     directed: bool = False,
@@ -26,7 +59,7 @@ def point_set_distance(
     radius: float | None = None,
     penalty: float | None = None,
     witness: bool = False,
-) -> Array:
+) -> Any:
     """The Hausdorff distance between two sets of coordinates, (n, d) and (m, d).
 
     The options are those of `hausdorff_distance`. `weights` is a tuple with a weight for each
@@ -53,8 +86,8 @@ def point_set_distance(
 
 @accepts_dlpack
 def pairwise_point_set_distances(
-    x: Sequence[Array],
-    y: Sequence[Array] | None = None,
+    x: ArrayLike[ArrayT],
+    y: ArrayLike[ArrayT] | None = None,
     *,
     variant: VariantName = "classic",
     directed: bool = False,
@@ -65,7 +98,7 @@ def pairwise_point_set_distances(
     radius: float | None = None,
     penalty: float | None = None,
     progress: Progress | None = None,
-) -> Array:
+) -> ArrayT:
     """The `point_set_distance` of every pair, as float64 (n, m). Each set is prepared once.
 
     Parameters

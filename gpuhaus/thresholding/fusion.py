@@ -1,26 +1,33 @@
 """Two detection maps made into one."""
 
-from collections.abc import Sequence
-from typing import Literal, NamedTuple, TypeAlias, get_args
+from typing import Generic, Literal, NamedTuple, TypeAlias, get_args
 
-from gpuhaus._core import Array, Device, accepts_dlpack, checks, namespace
+from gpuhaus._core import (
+    ArrayLike,
+    ArrayT,
+    Device,
+    accepts_dlpack,
+    checks,
+    namespace,
+)
 from gpuhaus._core.axes import layout_of
+from gpuhaus._core.checks import Axes
 from gpuhaus.maps import difference_map
 
 Fusion: TypeAlias = Literal["support", "and", "or"]
 
 
-class Fused(NamedTuple):
+class Fused(NamedTuple, Generic[ArrayT]):
     """The fused map, and where support could not decide."""
 
-    mask: Array
-    ties: Array  # not in `mask`; perhaps an object that only one signal can see
+    mask: ArrayT
+    ties: ArrayT  # not in `mask`; perhaps an object that only one signal can see
 
 
 @accepts_dlpack
 def fuse(
-    a: Array, b: Array, method: Fusion = "support", *, axes: Sequence[int] | None = None
-) -> Fused:
+    a: ArrayLike[ArrayT], b: ArrayLike[ArrayT], method: Fusion = "support", *, axes: Axes = None
+) -> Fused[ArrayT]:
     """One binary map from two.
 
     With ``support``, where the maps disagree, the one with more of its 8 neighbours (26 in 3-D)

@@ -1,11 +1,11 @@
 """Kapur's maximum-entropy threshold for one signal."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from gpuhaus._core import Array, accepts_dlpack, to_host
+from gpuhaus._core import AnyArray, ArrayLike, ScoreT, accepts_dlpack, to_host
+from gpuhaus._core.checks import Axes
 from gpuhaus.thresholding.counts import TIE, Tables, checked_grid
 from gpuhaus.thresholding.grids import for_each_table, trim_outliers
 from gpuhaus.thresholding.signals import Frames
@@ -33,8 +33,8 @@ def kapur_thresholds(reached: np.ndarray, grids: np.ndarray) -> np.ndarray:
 
 @accepts_dlpack
 def threshold_kapur(
-    x: Array, thresholds: Any = 256, *, mask: Array | None = None, axes: Sequence[int] | None = None
-) -> Array:
+    x: ArrayLike[ScoreT], thresholds: Any = 256, *, mask: AnyArray | None = None, axes: Axes = None
+) -> ScoreT:
     """The threshold with the greatest sum of the histogram's entropies below and above it.
 
     Parameters

@@ -4,7 +4,16 @@ from typing import Any
 
 import numpy as np
 
-from gpuhaus._core import Array, Device, accepts_dlpack, checks, namespace, to_host
+from gpuhaus._core import (
+    AnyArray,
+    ArrayLike,
+    Device,
+    ScoreT,
+    accepts_dlpack,
+    checks,
+    namespace,
+    to_host,
+)
 from gpuhaus.errors import InputError
 from gpuhaus.thresholding.counts import TIE, checked_grids
 from gpuhaus.thresholding.grids import tables_of
@@ -39,8 +48,12 @@ def _peaks(frames: Frames, thresholds: Any) -> tuple[np.ndarray, np.ndarray]:
 
 @accepts_dlpack
 def surface_peaks(
-    x: Array, y: Array, thresholds: Any = 256, *, mask: Array | None = None
-) -> list[Thresholds]:
+    x: ArrayLike[ScoreT],
+    y: ArrayLike[ScoreT],
+    thresholds: Any = 256,
+    *,
+    mask: AnyArray | None = None,
+) -> list[Thresholds[ScoreT]]:
     """Every local maximum of the mutual-information surface above 0, highest first.
 
     A plateau counts once, at its first pair of thresholds. The arguments are those of
@@ -52,7 +65,7 @@ def surface_peaks(
 
 
 @accepts_dlpack
-def euler_number(mask: Array) -> int:
+def euler_number(mask: AnyArray) -> int:
     """A 2-D mask's regions (8-connected) less its holes.
 
     Examples
@@ -78,14 +91,14 @@ def euler_number(mask: Array) -> int:
 
 @accepts_dlpack
 def first_clean_peak(
-    x: Array,
-    y: Array,
+    x: ArrayLike[ScoreT],
+    y: ArrayLike[ScoreT],
     thresholds: Any = 256,
     *,
     most_euler: int = 20,
     most_share: float = 0.1,
-    mask: Array | None = None,
-) -> Thresholds | None:
+    mask: AnyArray | None = None,
+) -> Thresholds[ScoreT] | None:
     """The highest of `surface_peaks` at which neither 2-D detection map looks like noise.
 
     Two signals from one sensor share their noise, which makes peaks of its own. A map is noise if

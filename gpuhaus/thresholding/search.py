@@ -2,11 +2,22 @@
 
 import itertools
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any, Generic, Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from gpuhaus._core import Array, accepts_dlpack, checks, require_memory
+from gpuhaus._core import (
+    AnyArray,
+    Array,
+    ArrayLike,
+    ArrayT,
+    ScoreT,
+    accepts_dlpack,
+    checks,
+    require_memory,
+)
+from gpuhaus._core.checks import Axes
 from gpuhaus.errors import InputError
 from gpuhaus.thresholding import counts as tabling
 from gpuhaus.thresholding.counts import Candidates, Tables
@@ -15,12 +26,12 @@ from gpuhaus.thresholding.signals import Frames, Thresholds
 from gpuhaus.thresholding.simplex import MOST_SIGNALS, Frame
 
 
-class Surface(NamedTuple):
+class Surface(NamedTuple, Generic[ArrayT]):
     """The mutual information, in nats, at every pair of thresholds."""
 
-    surface: Array  # (P, Q), after any batch axes
-    thresholds_x: Array  # (P,)
-    thresholds_y: Array  # (Q,)
+    surface: ArrayT  # (P, Q), after any batch axes
+    thresholds_x: ArrayT  # (P,)
+    thresholds_y: ArrayT  # (Q,)
 
 
 def _room_for(frames: Frames, shape: tuple[int, ...], dtype: type, what: str) -> Array:
@@ -31,14 +42,14 @@ def _room_for(frames: Frames, shape: tuple[int, ...], dtype: type, what: str) ->
 
 @accepts_dlpack
 def threshold_counts(
-    x: Array,
-    y: Array,
-    thresholds_x: Array,
-    thresholds_y: Array,
+    x: ArrayLike[ArrayT],
+    y: ArrayLike[ArrayT],
+    thresholds_x: AnyArray,
+    thresholds_y: AnyArray,
     *,
-    mask: Array | None = None,
-    axes: Sequence[int] | None = None,
-) -> Array:
+    mask: AnyArray | None = None,
+    axes: Axes = None,
+) -> ArrayT:
     """How two signals' detections agree, at every pair of thresholds.
 
     A value is detected when ``value >= threshold``; scikit-image uses ``>``.
@@ -88,13 +99,13 @@ def threshold_counts(
 
 @accepts_dlpack
 def mutual_information_surface(
-    x: Array,
-    y: Array,
+    x: ArrayLike[ArrayT],
+    y: ArrayLike[ArrayT],
     thresholds: Any = 256,
     *,
-    mask: Array | None = None,
-    axes: Sequence[int] | None = None,
-) -> Surface:
+    mask: AnyArray | None = None,
+    axes: Axes = None,
+) -> Surface[ArrayT]:
     """The mutual information of ``x >= s`` and ``y >= t``, for every s and t on two grids.
 
     The arguments are those of `threshold_mutual_information`.
@@ -123,14 +134,14 @@ def mutual_information_surface(
 
 @accepts_dlpack
 def threshold_mutual_information(
-    x: Array,
-    y: Array,
+    x: ArrayLike[ScoreT],
+    y: ArrayLike[ScoreT],
     thresholds: Any = 256,
     *,
     method: Literal["full", "simplex"] = "full",
-    mask: Array | None = None,
-    axes: Sequence[int] | None = None,
-) -> Thresholds:
+    mask: AnyArray | None = None,
+    axes: Axes = None,
+) -> Thresholds[ScoreT]:
     """The thresholds at which two signals' detections have the most mutual information.
 
     A value is detected when ``value >= threshold``; scikit-image uses ``>``.
@@ -192,12 +203,12 @@ def threshold_mutual_information(
 
 @accepts_dlpack
 def threshold_total_correlation(
-    signals: Sequence[Array],
+    signals: Sequence[ArrayLike[ScoreT]] | NDArray[Any],
     thresholds: int = 256,
     *,
-    mask: Array | None = None,
-    axes: Sequence[int] | None = None,
-) -> Thresholds:
+    mask: AnyArray | None = None,
+    axes: Axes = None,
+) -> Thresholds[ScoreT]:
     """Thresholds for 2 to 8 signals, at which their detections have the most total correlation.
 
     That is the sum of their entropies less their joint entropy. Each signal starts at its threshold
@@ -219,7 +230,7 @@ def _spacing_at(grid: np.ndarray, threshold: float) -> float:
     return np.abs(others - threshold).min() if len(others) and np.isfinite(threshold) else 0
 
 
-def _climb_each(frames: Frames, grids: tuple[Candidates, Candidates]) -> Thresholds:
+def _climb_each(frames: Frames, grids: tuple[Candidates, Candidates]) -> Thresholds[Any]:
     backend, count = frames.device.backend, len(frames.names)
     rows = np.empty((frames.count, count + 2))
 

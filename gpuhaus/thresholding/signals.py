@@ -2,13 +2,23 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple
 
 import numpy as np
 
 from gpuhaus._backend.interface import Signals
-from gpuhaus._core import Array, Device, accepts_dlpack, checks, namespace
+from gpuhaus._core import (
+    Array,
+    ArrayLike,
+    ArrayT,
+    Device,
+    ScoreT,
+    accepts_dlpack,
+    checks,
+    namespace,
+)
 from gpuhaus._core.axes import Layout, layout_of
+from gpuhaus._core.checks import Axes
 from gpuhaus._core.cost_model import choose_device
 from gpuhaus._core.dlpack import results_are_32_bit
 from gpuhaus.errors import InputError
@@ -19,12 +29,12 @@ _GPU_WORKING_BYTES = 2**30
 _FLOAT32_WHOLE = 2**24  # below this, float32 holds every integer
 
 
-class Thresholds(NamedTuple):
+class Thresholds(NamedTuple, Generic[ScoreT]):
     """The result of a search. With batch axes, each number is an array over them."""
 
-    thresholds: tuple[Any, ...]  # one for each signal
-    mutual_information: Any  # in nats; the total correlation for three or more signals
-    quality: Any  # over the entropy of the share detected in every signal, or 0 if that is 0
+    thresholds: tuple[ScoreT, ...]  # one for each signal
+    mutual_information: ScoreT  # in nats; the total correlation for three or more signals
+    quality: ScoreT  # over the entropy of the share detected in every signal, or 0 if that is 0
 
 
 def entropy(shares: Array) -> Array:
@@ -49,7 +59,7 @@ def in_type_of(thresholds: Array, dtype: np.dtype) -> Array:
 
 
 @accepts_dlpack
-def detect(signal: Array, threshold: Any) -> Array:
+def detect(signal: ArrayLike[ArrayT], threshold: Any) -> ArrayT:
     """``signal >= threshold``, compared as the searches do: without rounding the threshold.
 
     A Python float would otherwise be rounded to a float32 signal's type. `threshold` is a number,
@@ -105,9 +115,7 @@ def checked_mask(mask: Array | None, layout: Layout) -> Array | None:
 class Frames:
     """Signals of one shape, as (frames, points), and the device that they are computed on."""
 
-    def __init__(
-        self, signals: dict[str, Array], mask: Array | None, axes: Sequence[int] | None
-    ) -> None:
+    def __init__(self, signals: dict[str, Array], mask: Array | None, axes: Axes) -> None:
         self.names = list(signals)
         self._is_narrowed = results_are_32_bit()
         arrays = [checks.numeric_array(signal, name) for name, signal in signals.items()]
@@ -160,7 +168,7 @@ class Frames:
                 values = in_type_of(values, np.dtype(np.float32))
         return self.unbatched(values)
 
-    def result(self, rows: np.ndarray) -> Thresholds:
+    def result(self, rows: np.ndarray) -> Thresholds[Any]:
         """The result from each frame's thresholds, information and quality."""
         columns = [column.copy() for column in rows.T]
         thresholds = [self.thresholds(index, each) for index, each in enumerate(columns[:-2])]

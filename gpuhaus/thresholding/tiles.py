@@ -6,7 +6,16 @@ from typing import Any, Literal
 
 import numpy as np
 
-from gpuhaus._core import Array, Device, accepts_dlpack, checks, namespace
+from gpuhaus._core import (
+    AnyArray,
+    Array,
+    ArrayLike,
+    ArrayT,
+    Device,
+    accepts_dlpack,
+    checks,
+    namespace,
+)
 from gpuhaus._core.axes import layout_of
 from gpuhaus.errors import InputError
 from gpuhaus.thresholding.search import threshold_mutual_information
@@ -25,14 +34,14 @@ def _tile_shape(tile: Tile, shape: Sequence[int]) -> list[int]:
 
 @accepts_dlpack
 def threshold_tiles(
-    x: Array,
-    y: Array,
+    x: ArrayLike[ArrayT],
+    y: ArrayLike[ArrayT],
     tile: Tile,
     thresholds: Any = 256,
     *,
     method: Literal["full", "simplex"] = "full",
-    mask: Array | None = None,
-) -> Thresholds:
+    mask: AnyArray | None = None,
+) -> Thresholds[ArrayT]:
     """`threshold_mutual_information` in each tile of the signals.
 
     `tile` is one side, or one for each axis, where None is the whole axis: ``(8, None, None)`` is
@@ -66,7 +75,7 @@ def threshold_tiles(
 
 
 @accepts_dlpack
-def per_point(values: Array, tile: Tile, shape: Sequence[int]) -> Array:
+def per_point(values: ArrayLike[ArrayT], tile: Tile, shape: Sequence[int]) -> ArrayT:
     """One value for each tile, repeated over the points of signals of this shape."""
     values, sides = checks.numeric_array(values, "values"), _tile_shape(tile, shape)
     expected = tuple(math.ceil(whole / side) for whole, side in zip(shape, sides, strict=True))

@@ -1,10 +1,17 @@
 """Thresholds that follow a video."""
 
-from typing import Any, Literal, NamedTuple
+from typing import Any, Generic, Literal, NamedTuple
 
 import numpy as np
 
-from gpuhaus._core import Array, accepts_dlpack, checks, to_host
+from gpuhaus._core import (
+    AnyArray,
+    ArrayLike,
+    ScoreT,
+    accepts_dlpack,
+    checks,
+    to_host,
+)
 from gpuhaus.thresholding.counts import checked_grids
 from gpuhaus.thresholding.grids import trim_outliers
 from gpuhaus.thresholding.kapur import kapur_thresholds
@@ -16,12 +23,12 @@ _SIZE_PER_CHANGE = 0.1
 LEAST_EVIDENCE = 25
 
 
-class Tracked(NamedTuple):
+class Tracked(NamedTuple, Generic[ScoreT]):
     """One frame's result: the fields of `Thresholds`, and how they were found."""
 
-    thresholds: tuple[Any, ...]
-    mutual_information: Any
-    quality: Any
+    thresholds: tuple[ScoreT, ...]
+    mutual_information: ScoreT
+    quality: ScoreT
     method: Literal["full", "simplex", "kapur"]
     iterations: int  # of the simplex, even if its result was not kept
 
@@ -55,7 +62,9 @@ class Tracker:
         self._size: np.ndarray | None = None
         self._best_quality = 0.0
 
-    def update(self, x: Array, y: Array, *, mask: Array | None = None) -> Tracked:
+    def update(
+        self, x: ArrayLike[ScoreT], y: ArrayLike[ScoreT], *, mask: AnyArray | None = None
+    ) -> Tracked[ScoreT]:
         """The thresholds for the next pair of frames."""
         frames = Frames({"x": x, "y": y}, mask, None)
         with frames.device:

@@ -175,13 +175,13 @@ class SegmentationMetrics:
                 f"{channels[0]} and {channels[1]}"
             )
         first = 0 if self._include_background or classes == 1 else 1
-        options = self._options | {"spacing": spacings}
+        options: dict[str, Any] = self._options | {"spacing": spacings}
         void = self._void(y)
         known = y if void is None else y.masked_fill(void, 0)
         if classes > 1 and channels == (1, 1):
             check_classes(y_pred if void is None else y_pred.masked_fill(void, 0), classes)
             check_classes(known, classes)
-            options |= {"axes": range(1, y.ndim - 1), "ignore": self._ignore}
+            options.update(axes=range(1, y.ndim - 1), ignore=self._ignore)
             found = label_metrics(y_pred[:, 0], y[:, 0], range(first, classes), **options)
             tables = list(map(self._table, found.values()))
             return {name: torch.stack([each[name] for each in tables], 1) for name in tables[0]}

@@ -1,12 +1,12 @@
 """Hausdorff distances between prepared point sets: in pairs, or all against all."""
 
 import threading
-from typing import NamedTuple
+from typing import Generic, NamedTuple
 
 import numpy as np
 
 from gpuhaus._backend.interface import Backend, Norm
-from gpuhaus._core import Array, Device, require_memory
+from gpuhaus._core import Array, Device, ScoreT, require_memory
 from gpuhaus._core.progress import Counter, Progress
 from gpuhaus.allpairs.tiling import blocks, pair_count
 from gpuhaus.distances._nearest import finders
@@ -16,12 +16,12 @@ from gpuhaus.distances.variants import Variant
 _VALUES_PER_TARGET = 2**13  # of a task's; on the CPU that gives 32 targets at a time
 
 
-class Witnessed(NamedTuple):
+class Witnessed(NamedTuple, Generic[ScoreT]):
     """A classic Hausdorff distance, and the point of each side that attains it."""
 
-    distance: Array
-    a: Array  # indices into a mask, -1 if there is no pair; or coordinates, NaN if there is none
-    b: Array
+    distance: ScoreT
+    a: ScoreT  # indices into a mask, -1 if there is no pair; or coordinates, NaN if there is none
+    b: ScoreT
 
 
 def require_matrix(rows: int, columns: int, home: Device) -> None:
