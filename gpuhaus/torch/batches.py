@@ -20,6 +20,11 @@ def check_batch(batch: Any, name: str) -> None:
         )
 
 
+def widened(labels: Tensor) -> Tensor:
+    """PyTorch can hardly compute on the wider unsigned types, in which label files often come."""
+    return labels.long() if labels.dtype in (torch.uint16, torch.uint32, torch.uint64) else labels
+
+
 def check_classes(labels: Tensor, classes: int) -> None:
     """Refuse a label map that holds anything but the whole numbers below `classes`."""
     if not labels.numel():

@@ -9,7 +9,7 @@ from torch import Tensor
 from gpuhaus._core import checks
 from gpuhaus._core.checks import Spacing
 from gpuhaus.errors import InputError
-from gpuhaus.torch.batches import check_batch, spacing_rows
+from gpuhaus.torch.batches import check_batch, spacing_rows, widened
 from gpuhaus.torch.operators import distance_field, one_hot
 
 Activation: TypeAlias = Callable[[Tensor], Tensor]
@@ -100,7 +100,7 @@ class _DistanceLoss(torch.nn.Module):
         check_batch(input, "input")
         if not isinstance(target, Tensor) or target.device != input.device:
             raise InputError(f"target must be a tensor on the input's device, {input.device}")
-        target = self._by_class(target, input)
+        target = self._by_class(widened(target), input)
         spacings = spacing_rows(self.spacing if spacing is None else spacing, input)
         probabilities = self._probabilities(input)
         if not self.include_background and input.shape[1] > 1:

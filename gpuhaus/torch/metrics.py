@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from operator import attrgetter
 from typing import Any, Literal, TypeAlias, get_args
 
+import numpy as np
 import torch
 from torch import Tensor, distributed
 
@@ -14,7 +15,7 @@ from gpuhaus.distances import MaskMetrics, label_metrics, mask_metrics
 from gpuhaus.distances.options import BothEmpty, Convention, Empty, Options
 from gpuhaus.distances.results import SCORES
 from gpuhaus.errors import InputError
-from gpuhaus.torch.batches import check_batch, check_classes, spacing_rows
+from gpuhaus.torch.batches import check_batch, check_classes, spacing_rows, widened
 from gpuhaus.torch.operators import one_hot
 
 Reduction: TypeAlias = Literal["mean", "mean_batch", "mean_channel", "none"]
@@ -107,7 +108,7 @@ class SegmentationMetrics:
         self._include_background = include_background
         self._num_classes = num_classes
         self._spacing = spacing
-        self._ignore = ignore
+        self._ignored = _checked_ignored(ignore)
         self._process_group = process_group
         self._fields = dict(_FIELDS)
         if boundary_width is not None:
@@ -181,7 +182,7 @@ class SegmentationMetrics:
         if classes > 1 and channels == (1, 1):
             check_classes(y_pred if void is None else y_pred.masked_fill(void, 0), classes)
             check_classes(known, classes)
-            options.update(axes=range(1, y.ndim - 1), ignore=self._ignore)
+            options.update(axes=range(1, y.ndim - 1), ignore=self._ignored.tolist() or None)
             found = label_metrics(y_pred[:, 0], y[:, 0], range(first, classes), **options)
             tables = list(map(self._table, found.values()))
             return {name: torch.stack([each[name] for each in tables], 1) for name in tables[0]}
@@ -194,11 +195,11 @@ class SegmentationMetrics:
         return self._table(mask_metrics(masks(y_pred), masks(known), axes=axes, **options))
 
     def _void(self, y: Tensor) -> Tensor | None:
-        if self._ignore is None:
+        if not len(self._ignored):
             return None
         if y.shape[1] != 1:
             raise InputError("ignore needs y as a label map, (batch, 1, ...)")
-        return torch.isin(y, torch.as_tensor(self._ignore, device=y.device))
+        return torch.isin(y.byte() if y.dtype == torch.bool else y, self._ignored.to(y.device))
 
     def _table(self, metrics: MaskMetrics[Tensor]) -> Table:
         table = {name: attrgetter(field)(metrics).cpu() for name, field in self._fields.items()}
@@ -258,9 +259,16 @@ class SegmentationMetrics:
         return result
 
 
+def _checked_ignored(ignore: Any) -> Tensor:
+    labels = [] if ignore is None else np.ravel(ignore).tolist()
+    if not all(type(label) is int for label in labels):
+        raise InputError(f"ignore must be a whole number, or a list of those, not {ignore!r}")
+    return torch.tensor(labels, dtype=torch.int64)
+
+
 def _readable(batch: Tensor) -> Tensor:
     """A plain tensor of a type that NumPy has; autocast leaves masks in bfloat16."""
-    batch = batch.detach().as_subclass(Tensor)
+    batch = widened(batch.detach().as_subclass(Tensor))
     return batch.float() if batch.dtype == torch.bfloat16 else batch
 
 

@@ -60,7 +60,7 @@ def test_label_maps_score_as_their_masks(place):
     assert expected.keys() > {"boundary_iou", "lesion_f1", "lesion_dice"}
     for y_pred, y in [
         (PREDICTED, LABELS.float()),
-        (one_hot(PREDICTED).bfloat16(), LABELS),
+        (one_hot(PREDICTED).bfloat16(), LABELS.to(torch.uint16)),
         (PREDICTED.byte(), one_hot(LABELS).bool()),
     ]:
         assert_close(scored(y_pred.to(place), y.to(place), **options), expected, equal_nan=True)

@@ -124,6 +124,7 @@ def test_other_kinds_of_tensor(name):
     expected = loss(LOGITS, LABELS)
     assert_close(loss(LOGITS.double(), LABELS.byte()), expected.double(), rtol=1e-5, atol=0)
     assert_close(loss(LOGITS.to(memory_format=torch.channels_last_3d), LABELS.float()), expected)
+    assert_close(loss(LOGITS, LABELS.to(torch.uint16)), expected)
     assert loss(LOGITS * torch.nan, LABELS).isnan()  # which a GradScaler must see
     meta = pytest.importorskip("monai.data").MetaTensor
     assert_close(float(loss(meta(LOGITS), meta(LABELS))), float(expected))
