@@ -7,12 +7,19 @@ from gpuhaus.distances.labels import holding
 from gpuhaus.errors import InputError
 from gpuhaus.evaluation.outcomes import SHADES, VOID, Findings
 from gpuhaus.evaluation.settings import Settings
-from gpuhaus.evaluation.sides import LEAST_WHITE, TRUE_VALUES, WHITES, Side, is_grey, is_white
+from gpuhaus.evaluation.sides import (
+    LEAST_GREY,
+    LEAST_WHITE,
+    TRUE_VALUES,
+    WHITES,
+    Side,
+    is_grey,
+    is_white,
+)
 from gpuhaus.io.volumes.volume import WHITE, brightness
 
 _VOIDS = (*WHITES, -1, -100)
 _EVEN_GREYS = {63, 64, 85, 127, 128, 170, 191, 192}  # of three to five classes, spread out to show
-_LEAST_GREY = 25  # a class that is drawn to be seen is at least this light
 _DOUBTFUL_EDGE = 0.6  # the share of a picture's edge that its shape covers
 _WHOLE_EDGE = 0.95
 _MOST_GREY_LABELS = 16
@@ -26,9 +33,9 @@ def _numbers(side: Side) -> set[int]:
 
 def doubt_void(prediction: Side, reference: Side, settings: Settings, found: Findings) -> None:
     """Among small labels, 255 usually marks voxels that are not to be scored."""
-    predicted = _numbers(prediction)
-    actual = _numbers(reference)
-    if settings.ignore is not None:
+    predicted = _numbers(prediction) - settings.ignored
+    actual = _numbers(reference) - settings.ignored
+    if settings.ignore == ():
         return
     for void in actual.intersection(_VOIDS) - settings.asked:
         others = (predicted | actual) - {void}
@@ -40,10 +47,12 @@ def doubt_void(prediction: Side, reference: Side, settings: Settings, found: Fin
             continue
         if settings.labels:
             found.notes.append(f"label {void} taken as background, since there is no --ignore")
-        elif void > 0 and min(others) >= _LEAST_GREY and void in predicted:
+        elif void > 0 and min(others) >= LEAST_GREY and void in predicted:
             found.evidence.append(VOID)
         elif void < 0 or not others <= _EVEN_GREYS:
             if_not = "--binary if it is the shape" if actual == {void} else "--ignore none if not"
+            if settings.ignore:
+                if_not = "name it in --labels if not"
             found.doubts[VOID] = (
                 f"the reference's label {void} may be void; give --ignore {void} if so, or {if_not}"
             )
@@ -113,7 +122,9 @@ def _surroundings(labels: np.ndarray, values: list[int]) -> list[np.ndarray]:
         is_between |= (np.minimum(before, after) < own) & (own < np.maximum(before, after))
         is_touching |= ((before != own) & (before != 0)) | ((after != own) & (after != 0))
     ranks = np.searchsorted(values, own)
-    return [np.bincount(ranks, each, len(values)) for each in (None, is_between, is_touching)]
+    return [
+        step * np.bincount(ranks, each, len(values)) for each in (None, is_between, is_touching)
+    ]
 
 
 def _is_smoothed(side: Side, other: Side) -> bool:
@@ -133,6 +144,8 @@ def _is_smoothed(side: Side, other: Side) -> bool:
         return True
     is_rim = is_seen & (between >= _MOSTLY * sizes)
     if is_rim.sum() < max(least_rims, is_seen.sum() / 2):
+        return False
+    if sizes[is_rim].sum() < np.sqrt(sizes.sum()):  # a few strays, and no rim round the shape
         return False
     # Layers one voxel thick are on a slope too, but are all of like size and numbered in turn.
     return has_gaps or sizes[~is_rim].max(initial=0) > 2 * sizes[is_rim].max()

@@ -16,6 +16,7 @@ from gpuhaus.io.volumes.volume import BLACK, WHITE, brightness
 WHITES = (255, 65535)
 TRUE_VALUES = frozenset({1, *WHITES})  # each may stand for the shape of a binary mask
 LEAST_WHITE = 200
+LEAST_GREY = 25  # a class that is drawn to be seen is at least this light
 
 _ONE_GREY = 0x010101
 
@@ -84,11 +85,14 @@ def _cut(volume: Volume, side: str, threshold: float, ignored: list[int]) -> Vol
         raise InputError(f"the {side} holds NaN")
     void = [each for each in ignored if each in values] if side == "reference" else []
     rest = np.setdiff1d(values, [0, *void])
-    if not len(rest) or (len(rest) == 1 and rest[0] in TRUE_VALUES):
+    is_whole = not (rest % 1).any()
+    is_binary = len(rest) < 2 and set(rest.tolist()) <= TRUE_VALUES
+    may_have_void = is_whole and len(rest) > 1 and rest[-1] in WHITES and rest[-2] < LEAST_GREY
+    if is_binary or (may_have_void and side == "reference"):
         return volume._replace(
             labels=labels.astype(np.int32) if labels.dtype.kind == "f" else labels
         )
-    if side == "reference" and rest[-1] < threshold and not (rest % 1).any():
+    if side == "reference" and rest[-1] < threshold and is_whole:
         raise InputError(f"--threshold leaves nothing of the reference, which reaches {rest[-1]:g}")
     cut = (labels >= threshold).view(np.uint8)
     if void:

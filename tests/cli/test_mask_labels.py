@@ -156,6 +156,7 @@ def test_a_void_label_is_asked_about(dice, refusal, dtype, void):
         for options in [], ["--binary"]:
             assert f"--ignore {void}" in refusal("p.npy", "r.npy", *options)
             assert dice("p.npy", "r.npy", "--ignore", void, *options) == {"1": 1}
+    assert f"--ignore {void}" in refusal("p.npy", "r.npy", "--ignore", 254)
     assert dice("r.npy", "r.npy", "--ignore", "none") == {"1": 1, str(void): 1}
 
 
@@ -226,6 +227,12 @@ def test_probabilities_and_labels_that_look_like_them(dice, refusal):
     for name, threshold in ("p.npy", 0.5), ("p.png", 128):
         assert "--threshold" in refusal(name, "r.npy")
         assert dice(name, "r.npy", "--threshold", threshold) == {"1": 0.75}
+    save("void.npy", TWO + 255 * ONE)
+    assert "--ignore" in refusal("p.png", "void.npy", "--threshold", 128)
+    assert dice("p.npy", "void.npy", "--threshold", 0.5, "--ignore", 255) == {"1": 0.75}
+    save("stray.png", 255 * TWO + 128 * box(s_[19, 7:9], TWO.shape))
+    save("white.png", 255 * TWO)
+    assert dice("stray.png", "white.png") == {"128": 0, "255": 1}
     for labels in np.uint8(noise * 9), np.indices(TWO.shape, np.uint8)[0] % 9:
         save("p.png", labels)
         assert len(dice("p.png", "p.png")) == 8

@@ -49,6 +49,8 @@ def from_channels(channels: np.ndarray) -> Volume:
         painted = colours[alpha > 0]
         if not painted.any() or (len(distinct_values(alpha)) > 2 and (painted == painted[0]).all()):
             return Volume(alpha)
+        if not painted.any(axis=-1).all() and 2 * len(painted) < alpha.size:
+            raise ValueError("it has a black class on transparency; give that class another colour")
         colours = colours * (alpha > 0)[..., None]
     if (colours[..., 0] == colours[..., 1]).all() and (colours[..., 0] == colours[..., 2]).all():
         return Volume(np.ascontiguousarray(colours[..., 0]), is_picture=is_opaque)
