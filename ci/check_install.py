@@ -45,6 +45,7 @@ def check(form: str, python: str | None, work: Path) -> None:
             "-m",
             "build",
             f"--{form}",
+            "--installer=uv",
             "--outdir",
             work / "dist",
             work / "tree",
