@@ -69,6 +69,7 @@ def instances() -> dict[str, list[str]]:
         "lines.cu": [
             f"fold_lines<{value}, {fold.name}>" for value in ("u8", "f64") for fold in Fold
         ],
+        "listed.cu": [],
         "outline.cu": [
             f"outline<{value}, {kind.name}>" for value in ("u8", "u32") for kind in Outline
         ],

@@ -5,7 +5,9 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from gpuhaus import colour, graph, retrieval, synthetic
-from gpuhaus._backend.device import use_device
+from gpuhaus._backend.device import HOST, use_device
+from gpuhaus._backend.interface import as_words
+from gpuhaus.allpairs.comparison import Comparison
 from gpuhaus.allpairs.gallery import Gallery
 from gpuhaus.allpairs.matrices import pairwise_histograms
 from gpuhaus.distances import (
@@ -25,6 +27,16 @@ from gpuhaus.thresholding import (
 )
 
 COLLECTION_SIZE = 512  # enough to get the kernels that large jobs get
+
+
+def _listed_tails(images: np.ndarray, window: int | tuple[int, int]) -> np.ndarray:
+    """What a search at a recall scores its lists with. No job this small would be given to it."""
+    comparison = Comparison(images.shape[1:], window)
+    with comparison.choose_device(HOST, len(images), len(images) ** 2) as device:
+        words = device.send(as_words(images))
+        listed = device.send(np.tile(np.arange(len(images)), (len(images), 1)))
+        tails = device.backend.listed_tails(words, words, listed, comparison.geometry, summed=False)
+        return device.bring(tails)
 
 
 def _jobs() -> dict[str, Callable[[], Sequence[np.ndarray]]]:
@@ -50,6 +62,7 @@ def _jobs() -> dict[str, Callable[[], Sequence[np.ndarray]]]:
         ],
         "all pairs, any shape": lambda: [pairwise_distances(odd, odd[:3], window=(7, 40), step=2)],
         "top-k search": lambda: Gallery(prints).search(k=5),
+        "listed pairs": lambda: [_listed_tails(odd[:3], window) for window in (10, (7, 40))],
         "distance transform": lambda: [
             distance_to_foreground(odd[:5], spacing=(2, 1, 0.5)),
             distance_to_foreground(odd[0].reshape(9, -1)),

@@ -39,10 +39,28 @@ class Geometry:
         """The smallest unsigned type that holds R."""
         return np.min_scalar_type(self.depth)
 
+    @cached_property
+    def sampled_words(self) -> np.ndarray:
+        """The columns of a 2-D map's sample points, as one row of `as_words`."""
+        is_sampled = np.arange(self.shape[1]) % self.step[1] == 0
+        return as_words(is_sampled[None, None]).ravel()
+
     def reach(self, axis: int, k: int) -> tuple[int, int]:
         """Pixels before and after its sample point that the window, shrunk by k, can cover."""
         window, farthest = self.window[axis], self.shape[axis] - 1
         return min(window // 2 - k, farthest), min((window - 1) // 2 - k, farthest)
+
+
+def as_words(masks: np.ndarray) -> np.ndarray:
+    """Binary (n, height, width) host masks as uint64 (n, words, height).
+
+    Pixel x of a row is bit `x // words` of word `x % words`, and bits past the width are 0.
+    """
+    count, height, width = masks.shape
+    if width % 64:
+        masks = np.pad(masks, [(0, 0), (0, 0), (0, -width % 64)])
+    by_word = masks.reshape(count, height, 64, -1).transpose(0, 3, 1, 2)
+    return np.packbits(by_word.ravel(), bitorder="little").view("<u8").reshape(by_word.shape[:3])
 
 
 def detail_dtype(dtype: np.dtype) -> np.dtype:
@@ -94,6 +112,7 @@ class Outline(IntEnum):
 COLOUR_CODES = 72
 FEATURE_LANES = 32
 PATTERN_BITS = 8
+VECTOR_LENGTH = 128  # of what describes an image to an index
 FAN = 16  # points in a leaf of a tree, and boxes in a larger box
 
 
@@ -180,6 +199,15 @@ class Backend(Protocol):
         sum of the map. With `upper`, x is y, and entries not above the diagonal may be zero.
         With int64 `limits` (rows, columns of y), a sum may stop once it is past its limit.
         With `special`, a large tile may have code compiled for its window.
+        """
+
+    def listed_tails(
+        self, x: Array, y: Array, listed: Array, geometry: Geometry, *, summed: bool
+    ) -> Array:
+        """As `count_tails`, for each image `x[i]` with the images `y[listed[i]]`.
+
+        The images are `as_words`, and `listed` is int64 (len(x), length). The result is int64
+        (R, len(x), length), or (1, ...) `summed`.
         """
 
     def keep_smallest(

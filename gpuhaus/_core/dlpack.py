@@ -77,7 +77,10 @@ class _Caller:
             return {key: self.to_caller(each) for key, each in value.items()}
         if isinstance(value, list | tuple):
             parts = list(map(self.to_caller, value))
-            return type(value)(*parts) if hasattr(value, "_fields") else type(value)(parts)
+            result = type(value)(*parts) if hasattr(value, "_fields") else type(value)(parts)
+            if hasattr(value, "__dict__"):  # what it has besides its fields
+                vars(result).update(vars(value))
+            return result
         xp = namespace(value)
         adopt = getattr(importlib.import_module(self._owner), "from_dlpack", None)
         if not isinstance(value, xp.ndarray | np.generic) or adopt is None:

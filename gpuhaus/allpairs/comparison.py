@@ -13,7 +13,7 @@ from gpuhaus.allpairs.tiling import blocks
 from gpuhaus.errors import InputError
 
 _PIXELS_PER_PACK = 2**26
-_CPU_SECONDS_PER_PIXEL = 1e-11  # for each pair and level
+CPU_SECONDS_PER_PIXEL = 1e-11  # for each pair and level
 _GPU_TILE_BYTES = 2**32  # counts, dilated planes, and the largest windows' local memory
 _WORKING_GROUPS = 3  # the least that a GPU's tile holds of dilated planes
 
@@ -80,7 +80,7 @@ class Comparison:
         pixels = math.prod(self.geometry.shape)
         return choose_device(
             home,
-            cpu_seconds=pairs * pixels * self.geometry.depth * _CPU_SECONDS_PER_PIXEL,
+            cpu_seconds=pairs * pixels * self.geometry.depth * CPU_SECONDS_PER_PIXEL,
             moved_bytes=images * math.prod(self.shape) + result_bytes,
             gpu_bytes=(images + 256) * pixels // 8 + _GPU_TILE_BYTES,
         )

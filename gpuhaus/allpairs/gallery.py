@@ -29,6 +29,7 @@ from gpuhaus.allpairs.comparison import Comparison, Packed, checked_settings
 from gpuhaus.allpairs.contents import Contents, contents_of, opened, scans_in
 from gpuhaus.allpairs.costs import Costs
 from gpuhaus.allpairs.matrices import close_pairs, without_rows
+from gpuhaus.allpairs.recall import checked_recall, keys_at_recall
 from gpuhaus.allpairs.tiling import pair_count
 from gpuhaus.allpairs.top_k import Matches, best_keys, checked_k, matches_of, without_matches
 from gpuhaus.allpairs.walking import Walk
@@ -238,6 +239,7 @@ class Gallery(Generic[ArrayT]):
         self,
         queries: None = None,
         k: int = 10,
+        recall: float = 1.0,
         *,
         weights: AnyArray | None = None,
         progress: Progress | None = None,
@@ -248,6 +250,7 @@ class Gallery(Generic[ArrayT]):
         self,
         queries: "ArrayLike[QueryT] | Gallery[QueryT] | Pictures | None",
         k: int = 10,
+        recall: float = 1.0,
         *,
         weights: AnyArray | None = None,
         progress: Progress | None = None,
@@ -257,6 +260,7 @@ class Gallery(Generic[ArrayT]):
         self,
         queries: Any = None,
         k: int = 10,
+        recall: float = 1.0,
         *,
         weights: AnyArray | None = None,
         progress: Progress | None = None,
@@ -271,6 +275,10 @@ class Gallery(Generic[ArrayT]):
             gallery image is a query, and is left out of its own matches.
         k : int
             If there are fewer possible matches, all are given.
+        recall : float, default 1
+            Under 1, an index chooses the pairs to score, so that on average at least this share of
+            the true `k` best is found. Every score is still exact. The exact search runs where it
+            would be as quick, or where the index cannot reach the recall.
         weights : sequence of float
             A cost for each value of the map, 0 to R. The score is then the map's mean cost, with
             the costs rounded to 2^-22 of their range. A trained model ranks this way.
@@ -283,9 +291,26 @@ class Gallery(Generic[ArrayT]):
             float64 (n, k), best (lowest) first: the ``map_mean`` of `pairwise_distances`.
         indices : array
             int64 (n, k), into the gallery. Ties go to the lowest index.
+
+        Notes
+        -----
+        The result's ``recall`` is the share measured on a sample of these queries, or 1.
+
+        Raises
+        ------
+        InputError
+            If the queries do not suit the gallery, or `k` or `recall` is out of range.
+
+        Examples
+        --------
+        >>> matches = Gallery([[[1, 0, 0]], [[1, 0, 0]], [[0, 0, 1]]]).search(k=1, recall=0.9)
+        >>> matches.indices.ravel().tolist(), matches.recall
+        ([1, 0, 0], 1.0)
         """
+        recall = checked_recall(recall)
         asked = self._as_queries(queries)
         queries = asked and asked.masks
+        blanks = asked.blanks if asked else ()
         size = len(self)
         samples = self._comparison.samples
         k = checked_k(k, size, within=queries is None)
@@ -296,9 +321,13 @@ class Gallery(Generic[ArrayT]):
         with self._walk(queries, progress) as walk:
             what = f"{count:,} x {k:,} matches"
             require_memory(5 * 8 * count * k, what, "lower k", self._home, walk.device)
-            (keys,) = best_keys(walk, k, size, costs)
+            found = None
+            if recall < 1:
+                found = keys_at_recall(walk, self.images, queries, blanks, k, recall, costs)
+            keys, measured = found or (best_keys(walk, k, size, costs)[0], 1.0)
             matches = Matches(*map(walk.device.bring, matches_of(keys, size, costs)))
-        return without_matches(matches, asked.blanks if asked else ())
+        matches.recall = measured
+        return without_matches(matches, blanks)
 
     def within(
         self, queries: Any = None, score: float = 0.5, *, progress: Progress | None = None

@@ -19,11 +19,30 @@ from gpuhaus.errors import InputError
 NO_MATCH = np.iinfo(np.int64).max  # the key of a spare place
 
 
-class Matches(NamedTuple, Generic[ArrayT]):
-    """Each query's best matches, lowest score first. Both arrays are (queries, k)."""
-
+class _Arrays(NamedTuple, Generic[ArrayT]):
     scores: ArrayT
     indices: ArrayT
+
+
+class Matches(_Arrays[ArrayT]):
+    """Each query's best matches, lowest score first. It unpacks as ``(scores, indices)``.
+
+    Attributes
+    ----------
+    scores, indices : array
+        Both are (queries, k).
+    recall : float
+        The share of the true k best that it holds, as measured on a sample; 1 if it is exact.
+
+    Examples
+    --------
+    >>> matches = Matches(np.array([[0.5]]), np.array([[3]]))
+    >>> scores, indices = matches
+    >>> matches.recall
+    1.0
+    """
+
+    recall: float = 1.0
 
 
 def spare_matches(shape: tuple[int, int]) -> Matches:

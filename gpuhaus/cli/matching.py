@@ -6,11 +6,15 @@ from collections.abc import Iterator
 from typing import Any
 
 from gpuhaus._backend import compiling
+from gpuhaus._backend.threads import thread_count
+from gpuhaus._core import HOST
 from gpuhaus._core.progress import Progress
 from gpuhaus.allpairs.collections import Collections
+from gpuhaus.allpairs.comparison import Comparison
+from gpuhaus.allpairs.estimates import advise_recall
 from gpuhaus.allpairs.gallery import Gallery
 from gpuhaus.allpairs.tiling import pair_count
-from gpuhaus.allpairs.top_k import checked_k
+from gpuhaus.allpairs.top_k import Matches, checked_k
 from gpuhaus.cli import messages, options
 from gpuhaus.io.choosing import Reading
 
@@ -31,7 +35,7 @@ def read(
 
 @contextlib.contextmanager
 def comparing(
-    queries: Gallery | None, gallery: Gallery, top: int, also: str = ""
+    queries: Gallery | None, gallery: Gallery, top: int, also: str = "", did: str = "compared"
 ) -> Iterator[Progress]:
     """Show a search's progress, and then say what it did."""
     if top > (possible := checked_k(top, len(gallery), within=queries is None)):
@@ -41,7 +45,31 @@ def comparing(
         yield progress
     pairs = pair_count(len(gallery), len(queries) if queries else None)
     messages.say(
-        f"compared {pairs:,} pairs of {len(gallery) + len(queries or ()):,} pictures{also} in "
+        f"{did} {pairs:,} pairs of {len(gallery) + len(queries or ()):,} pictures{also} in "
         f"{time.perf_counter() - started:.2f} s on {options.describe_device(gallery.device)}"
         + (", compiling included" if compiling.has_compiled else "")
     )
+
+
+def say_recall(recall: float) -> None:
+    messages.say(f"measured recall {recall:.3f}; every score is exact")
+
+
+def _advise_recall(gallery: Gallery, queries: int | None, top: int) -> None:
+    comparison = Comparison(gallery.images.shape[1:], **gallery.settings)
+    size = len(gallery)
+    is_gpu = comparison.choose_device(HOST, size, pair_count(size, queries)).gpu is not None
+    advise_recall(comparison.geometry, size, queries, top, is_gpu, 1 if is_gpu else thread_count())
+
+
+def search(queries: Gallery | None, gallery: Gallery, top: int, recall: float) -> Matches:
+    """`Gallery.search`, with what there is to say before and after it."""
+    if recall == 1:
+        _advise_recall(gallery, None if queries is None else len(queries), top)
+    with comparing(
+        queries, gallery, top, did="compared" if recall == 1 else "searched"
+    ) as progress:
+        matches = gallery.search(queries, top, recall, progress=progress)
+    if recall < 1:
+        say_recall(matches.recall)
+    return matches

@@ -8,6 +8,7 @@ import typer
 from gpuhaus import jobs
 from gpuhaus._core import checks
 from gpuhaus.allpairs.collections import Collections
+from gpuhaus.allpairs.recall import checked_recall
 from gpuhaus.cli import matching, messages, options, stores
 from gpuhaus.io import output
 from gpuhaus.io.choosing import Reading
@@ -29,6 +30,12 @@ def pairs(
     top: Annotated[
         int | None, typer.Option(min=1, help="Matches for each query. [default: 10]")
     ] = None,
+    recall: Annotated[
+        float,
+        typer.Option(
+            help="Under 1, find this share of the best matches, far quicker, by an index."
+        ),
+    ] = 1.0,
     window: options.Window = None,
     step: options.Step = None,
     level: options.Level = None,
@@ -53,6 +60,7 @@ def pairs(
     file without --top gets the whole matrix.
     """
     stores.refuse_without_store(store, keep=keep, shard=shard, scheduler=scheduler, tile=tile)
+    checked_recall(recall)
     reading = Reading(foreground, fit, size, skip_bad)
     settings = checks.given(window=window, step=step, level=level)
     with options.computing_on(device, threads, scheduler):
@@ -61,8 +69,7 @@ def pairs(
             output.check_destinations([out], collections.files)
             queries, gallery = matching.read(collections, reading)
             gallery = gallery.with_settings(**settings)
-            with matching.comparing(queries, gallery, top or _TOP) as progress:
-                matches = gallery.search(queries, top or _TOP, progress=progress)
+            matches = matching.search(queries, gallery, top or _TOP, recall)
             collections.write_matches(out, matches, top or _TOP)
             return
         share = stores.shard_of(shard, [out])
@@ -79,6 +86,7 @@ def pairs(
                 store=store,
                 keep=keep or "top",
                 top=None if out and keeps_all else top,  # then --top is for --out alone
+                recall=recall,
                 tile=tile,
                 shard=share,
                 client=client,
@@ -86,6 +94,8 @@ def pairs(
                 reading_progress=read,
                 **settings | vars(reading),
             )
+    if recall < 1 and run.recall:
+        matching.say_recall(run.recall)
     if out:
         run.export(out, top or (_TOP if format_of(out) == ".csv" else None))
     else:

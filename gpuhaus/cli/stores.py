@@ -100,6 +100,8 @@ def status(
         ),
     }
     if isinstance(run, Run):
+        if run.options.get("recall") and (recall := run.recall):
+            lines["recall"] = f"{recall:.3f}, as measured"
         lines["masks"] = str(run.preprocessing)
         for why, names in (run.left_out() if state.verified else {}).items():
             lines[why] = messages.some_of(names)

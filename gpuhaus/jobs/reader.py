@@ -16,7 +16,7 @@ from gpuhaus.errors import InputError, UnfinishedError
 from gpuhaus.io import output
 from gpuhaus.io.archive import write_npy_header
 from gpuhaus.io.matches import format_of, sparse_graph, write_matches
-from gpuhaus.jobs import images
+from gpuhaus.jobs import images, shortlists
 from gpuhaus.jobs.plan import LEFT_OUT, Side
 from gpuhaus.jobs.results import Tiles
 from gpuhaus.jobs.status import Status, status_of
@@ -75,8 +75,21 @@ class Run:
 
     def status(self, *, verify: bool = False) -> Status:
         """With `verify`, every result is read, and a damaged tile counts as left to do."""
-        left = self._tiles.pending(self._plan.tiles(), verify=verify)
-        return status_of(self._store, self._plan.pairs, [tile.pairs for tile in left], verify)
+        plan = self._plan
+        if (decision := shortlists.decision_in(self._store)) and decision.sample:
+            missing = shortlists.pending(self._tiles, range(plan.x.blocks), verify=verify)
+            left = [shortlists.pairs_of(plan, block) for block in missing]
+        else:
+            left = [tile.pairs for tile in self._tiles.pending(plan.tiles(), verify=verify)]
+        if decision is None and not left:  # only the record of the recall is damaged
+            left = [0]
+        return status_of(self._store, plan.pairs, left, verify)
+
+    @property
+    def recall(self) -> float | None:
+        """The measured share of the true matches: 1 if exact, and None until it is measured."""
+        decision = shortlists.decision_in(self._store)
+        return None if decision is None else decision.recall
 
     def left_out(self) -> dict[str, list[str]]:
         """The names of the images so far found to be ``blank``, and of those ``skipped``."""
@@ -92,11 +105,15 @@ class Run:
                         )
         return found
 
+    def _unit_count(self) -> int:
+        decision = shortlists.decision_in(self._store)
+        return self._plan.x.blocks if decision and decision.sample else self._plan.tile_count
+
     def require_finished(self) -> None:
         if not self._is_whole and not (status := self.status()).finished:
             raise UnfinishedError(
                 f"{self._store.path} is unfinished, with {status.tiles_left:,} of "
-                f"{self._plan.tile_count:,} tiles left; run the command that started it again"
+                f"{self._unit_count():,} tiles left; run the command that started it again"
             )
         self._is_whole = True
 
@@ -187,7 +204,9 @@ class Run:
         require_memory(40 * count * k, f"{count:,} x {k:,} matches", "read fewer rows at once")
         keys = [np.empty((0, k), np.int64), *(self._keys(each, k) for each in self.strips(k, rows))]
         costs = Costs(None, 1, self._plan.comparison.samples)
-        return matches_of(np.concatenate(keys), self.shape[1], costs)
+        matches = matches_of(np.concatenate(keys), self.shape[1], costs)
+        matches.recall = self.recall or 1.0
+        return matches
 
     def neighbour_graph(self, k: int | None = None) -> Any:
         """A SciPy CSR matrix of each query's best scores, best first. A score of 0 is stored."""

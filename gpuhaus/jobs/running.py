@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, get_args
 
+from gpuhaus._backend.device import requested_device
 from gpuhaus._backend.limits import free_host_bytes
 from gpuhaus._backend.threads import thread_count
 from gpuhaus._core import HOST, Device, checks
@@ -13,13 +14,15 @@ from gpuhaus._core.checks import PerAxis
 from gpuhaus._core.memory import describe_bytes
 from gpuhaus._core.progress import Counter, Progress, log
 from gpuhaus.allpairs.comparison import checked_settings
+from gpuhaus.allpairs.estimates import advise_recall
+from gpuhaus.allpairs.recall import checked_recall
 from gpuhaus.allpairs.tiling import Tile
 from gpuhaus.errors import InputError
 from gpuhaus.io import claims
 from gpuhaus.io.choosing import Reading, choose
 from gpuhaus.io.preparing import Fit, Foreground
 from gpuhaus.io.sources import Pictures, Source, open_source
-from gpuhaus.jobs import images, inputs, workers
+from gpuhaus.jobs import images, inputs, shortlists, workers
 from gpuhaus.jobs.inputs import Inputs
 from gpuhaus.jobs.plan import Keep, Plan
 from gpuhaus.jobs.reader import Run
@@ -62,7 +65,8 @@ def _create(path: Path, sources: list[Source], options: dict[str, Any], reading:
         f"{side.name}_inputs": known | {"digests": inputs.digests(source, side)}
         for side, source, known in zip(plan.sides, sources, fingerprints, strict=True)
     }
-    Store.create(path, record, plan.grids(), notes)
+    grids = plan.grids() | (shortlists.grids(plan) if options["recall"] else {})
+    Store.create(path, record, grids, notes)
 
 
 def _prepare(
@@ -107,18 +111,35 @@ def _remote_tile(tiles: Tiles, tile: Tile) -> int:
     return tile.pairs
 
 
-def _compute(tiles: Tiles, pending: list[Tile], client: Any, journal: Journal) -> None:
+def _advise_recall(tiles: Tiles, pairs: int, is_gpu: bool, at_once: int) -> None:
+    """For a process that has these pairs to do. A shard stands for several that are like it."""
     plan = tiles.plan
+    if plan.keep == "top" and pairs and not tiles.store.record["options"].get("recall"):
+        sizes = plan.y.count, None if plan.within else plan.x.count, plan.k
+        advise_recall(plan.comparison.geometry, *sizes, is_gpu, at_once * plan.pairs / pairs)
+
+
+def _compute(
+    tiles: Tiles, pending: list[Tile], client: Any, journal: Journal, is_resumed: bool
+) -> None:
+    plan = tiles.plan
+    pairs = sum(tile.pairs for tile in pending)
     if client is not None:
-        for pairs in workers.on_cluster(client, _remote_tile, ((tiles, tile) for tile in pending)):
-            journal.add(pairs)
+        is_gpu = requested_device().startswith("cuda")
+        if not is_resumed:
+            _advise_recall(tiles, pairs, is_gpu, max(1, sum(client.nthreads().values())))
+        for done in workers.on_cluster(client, _remote_tile, ((tiles, tile) for tile in pending)):
+            journal.add(done)
         return
 
     def work(tile: Tile, device: Device, check_stop: Callable[[], None]) -> None:
         tiles.compute(tile, device, check_stop)
         journal.add(tile.pairs)
 
-    device = plan.comparison.choose_device(HOST, 0, sum(tile.pairs for tile in pending))
+    device = plan.comparison.choose_device(HOST, 0, pairs)
+    is_gpu = device.gpu is not None
+    if not is_resumed:
+        _advise_recall(tiles, pairs, is_gpu, 1 if is_gpu else thread_count())
     log.info(f"computing {len(pending):,} tiles on {'the CPU' if device.gpu is None else 'CUDA'}")
     at_once = min(thread_count(), free_host_bytes() // 4 // plan.tile_bytes)
     workers.on_this_node(work, pending, device, max(at_once, 1))
@@ -131,6 +152,7 @@ def run_pairs(
     store: str | os.PathLike[str],
     keep: Keep = "top",
     top: int | None = None,
+    recall: float = 1.0,
     window: PerAxis = 10,
     step: PerAxis = 1,
     level: int = 0,
@@ -155,6 +177,8 @@ def run_pairs(
         A folder to make, or the one that the same inputs and options made.
     keep : {"top", "scores", "histograms"}
         Each query's `top` best matches (10 by default), or every pair's map mean or histogram.
+    recall : float, default 1
+        As in `Gallery.search`, for ``keep="top"``. The run's ``recall`` is the measured share.
     window, step, level
         As in `pairwise_histograms`.
     foreground, fit, size, skip_bad
@@ -190,6 +214,8 @@ def run_pairs(
     """
     if checks.one_of(keep, "keep", get_args(Keep)) != "top" and top is not None:
         raise InputError(f"top has no use with keep {keep}; give it when exporting")
+    if (recall := checked_recall(recall)) < 1 and keep != "top":
+        raise InputError(f"recall has no use with keep {keep}, which needs every pair")
     reading = Reading(foreground, fit, size, skip_bad)
     workers.share_of([], shard)
     options = {
@@ -197,6 +223,7 @@ def run_pairs(
         "collections": 1 + (y is not None),
         "keep": keep,
         "top": checks.whole_number(10 if top is None else top, "top", 1) if keep == "top" else None,
+        "recall": recall if recall < 1 else None,
         **checked_settings(window, step, level),
         "foreground": foreground,
         "fit": fit,
@@ -224,9 +251,11 @@ def run_pairs(
 
     own = list(workers.share_of(every, shard))
     _prepare(tiles, collections, skip_bad, client, reading_progress)
-    if pending := tiles.pending(own, verify=True):
+    is_indexed = recall < 1 and shortlists.fill(tiles, shard, client, progress)
+    if not is_indexed and (pending := tiles.pending(own, verify=True)):
         total, to_do = (sum(tile.pairs for tile in each) for each in (own, pending))
-        _compute(tiles, pending, client, Journal(opened, total, total - to_do, progress))
+        journal = Journal(opened, total, total - to_do, progress)
+        _compute(tiles, pending, client, journal, is_resumed=to_do < total)
     tiles.merge()
     opened.sweep()
     for each in collections:  # they may have been rewritten, or read by another job, meanwhile

@@ -103,7 +103,7 @@ def test_within_has_every_pair_at_or_under_the_score(device, small_tiles, score)
 
 
 def test_the_device_follows_the_job(cuda, monkeypatch):
-    monkeypatch.setattr("gpuhaus.allpairs.comparison._CPU_SECONDS_PER_PIXEL", 1e-8)
+    monkeypatch.setattr("gpuhaus.allpairs.comparison.CPU_SECONDS_PER_PIXEL", 1e-8)
     monkeypatch.setattr("gpuhaus._core.cost_model._GPU_START_SECONDS", 0)
     gallery = gh.Gallery(MASKS[:4], window=4)
     with gh.use_threads(1):

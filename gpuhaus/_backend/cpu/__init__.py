@@ -14,6 +14,7 @@ from gpuhaus._backend.cpu.joint_counts import CELLS_PER_TASK, finite_ranges, joi
 from gpuhaus._backend.cpu.label_transform import label_transform
 from gpuhaus._backend.cpu.lanes import LANES
 from gpuhaus._backend.cpu.lines import difference_counts, fold_lines
+from gpuhaus._backend.cpu.listed import listed_tails
 from gpuhaus._backend.cpu.outline import outline_keys
 from gpuhaus._backend.cpu.packing import pack
 from gpuhaus._backend.cpu.pyramid import median_details, median_step

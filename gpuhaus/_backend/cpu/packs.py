@@ -88,6 +88,23 @@ def element(_typing: Any, array: Any, _index: Any) -> Any:
 
 
 @intrinsic
+def gather(_typing: Any, array: Any, starts: Any, _offset: Any) -> Any:
+    """The elements at an offset from each of a pack of indices."""
+    pack = Pack(array.dtype, starts.count)
+
+    def emit(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        data = context.make_array(array)(context, builder, args[0]).data
+        result = context.get_value_type(pack)(None)
+        for lane in map(_WORD, range(pack.count)):
+            start = builder.gep(data, [builder.extract_element(args[1], lane)], inbounds=True)
+            value = builder.load(builder.gep(start, [args[2]], inbounds=True))
+            result = builder.insert_element(result, value, lane)
+        return result
+
+    return pack(array, starts, types.intp), emit
+
+
+@intrinsic
 def word_at(_typing: Any, array: Any, _index: Any) -> Any:
     """The four bytes from an index of a uint8 array on."""
 
@@ -190,6 +207,22 @@ def add_square(_typing: Any, pack: Any, _value: Any) -> Any:
         return _call(builder, pack, "fma", args[1], args[1], args[0])
 
     return pack(pack, pack), emit
+
+
+@intrinsic
+def sum_of_squares(_typing: Any, pack: Any) -> Any:
+    """Of int16 lanes, in 32 bits. Neighbours are added first, which x86 does as it multiplies."""
+
+    def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        wide = builder.sext(args[0], ir.VectorType(_WORD, pack.count))
+        squares = builder.mul(wide, wide)
+        even, odd = (list(range(first, pack.count, 2)) for first in (0, 1))
+        sums = builder.add(_shuffle(builder, squares, even), _shuffle(builder, squares, odd))
+        kind = ir.FunctionType(_WORD, [sums.type])
+        symbol = f"llvm.vector.reduce.add.v{len(even)}i32"
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, symbol), [sums])
+
+    return types.int32(pack), emit
 
 
 magnitude, root = llvm_function("fabs"), llvm_function("sqrt")
