@@ -16,14 +16,27 @@ PYRAMIDS = """
 """
 
 
+# Sixteen children, forked once Numba is loaded, which spares as many start-ups.
+RACING = """
+import os, sys, numba, gpuhaus._backend.cpu
+numba.njit(lambda: 0)()
+code, *dtypes = sys.argv[1:]
+for index in range(16):
+    if not os.fork():
+        sys.argv[1:] = [dtypes[index % 4]]
+        exec(code)
+        os._exit(0)
+assert [os.wait()[1] for _ in range(16)] == [0] * 16
+"""
+
+
 def test_processes_that_start_together_share_a_cold_cache(tmp_path):
     env, dtypes = {"GPUHAUS_CACHE": str(tmp_path)}, ["u1", "i2", "f4", "i8"]
     code = textwrap.dedent(PYRAMIDS)
-    racing = [processes.start("-c", code, dtypes[i % 4], env=env) for i in range(16)]
-    first = [processes.finish(process) for process in racing]
+    first = processes.finish(processes.start("-c", RACING, code, *dtypes, env=env))
     later = processes.finish(processes.start("-c", code, *dtypes, env=env))
-    assert [result.returncode for result in (*first, later)] == [0] * 17
-    assert any("compiling" in result.stderr for result in first)
+    assert (first.returncode, later.returncode) == (0, 0), first.stderr
+    assert "compiling" in first.stderr
     assert later.stderr == ""
 
 

@@ -48,11 +48,16 @@ def done():
     return jobs.open_run("s").status().done if Path("s").exists() else 0
 
 
+def journal_size():
+    """It grows with each tile, and is far cheaper to poll than `done`."""
+    return sum(path.stat().st_size for path in Path("s/journal").glob("*"))
+
+
 def wait_for(condition, process):
     deadline = time.monotonic() + 120
     while process.poll() is None and not condition():
         assert time.monotonic() < deadline
-        time.sleep(0.04)
+        time.sleep(0.01)
 
 
 def test_three_shards_start_together_and_read_each_picture_once(run):
@@ -78,6 +83,7 @@ FORKING = """
 import os, sys, zarr, gpuhaus as gh
 from gpuhaus import cli
 gh.Gallery(gh.synthetic.prints(8, 24)).search(k=2)
+gh.io.load_pictures(["p/000.png"])
 while sys.stdin.readline():
     if not (child := os.fork()):
         cli.main()
@@ -90,15 +96,16 @@ def test_killed_at_20_random_moments(run):
     rng, progress = np.random.default_rng(0), []
     with processes.start("-c", FORKING, *JOB, stdin=subprocess.PIPE) as parent:
         for turn in range(20):
+            before = journal_size()
             print(file=parent.stdin, flush=True)
             child = int(parent.stdout.readline())
             if turn > 2:  # the first few die while making the store and preparing
-                wait_for(lambda: done() > progress[-1], parent)
+                wait_for(lambda before=before: journal_size() > before, parent)
             time.sleep(rng.uniform(0, 0.03 if turn > 2 else 0.1 * (turn + 1)))
             os.kill(child, signal.SIGKILL)
             assert int(parent.stdout.readline()) == -signal.SIGKILL
             progress.append(done())
-    assert progress == sorted(progress)
+    assert progress == sorted(progress) and len(set(progress[2:])) == 18
     assert (
         "unfinished" in run("export", "s", "--out", "m.csv", status=2)
         and not Path("m.csv").exists()
@@ -113,7 +120,7 @@ def test_a_signal_stops_it_cleanly(run, number):
     # A shell starts its background jobs with SIGINT ignored.
     code = "import signal; signal.signal(2, signal.default_int_handler); import gpuhaus.__main__"
     process = processes.start("-c", code, *JOB)
-    wait_for(done, process)
+    wait_for(journal_size, process)
     process.send_signal(number)
     result = processes.finish(process)
     assert result.returncode == 1 and result.stderr.endswith("interrupted\n")
@@ -134,7 +141,7 @@ def test_a_dask_cluster_that_loses_a_worker(run):
         distributed.Client(cluster) as client,
     ):
         process = start(*JOB[:-1], "16", "--scheduler", cluster.scheduler_address)
-        wait_for(done, process)
+        wait_for(journal_size, process)
         os.kill(min(client.run(os.getpid).values()), signal.SIGKILL)
         assert not jobs.open_run("s").status().finished
         assert (result := processes.finish(process)).returncode == 0, result.stderr
