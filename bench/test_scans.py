@@ -1,21 +1,25 @@
-"""`gpuhaus search`, as a whole command. The real prints need GPUHAUS_DATA."""
+"""`gpuhaus search`, `compare` and `report`, as commands. The real prints need GPUHAUS_DATA."""
 
 import csv
 import os
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 from PIL import Image
 
+from bench.test_stores import REPORTING_PEAK
 from gpuhaus import retrieval, synthetic
+from tests import browsers, processes
 
 _AT_ONCE = 100
 
 
 def command(*args):
-    subprocess.run([sys.executable, "-m", "gpuhaus", *map(str, args)], check=True)
+    """Its peak memory, in bytes."""
+    process = processes.start("-c", REPORTING_PEAK, *args)
+    output, errors = process.communicate()
+    assert not process.returncode, errors
+    return int(output.split()[-1]) * 1024
 
 
 def rows_in(path):
@@ -62,12 +66,13 @@ def test_early_prints(measure, tmp_path, runner):
     measure(case, runner, job, count=len(files), unit="picture", target=3, rounds=1)
 
 
-@pytest.mark.parametrize("count", [1000, 10_000])
-def test_growth(measure, scans, tmp_path, count):
+@pytest.mark.parametrize("count", [2000, 20_000])
+def test_growth(measure, benchmark, scans, tmp_path, count):
     listed = scans(count)
 
     def job():
-        command("search", listed, "--out", tmp_path / "m.csv", "--groups", tmp_path / "g.csv")
+        outputs = "--out", tmp_path / "m.csv", "--groups", tmp_path / "g.csv"
+        benchmark.extra_info["peak_bytes"] = command("search", listed, *outputs)
 
     case = f"`gpuhaus search --groups` on {count:,} generated scans"
     measure(case, "threads", job, count=count, unit="picture", rounds=1)
@@ -86,3 +91,27 @@ def test_one_query(measure, scans, tmp_path):
 
     assert sorted(job().indices[job().twin]) == [776, 777]
     measure("open a saved 10,000 scans, and search for one", "cpu", job, unit="query")
+
+
+@pytest.mark.parametrize("shape", [(1400, 1400), (7016, 4960), (14_000, 10_000)], ids=str)
+def test_compare(measure, benchmark, tmp_path, shape):
+    files = tmp_path / "a.jpg", tmp_path / "b.jpg"
+    for file, grey in zip(files, synthetic.scans(2, 1400), strict=True):
+        Image.fromarray(grey).resize(shape[::-1], Image.Resampling.BICUBIC).save(file)
+    outputs = "--out", tmp_path / "c.png", "--regions", tmp_path / "r.csv", "--device", "cpu"
+    benchmark.extra_info["peak_bytes"] = command("compare", *files, *outputs)
+    assert rows_in(tmp_path / "r.csv")
+    case = f"`gpuhaus compare --out` on {shape[1]}x{shape[0]}"
+    measure(case, "threads", lambda: command("compare", *files, *outputs), rounds=3)
+
+
+def test_opening_a_report(measure, scans, tmp_path):
+    page = tmp_path / "report.html"
+    command("report", scans(3000), "--out", page)
+    with browsers.started("chromium", tmp_path) as browser:
+
+        def job():
+            browser.open(page)
+            browser.wait_for("document.querySelector('main img').naturalWidth")
+
+        measure("open a report of 3,000 scans in Chromium", "threads", job, rounds=3)

@@ -12,7 +12,7 @@ import gpuhaus as gh
 from gpuhaus import jobs, synthetic
 from tests import processes
 
-_REPORTING_PEAK = (
+REPORTING_PEAK = (
     "import atexit; from gpuhaus import cli\n"
     "peak = lambda: next(l.split()[1] for l in open('/proc/self/status') if 'VmHWM' in l)\n"
     "atexit.register(lambda: print(peak()))\n"
@@ -31,7 +31,7 @@ def compiled(tmp_path, monkeypatch):
 def run_together(*commands):
     """The largest peak memory of some commands."""
     started = [
-        processes.start("-c", _REPORTING_PEAK, "pairs", "x.npy", "--store", "s", *each)
+        processes.start("-c", REPORTING_PEAK, "pairs", "x.npy", "--store", "s", *each)
         for each in commands
     ]
     outputs = [each.communicate() for each in started]

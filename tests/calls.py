@@ -348,8 +348,34 @@ _READING = {
     "size": With({"fit": "stretch"}, (12, 20)),
 }
 
+
+def _twins(gallery, queries, k=2, **keywords):
+    found = retrieval.TwinFinder(gallery, **keywords).search(queries, k)
+    return found.scores, found.indices, found.matrices
+
+
+def _compared(a, b, **keywords):
+    found = retrieval.compare(a, b, **keywords)
+    return found.changes, [region[:4] for region in found.regions]
+
+
+_TURNED = np.rot90(np.pad(A, 2))
+
 # These take host arrays, and give them.
 HOST_CALLS = [
+    Call(
+        _twins,
+        (PRINTS[:3], _TURNED[None]),
+        {"upright": True, "reading": lambda: io.Reading("dark")},
+        covers=retrieval.TwinFinder,
+    ),
+    Call(retrieval.register, (A, _TURNED), {"upright": True}),
+    Call(
+        _compared,
+        (B, _TURNED),
+        {"regions": 0, "upright": True, "foreground": "dark", "fit": "stretch", "size": 12},
+        covers=retrieval.compare,
+    ),
     Call(
         lambda x, **k: io.load_pictures(x, **k).masks, (PRINTS,), _READING, covers=io.load_pictures
     ),

@@ -53,11 +53,12 @@ def on_the_cpu(call, *args):
 ELSEWHERE = """
     use_device use_threads Collections Model SavedGallery Signatures PersonDetector labelled_pairs
     write_groups write_report FrameSource Loaded Preprocessing Reading find_pictures read_grey
-    read_labels read_volume write_matches CaseRun Run open_run
+    read_labels read_volume write_matches CaseRun Run open_run read_decisions draw_differences
+    Twins Differences
 """.split()  # noqa: SIM905
 # Keywords that change no number.
 INCIDENTAL = """
-    progress reading_progress y b others relations measure names each skip_bad client
+    progress reading_progress y b others relations measure names each skip_bad client recall
 """.split()  # noqa: SIM905
 
 

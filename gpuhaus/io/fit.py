@@ -17,7 +17,7 @@ _WIDEST_GAP = 1 / 16  # of the print's side
 _MEASURED_SIDE = 384
 
 
-def _pooled(mask: np.ndarray, box: Box, shape: tuple[int, int]) -> tuple[np.ndarray, Box]:
+def _pooled(mask: np.ndarray, box: Box, shape: tuple[int, ...]) -> tuple[np.ndarray, Box]:
     """The ink as uint8, summed over blocks where the box is far larger than the shape needs.
 
     This bounds the memory of a box that overhangs, and keeps a lone pixel from rounding to nothing.
@@ -46,13 +46,13 @@ def _padded(ink: np.ndarray, box: Box) -> tuple[np.ndarray, Box]:
     return part, (left - x, top - y, right - x, bottom - y)
 
 
-def _resized(ink: np.ndarray, box: Box, shape: tuple[int, int]) -> np.ndarray:
+def _resized(ink: np.ndarray, box: Box, shape: tuple[int, ...]) -> np.ndarray:
     """Resize by area, then cut at Otsu's threshold: a cut at one half would erase thin lines."""
     cover = Image.fromarray(ink).resize(shape[::-1], Image.Resampling.BILINEAR, box)
     return ~dark_pixels(np.asarray(cover))
 
 
-def stretch(mask: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+def stretch(mask: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """The whole picture, scaled on each axis to fill the shape."""
     return _resized(*_pooled(mask, (0, 0, mask.shape[1], mask.shape[0]), shape), shape)
 
@@ -65,7 +65,7 @@ def _centre_and_spread(counts: np.ndarray) -> tuple[float, float]:
 
 
 def _round_centroid(
-    mask: np.ndarray, shape: tuple[int, int], centre: Sequence[float], spreads: Sequence[float]
+    mask: np.ndarray, shape: tuple[int, ...], centre: Sequence[float], spreads: Sequence[float]
 ) -> np.ndarray:
     y, x = centre
     down, across = spreads
@@ -81,14 +81,14 @@ def _moments_of(pixels: np.ndarray) -> np.ndarray:
     return np.transpose([_centre_and_spread(each) for each in profiles])
 
 
-def moments(mask: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+def moments(mask: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """The foreground with its centroid in the middle, and the same spread on each axis."""
     if not mask.any():
         return np.zeros(shape, bool)
     return _round_centroid(mask, shape, *_moments_of(mask.view(np.uint8)))
 
 
-def closed_moments(mask: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+def closed_moments(mask: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """As `moments`, with the gaps between strokes filled, so that inking does not count."""
     from gpuhaus.io import opencv  # OpenCV is slow to import
 

@@ -1,7 +1,7 @@
 """Retrieval past the plain map: twins in any pose, their groups, and a learnt classifier."""
 
 import importlib
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from gpuhaus.allpairs.saved import SavedGallery
 from gpuhaus.retrieval.alignment import Aligned
@@ -9,6 +9,15 @@ from gpuhaus.retrieval.groups import duplicate_groups
 from gpuhaus.retrieval.model import Model
 from gpuhaus.retrieval.searching import Searcher, explain, score_pairs
 from gpuhaus.retrieval.training import labelled_pairs, pairs_of_groups, train
+
+if TYPE_CHECKING:
+    from gpuhaus.retrieval.classifier import PairClassifier
+    from gpuhaus.retrieval.differences import Differences, compare
+    from gpuhaus.retrieval.figure import draw_differences
+    from gpuhaus.retrieval.regions import Region
+    from gpuhaus.retrieval.registering import Registration, register
+    from gpuhaus.retrieval.report.page import write_report
+    from gpuhaus.retrieval.twins import TwinFinder, Twins, write_groups
 
 __all__ = [
     "Aligned",

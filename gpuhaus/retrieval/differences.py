@@ -15,7 +15,6 @@ from gpuhaus.io.binarise import is_two_valued
 from gpuhaus.io.choosing import Reading
 from gpuhaus.io.cleaning import Box
 from gpuhaus.io.loading import load_together
-from gpuhaus.io.opencv import mean_side
 from gpuhaus.io.preparing import Fit, Foreground, checked_grey
 from gpuhaus.io.sources import Source, open_source
 from gpuhaus.maps import dissimilarity_map
@@ -109,13 +108,13 @@ def _differences(
     """From masks of a box. Those that were registered are allowed their usual difference."""
     a, b = masks
     depths = finding.depths_of(a, b)
-    tolerance = finding.tolerance_for(depths, int(np.count_nonzero(a))) if registration else 0
+    tolerance = finding.tolerance_for(depths, a) if registration else 0
     depths *= is_clear
     changes = finding.changes_of(a, depths, tolerance)
     regions = [
         Region(left + box.left, top + box.top, right + box.left, bottom + box.top, kind, pixels)
         for left, top, right, bottom, kind, pixels in finding.regions_of(
-            depths, changes, tolerance, mean_side(a), count
+            depths, changes, tolerance, a, count
         )
     ]
     a, b, changes = (_in_whole(each, box, scans[0].shape[:2]) for each in (a, b, changes))

@@ -1,13 +1,15 @@
 """The places where two masks in line differ most."""
 
+import itertools
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from gpuhaus._backend.threads import for_each
 from gpuhaus.allpairs.tiling import blocks
-from gpuhaus.io.opencv import blurred, cv2, square
+from gpuhaus.io.opencv import blurred, cv2, mean_side, square
 
 LOST = 1
 GAINED = 2
@@ -17,6 +19,7 @@ _GATHERING = 2.5  # cells, over which differences add up
 _GAP = 1 / 14  # of the side: how far apart the parts of a crack may be, if nothing else differs
 _DEEPEST = 4  # times the tolerance and one: no pixel counts for more
 _USUAL = 0.03  # of the ink, that may lie past the tolerance
+_PARTS = 6  # along the mean side
 _THIN = 5  # times as long as wide
 _MOSTLY = 0.75
 _PIXELS_AT_ONCE = 2**22
@@ -68,13 +71,24 @@ def depths_of(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return depths
 
 
-def tolerance_for(depths: np.ndarray, ink: int) -> int:
+def _usual_in_parts(ink: np.ndarray, measure: Callable[[tuple[slice, slice]], float]) -> float:
+    """The median of a measure over the parts of a print, so that one large flaw cannot move it."""
+    side = math.ceil(mean_side(ink) / _PARTS)
+    parts = list(itertools.product(blocks(len(ink), side), blocks(ink.shape[1], side)))
+    amounts = [np.count_nonzero(ink[part]) + 1 for part in parts]
+    values = [measure(part) for part in parts]
+    return float(np.quantile(values, 0.5, weights=amounts, method="inverted_cdf"))
+
+
+def tolerance_for(depths: np.ndarray, ink: np.ndarray) -> int:
     """The depth that inking and the scanner explain: little of the ink differs by more."""
-    past = (cv2.countNonZero(cv2.compare(depths, each, cv2.CMP_GT)) for each in range(1, 256))
-    for tolerance, count in enumerate(past, 1):
-        if count <= _USUAL * ink or tolerance == _MOST_TOLERANCE:
-            break
-    return tolerance
+
+    def tolerance_in(part: tuple[slice, slice]) -> float:
+        counts = cv2.calcHist([depths[part]], [0], None, [256], [0, 256]).ravel()
+        deeper = counts[::-1].cumsum()[::-1][2:]  # than 1, than 2, and so on
+        return 1 + int(np.count_nonzero(deeper > _USUAL * np.count_nonzero(ink[part])))
+
+    return min(int(_usual_in_parts(ink, tolerance_in)), _MOST_TOLERANCE)
 
 
 def changes_of(a: np.ndarray, depths: np.ndarray, tolerance: int) -> np.ndarray:
@@ -146,15 +160,17 @@ def _with_lines_joined(found: list[_Found]) -> list[_Found]:
 
 
 def regions_of(
-    depths: np.ndarray, changes: np.ndarray, tolerance: int, side: float, count: int
+    depths: np.ndarray, changes: np.ndarray, tolerance: int, ink: np.ndarray, count: int
 ) -> list[Region]:
     """Worst first, by depth and extent. Each grows from a peak, down to the usual level."""
+    side = mean_side(ink)
     cell = max(1, round(side / _CELLS))
     deepest = _DEEPEST * (tolerance + 1)
     weights = (np.arange(256).clip(tolerance, deepest) - tolerance).astype(np.uint8)
     means = _cell_means(cv2.LUT(depths, weights), cell)
     field = blurred(means, _GATHERING)
-    usual = float(np.quantile(field, 0.9))
+    highest = _usual_in_parts(ink[::cell, ::cell], lambda part: float(field[part].max()))
+    usual = min(highest, float(np.quantile(field, 0.9)))
     found = []
     for _ in range(2 * count):
         if not (peak := float(field.max())) > 0:

@@ -125,6 +125,8 @@ class TwinFinder:
         reading: Reading | None = None,
         progress: Progress | None = None,
     ) -> None:
+        if not isinstance(reading, Reading | None):
+            raise InputError(f"reading must be a gpuhaus.io.Reading, not {reading!r}")
         self._reading = reading or Reading()
         self._progress = progress
         self.gallery = self._read(gallery)

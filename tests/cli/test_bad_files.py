@@ -46,12 +46,15 @@ def test_bad_files_are_named_or_skipped(command, folder, line):
     assert (status, out) == (2, "") and ("cannot read p/cut.jpg" in err or "limit of 32,767" in err)
     (folder / "link.png").symlink_to("gone")
     status, out, err = command(*line.replace(" s ", " u ").split(), "--skip-bad")
-    assert (
-        (status, out) == (0, clean)
-        and "skipped: cannot read p/cut.jpg" in err
-        and "skipped: cannot read p/huge.png" in err
-    )
-    assert "report" in line or ("\n./=0é.JPG," in out and ",=" not in out)
+    assert status == 0
+    for name in ("cut.jpg", "huge.png"):
+        assert f"skipped: cannot read p/{name}" in err
+    if "report" in line:
+        assert "skipped: cannot read p/cut.jpg" in out
+    else:
+        assert out == clean
+        assert "\n./=0é.JPG," in out
+        assert ",=" not in out
 
 
 def test_a_file_too_large_for_a_memory_cap(folder):

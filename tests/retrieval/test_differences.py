@@ -55,12 +55,21 @@ def test_an_erased_piece_and_a_blot_are_the_first_regions(kind):
 
 
 def test_a_crack_is_one_region_and_a_copy_has_none():
-    cracked = Image.fromarray(FIRST)
+    cracked = Image.fromarray(FIRST.copy())
     ImageDraw.Draw(cracked).line([200, 0, 400, SIDE], PAPER, 4)
     first = retrieval.compare(FIRST, np.asarray(cracked)).regions[0]
     assert first.kind == "lost" and first.bottom - first.top > 0.8 * SIDE
     same = retrieval.compare(FIRST, FIRST)
     assert same.regions == [] and not same.changes.any()
+
+
+def test_a_large_loss_does_not_hide_a_small_blot():
+    second = FIRST.copy()
+    second[60:300, 60:300] = PAPER
+    second[400:430, 200:230] = FIRST.min()
+    regions = retrieval.compare(FIRST, second).regions
+    assert [each.kind for each in regions] == ["lost", "gained"]
+    assert np.abs(np.subtract(regions[1][:4], (200, 400, 230, 430))).max() < 12
 
 
 def test_masks_of_one_size_are_compared_pixel_for_pixel():

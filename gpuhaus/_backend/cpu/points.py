@@ -323,7 +323,7 @@ def _match(
         distance = scratch_nearest[1, i]
         if distance <= _FURTHEST_MATCH and distance == scratch_distances[1, j]:
             first = np.int64(places_a[i])
-            _set_pose(first, np.int64(places_b[j]), unit_a, unit_b, out_poses, count)  # type: ignore[arg-type]
+            _set_pose(first, np.int64(places_b[j]), unit_a, unit_b, out_poses, count)
             count += 1
     seed, out_counts[1] = _best_seed(out_poses, count, 4 * _SEEDS)
     out_counts[0] = count
