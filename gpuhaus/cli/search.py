@@ -89,11 +89,14 @@ class _Job:
         return self.finder.groups(self.queries, below=below, decisions=self.decisions)
 
     def twins(self, top: int, shortlist: int | None, ranked: Matches | None) -> Any:
-        known = {"queries": self.queries, "decisions": self.decisions}
         if ranked is None:
-            twins = self.finder.search(k=top, shortlist=shortlist, **known)
+            twins = self.finder.search(
+                self.queries, top, shortlist=shortlist, decisions=self.decisions
+            )
         else:
-            twins = self.finder.judged(ranked.indices, scores=ranked.scores, **known)
+            twins = self.finder.judged(
+                ranked.indices, self.queries, scores=ranked.scores, decisions=self.decisions
+            )
         if top > twins.indices.shape[1]:
             messages.say(f"top {twins.indices.shape[1]}: there are no more pictures to match")
         messages.say(
@@ -204,6 +207,13 @@ def report(
             notes.append(f"Ranked and scored by {model.name}: under {BOUNDARY} is similar.")
         elif not rerank:
             notes.append("Ranked and scored by the plain map, in pixels.")
-        known = {"queries": job.queries, "decisions": job.decisions, "notes": notes}
         with messages.progress("drawing") as drawing:
-            retrieval.write_report(out, job.finder, twins, **known, progress=drawing)
+            retrieval.write_report(
+                out,
+                job.finder,
+                twins,
+                job.queries,
+                decisions=job.decisions,
+                notes=notes,
+                progress=drawing,
+            )

@@ -48,7 +48,7 @@ def _padded(ink: np.ndarray, box: Box) -> tuple[np.ndarray, Box]:
 
 def _resized(ink: np.ndarray, box: Box, shape: tuple[int, ...]) -> np.ndarray:
     """Resize by area, then cut at Otsu's threshold: a cut at one half would erase thin lines."""
-    cover = Image.fromarray(ink).resize(shape[::-1], Image.Resampling.BILINEAR, box)
+    cover = Image.fromarray(ink).resize((shape[1], shape[0]), Image.Resampling.BILINEAR, box)
     return ~dark_pixels(np.asarray(cover))
 
 
