@@ -3,15 +3,15 @@
 import numpy as np
 
 from gpuhaus._core.values import occupied_box
-from gpuhaus.distances.labels import holding
 from gpuhaus.errors import InputError
-from gpuhaus.evaluation.outcomes import SHADES, VOID, Findings
+from gpuhaus.evaluation.outcomes import BACKGROUND, SHADES, VOID, Findings
 from gpuhaus.evaluation.settings import Settings
 from gpuhaus.evaluation.sides import (
     LEAST_GREY,
     LEAST_WHITE,
     TRUE_VALUES,
     WHITES,
+    WHOLE_EDGE,
     Side,
     is_grey,
     is_white,
@@ -19,9 +19,10 @@ from gpuhaus.evaluation.sides import (
 from gpuhaus.io.volumes.volume import WHITE, brightness
 
 _VOIDS = (*WHITES, -1, -100)
+_VOID_COLOUR = "#e0e0c0"  # label 255 of PASCAL VOC's palette, which many data sets use
 _EVEN_GREYS = {63, 64, 85, 127, 128, 170, 191, 192}  # of three to five classes, spread out to show
 _DOUBTFUL_EDGE = 0.6  # the share of a picture's edge that its shape covers
-_WHOLE_EDGE = 0.95
+_MOST_CHANNELS = 32
 _MOST_GREY_LABELS = 16
 _SAMPLED_VOXELS = 2**18
 _MOSTLY = 0.9  # of a label's voxels; in noise, up to 0.875 are on a slope
@@ -37,6 +38,12 @@ def doubt_void(prediction: Side, reference: Side, settings: Settings, found: Fin
     actual = _numbers(reference) - settings.ignored
     if settings.ignore == ():
         return
+    is_unsaid = not settings.labels and _VOID_COLOUR not in settings.ignored
+    if is_unsaid and _VOID_COLOUR in reference.labels:
+        found.doubts[VOID] = (
+            f"the reference's colour {_VOID_COLOUR} may be void; give --ignore '{_VOID_COLOUR}' if "
+            "so, or --ignore none if not"
+        )
     for void in actual.intersection(_VOIDS) - settings.asked:
         others = (predicted | actual) - {void}
         is_said = settings.binary or reference.shade
@@ -56,11 +63,6 @@ def doubt_void(prediction: Side, reference: Side, settings: Settings, found: Fin
             found.doubts[VOID] = (
                 f"the reference's label {void} may be void; give --ignore {void} if so, or {if_not}"
             )
-
-
-def _edge_share(labels: np.ndarray, values: list[int]) -> float:
-    edges = labels[..., 0, :], labels[..., -1, :], labels[..., :, 0], labels[..., :, -1]
-    return float(holding(np.concatenate(edges, axis=-1), values).mean())
 
 
 def _shade_error(side: Side) -> str:
@@ -92,14 +94,69 @@ def doubt_shades(sides: list[Side], settings: Settings, found: Findings) -> None
     for side in drawn:
         if (values := _possible_backgrounds(side, settings, found)) is None:
             continue
-        share = _edge_share(side.volume.labels, values)
-        if share >= _WHOLE_EDGE:
+        share = side.edge_share(values)
+        if share >= WHOLE_EDGE:
             raise InputError(_shade_error(side))
         if share > _DOUBTFUL_EDGE:
             found.doubts[SHADES[side.name]] = _shade_error(side)
             found.notes.append(f"the {side.name}'s shape covers most of its edge")
         else:
             found.evidence.append(SHADES[side.name])
+
+
+def doubt_inverted_arrays(sides: list[Side], settings: Settings, found: Findings) -> None:
+    """Black shapes on white stay so when they are saved as numbers, and their backgrounds agree."""
+    reference = sides[1]
+    if reference.is_drawn or settings.foreground or settings.labels:
+        return
+    if len(reference.values[0]) == 2 and all(side.looks_inverted() for side in sides):
+        found.doubts[SHADES[reference.name]] = _shade_error(reference)
+    else:
+        found.evidence.append(SHADES[reference.name])
+
+
+def doubt_background(reference: Side, settings: Settings, found: Findings) -> None:
+    """In a picture with no black, as a colour map draws it, another shade may be the background."""
+    keys = reference.keys[0]
+    if not reference.is_drawn or settings.labels or len(reference.values[0]) < 2:
+        return
+    commonest = int(np.median(reference.volume.labels[..., 0, :]))
+    if len(keys) < len(reference.values[0]) or reference.edge_share([commonest]) < WHOLE_EDGE:
+        found.evidence.append(BACKGROUND)
+    elif keys[commonest] not in settings.ignored:
+        others = ",".join(str(key) for value, key in keys.items() if value != commonest)
+        shade = ", or give --foreground light or dark" if len(keys) == 2 else ""
+        found.doubts[BACKGROUND] = (
+            f"the reference has no black, and {keys[commonest]} covers its edge, as a background "
+            f"does; name what to score, as in --labels '{others}'{shade}"
+        )
+
+
+def _is_one_hot(labels: np.ndarray, axis: int) -> bool:
+    channels = np.moveaxis(labels, axis, -1)
+    if not 1 < channels.shape[-1] <= _MOST_CHANNELS or np.count_nonzero(channels[0, 0]) != 1:
+        return False
+    is_set = channels != 0
+    return bool((is_set.sum(axis=-1) == 1).all() and is_set.any(axis=(0, 1)).sum() > 1)
+
+
+def refuse_channels(sides: list[Side], settings: Settings) -> None:
+    """A 2-D image with an axis of classes or of colours would be scored as a thin volume."""
+    for side in sides:
+        volume = side.volume
+        if settings.as_stored or volume.labels.ndim != 3 or volume.segments:
+            continue
+        is_array = not volume.is_picture and not volume.x_first
+        if side.is_bare_mask and any(_is_one_hot(volume.labels, axis) for axis in (0, -1)):
+            sign = "be one-hot; save it as one label map"
+        elif is_array and volume.labels.shape[-1] == 3 and side.values[0][-1] == WHITES[0]:
+            sign = "hold colours; save it as PNG"
+        else:
+            continue
+        raise InputError(
+            f"the {side.name} of shape {volume.labels.shape} seems to {sign}, or give --as-stored "
+            "if it is a volume"
+        )
 
 
 def _surroundings(labels: np.ndarray, values: list[int]) -> list[np.ndarray]:
@@ -148,7 +205,8 @@ def _is_smoothed(side: Side, other: Side) -> bool:
     if sizes[is_rim].sum() < np.sqrt(sizes.sum()):  # a few strays, and no rim round the shape
         return False
     # Layers one voxel thick are on a slope too, but are all of like size and numbered in turn.
-    return has_gaps or sizes[~is_rim].max(initial=0) > 2 * sizes[is_rim].max()
+    has_core = sizes[~is_rim].max(initial=0) > 2 * sizes[is_rim].max()
+    return has_gaps or has_core or other.labels == {values[-1]}
 
 
 def refuse_smoothed(sides: list[Side], settings: Settings) -> None:

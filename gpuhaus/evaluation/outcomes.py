@@ -13,6 +13,7 @@ NUMBERS = (*SCORES, "prediction_volume", "reference_volume")
 # Kinds of doubt. A side's shade is settled by most of its pictures, and the others by any one case.
 VOID = "void"
 NAMES = "names"
+BACKGROUND = "background"
 SHADES = {"prediction": "the prediction's shade", "reference": "the reference's shade"}
 
 

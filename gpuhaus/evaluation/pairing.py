@@ -157,6 +157,7 @@ def _has_background(side: Side) -> bool:
 
 def paired(sides: list[Side], settings: Settings, found: Findings) -> Paired:
     """The prediction and the reference, whose `keys` are changed until they mean the same."""
+    doubts.refuse_channels(sides, settings)
     doubts.refuse_smoothed(sides, settings)
     _use_palettes(sides, settings, found)
     for side in sides:
@@ -164,6 +165,8 @@ def paired(sides: list[Side], settings: Settings, found: Findings) -> Paired:
         _rename(side, {folded(key_of(name)): number for name, number in settings.names or ()})
     doubts.doubt_void(sides[0], sides[1], settings, found)
     doubts.doubt_shades(sides, settings, found)
+    doubts.doubt_inverted_arrays(sides, settings, found)
+    doubts.doubt_background(sides[1], settings, found)
     if not settings.binary:
         _pair_names(sides, settings, found)
     return numbered(sides, settings, _merge_binary(sides, settings))

@@ -21,10 +21,8 @@ from gpuhaus.evaluation.numbering import Paired
 from gpuhaus.evaluation.outcomes import Findings, Outcome
 from gpuhaus.evaluation.pairing import paired
 from gpuhaus.evaluation.settings import Key, Settings
-from gpuhaus.evaluation.sides import read_side
+from gpuhaus.evaluation.sides import SIDES, read_sides
 from gpuhaus.io.volumes import Volume
-
-_SIDES = "prediction", "reference"
 
 
 class Overlay(NamedTuple):
@@ -98,7 +96,7 @@ def _refuse_empty_masks(rows: list[list[Any]], columns: list[str]) -> None:
     if not rows:
         raise InputError("both maps are empty, and empty is 'raise'")
     for label, component, *numbers in rows:
-        for side in _SIDES:
+        for side in SIDES:
             if not numbers[columns.index(f"{side}_volume")]:
                 near = f" near component {component}" if component else ""
                 raise InputError(
@@ -108,14 +106,11 @@ def _refuse_empty_masks(rows: list[list[Any]], columns: list[str]) -> None:
 
 def _score(case: Case, settings: Settings, inspect: Inspector | None) -> Outcome:
     files = case.predictions, case.references
-    for side, own in zip(_SIDES, files, strict=True):
+    for side, own in zip(SIDES, files, strict=True):
         if len(own) != 1:
             listed = " and ".join(file.name for file in own)
             raise InputError(f"it has several {side}s: {listed}" if own else f"it has no {side}")
-    sides = [
-        read_side(name, own[0], shade, settings)
-        for name, own, shade in zip(_SIDES, files, settings.shades, strict=True)
-    ]
+    sides = read_sides([own[0] for own in files], settings)
     found = Findings()
     maps = paired(sides, settings, found)
     predictions, references = (

@@ -15,8 +15,10 @@ from gpuhaus.io.volumes.volume import BLACK, WHITE, brightness
 
 WHITES = (255, 65535)
 TRUE_VALUES = frozenset({1, *WHITES})  # each may stand for the shape of a binary mask
+SIDES = "prediction", "reference"
 LEAST_WHITE = 200
 LEAST_GREY = 25  # a class that is drawn to be seen is at least this light
+WHOLE_EDGE = 0.95  # a value that covers this share of an edge lies as a background does
 
 _ONE_GREY = 0x010101
 
@@ -60,6 +62,27 @@ class Side:
         """The highest value of a picture's range."""
         top = self.values[0][-1]
         return 1 if top <= 1 else WHITES[top > WHITES[0]]
+
+    @property
+    def is_bare_mask(self) -> bool:
+        """Whether it is binary, and has no names to say what its shape is."""
+        values = set(self.values[0]) - {0}
+        is_binary = len(values) < 2 and (self.volume.is_picture or values <= TRUE_VALUES)
+        return is_binary and not self.volume.segments
+
+    def edge_share(self, values: list[int]) -> float:
+        """How much of the edge of its slices these values cover."""
+        labels = self.volume.labels.T if self.volume.x_first else self.volume.labels
+        edges = labels[..., 0, :], labels[..., -1, :], labels[..., :, 0], labels[..., :, -1]
+        return float(holding(np.concatenate(edges, axis=-1), values).mean())
+
+    def looks_inverted(self) -> bool:
+        """Whether it is a bare mask whose shape covers its whole edge."""
+        # The corners come first, since a large volume's edges are slow to gather.
+        corners = self.volume.labels[np.ix_(*[[0, -1]] * self.volume.labels.ndim)]
+        if not self.is_bare_mask or not corners.any():
+            return False
+        return self.edge_share(self.values[0][-1:]) >= WHOLE_EDGE
 
     def colour(self, value: int) -> int:
         """How a value of a picture shows."""
@@ -128,16 +151,18 @@ def _take_the_shade(side: Side, ignored: list[int]) -> None:
     side.keys[0].update({each: each for each in void})
 
 
+def _ignored_numbers(settings: Settings) -> list[int]:
+    return [each for each in settings.ignored if isinstance(each, int)]
+
+
 def _is_drawn(volume: Volume) -> bool:
     if not volume.is_picture:
         return False
     return bool(volume.palette) or volume.labels.dtype == bool or is_white(volume.labels.max())
 
 
-def read_side(name: str, path: Path, shade: str | None, settings: Settings) -> Side:
-    """`name` is "prediction" or "reference"."""
+def _read_side(name: str, path: Path, settings: Settings) -> Side:
     volume = read_volume(path, whole=settings.threshold is None)
-    ignored = [each for each in settings.ignored if isinstance(each, int)]
     is_drawn = _is_drawn(volume)
     if volume.labels.dtype == bool:
         volume = volume._replace(labels=(checks.as_mask(volume.labels) != 0).view(np.uint8))
@@ -146,12 +171,25 @@ def read_side(name: str, path: Path, shade: str | None, settings: Settings) -> S
             greys = np.array(volume.palette, np.uint32).astype(np.uint8)
             volume = volume._replace(labels=greys.take(volume.labels, mode="clip"), palette=())
         if not volume.palette and (not volume.segments or volume.labels.dtype.kind == "f"):
-            volume = _cut(volume, name, settings.threshold, ignored)
+            volume = _cut(volume, name, settings.threshold, _ignored_numbers(settings))
     values = list(map(_values, volume.layers))
-    shade = shade if volume.is_picture else None
-    side = Side(name, volume, values, _segment_keys(volume, values), shade, is_drawn)
-    if volume.is_coloured:
-        side.name_by_colour()
-    elif shade:
-        _take_the_shade(side, ignored)
-    return side
+    return Side(name, volume, values, _segment_keys(volume, values), None, is_drawn)
+
+
+def read_sides(paths: list[Path], settings: Settings) -> list[Side]:
+    """The prediction and the reference, each with the shade that the user gave for it."""
+    sides = [_read_side(name, path, settings) for name, path in zip(SIDES, paths, strict=True)]
+    # Beside a picture, one shade for both sides is meant for the picture.
+    is_for_pictures = isinstance(settings.foreground, str) and any(
+        side.volume.is_picture for side in sides
+    )
+    for side, shade in zip(sides, settings.shades, strict=True):
+        if shade == "dark" and side.is_bare_mask and not side.volume.is_picture:
+            side.shade = None if is_for_pictures and not side.looks_inverted() else shade
+        elif side.volume.is_picture:
+            side.shade = shade
+        if side.volume.is_coloured:
+            side.name_by_colour()
+        elif side.shade:
+            _take_the_shade(side, _ignored_numbers(settings))
+    return sides

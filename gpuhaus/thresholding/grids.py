@@ -172,7 +172,7 @@ def tables_of(
         return tables_over(backend, signals, fixed[0], fixed[1])
 
     ranges = backend.finite_ranges(signals)
-    mask = outliers.without_missing(backend, signals[:2], ranges[:, :, 0], signals.mask)
+    mask = outliers.without_missing(backend, signals[:2], ranges, signals.mask)
     if mask is not signals.mask:
         signals = signals._replace(mask=mask)
         ranges = backend.finite_ranges(signals)

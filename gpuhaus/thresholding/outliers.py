@@ -11,6 +11,7 @@ from gpuhaus._core import Array, namespace, to_host
 from gpuhaus.thresholding.signals import points_that_count
 
 _HIGHEST_CODE = -999
+_LEAST_GAP = 4  # under the other values, in their spans
 _MOST_TRIMMED = 1e-3  # of the points or the distinct values, at each end of a signal's core
 _SAMPLE = 1024
 _NEIGHBOURS = 16
@@ -27,29 +28,41 @@ def _is_code(value: float) -> bool:
 
 
 def _holds_code(backend: Backend, signal: Array, low: float, mask: Array | None) -> Array | None:
-    """Where a frame's least value is a code, that stands apart from values that vary."""
-    if not _is_code(low):
-        return None
+    """Where a frame's least value stands apart from values that vary, as a code for no data does.
+
+    A value that is no usual code must be further off, and rarer than the others together.
+    """
+    counted = points_that_count([signal], mask)
     is_code = signal == signal.dtype.type(low)
-    others = (points_that_count([signal], mask) & ~is_code).view(np.uint8)
-    least, most = backend.finite_ranges(Signals(signal, signal, others))[0, 0]
-    return is_code if low / 2 < least < most else None
+    others = counted & ~is_code
+    least, most = backend.finite_ranges(Signals(signal, signal, others.view(np.uint8)))[
+        0, 0
+    ].tolist()
+    if _is_code(low) and low / 2 < least < most:
+        return is_code
+    is_far = 0 < _LEAST_GAP * (most - least) < least - low
+    return is_code if is_far and bool(2 * others.sum() > counted.sum()) else None
 
 
 def without_missing(
-    backend: Backend, signals: Sequence[Array], lows: np.ndarray, mask: Array | None
+    backend: Backend, signals: Sequence[Array], ranges: np.ndarray, mask: Array | None
 ) -> Array | None:
     """The mask, less the points at which two signals have no data, which would pass for events.
 
-    `lows` is each frame's least value of each signal. The same mask is returned if none is found.
+    `ranges` is (frames, signals, least and greatest). The same mask is returned if none is found.
     """
     kept = mask
-    for frame in np.flatnonzero((lows <= _HIGHEST_CODE).sum(axis=1) > 1).tolist():
+    lows = ranges[..., 0]
+    may_be_code = (lows <= _HIGHEST_CODE) | (lows / 2 < -abs(ranges[..., 1]))
+    for frame in np.flatnonzero(may_be_code.sum(axis=1) > 1).tolist():
         part = slice(frame, frame + 1)
         own = None if mask is None else mask[part]
         found = [
             _holds_code(backend, signal[part], low, own)
-            for signal, low in zip(signals, lows[frame].tolist(), strict=True)
+            for signal, low, may_be in zip(
+                signals, lows[frame].tolist(), may_be_code[frame], strict=True
+            )
+            if may_be
         ]
         if len(codes := [each.view(np.uint8) for each in found if each is not None]) < 2:
             continue

@@ -49,8 +49,8 @@ class Frame:
         self._recent: list[np.ndarray] = []
         self.points_counted = 0  # known after the first `tables` or `score`
         if not self._in_bytes and any(isinstance(grid, int) for grid in grids):
-            lows = self._ranges[None, :, 0]
-            mask = outliers.without_missing(self._backend, self._signals, lows, self._mask)
+            ranges = self._ranges[None]
+            mask = outliers.without_missing(self._backend, self._signals, ranges, self._mask)
             if mask is not self._mask:
                 self._mask = mask
                 del self._ranges, self._kept

@@ -39,10 +39,8 @@ def check_classes(labels: Tensor, classes: int) -> None:
         )
 
 
-def spacing_rows(spacing: Spacing, batch: Tensor) -> Tensor:
-    """float64 (batch, spatial axes). Its values are checked where they are used."""
-    samples = batch.shape[0]
-    axes = batch.ndim - 2
+def spacing_rows(spacing: Spacing, samples: int, axes: int) -> Tensor:
+    """float64 (samples, spatial axes). Its values are checked where they are used."""
     if isinstance(spacing, list | tuple) and any(
         isinstance(each, Tensor) and each.ndim for each in spacing
     ):

@@ -101,7 +101,8 @@ class _DistanceLoss(torch.nn.Module):
         if not isinstance(target, Tensor) or target.device != input.device:
             raise InputError(f"target must be a tensor on the input's device, {input.device}")
         target = self._by_class(widened(target), input)
-        spacings = spacing_rows(self.spacing if spacing is None else spacing, input)
+        spacing = self.spacing if spacing is None else spacing
+        spacings = spacing_rows(spacing, input.shape[0], input.ndim - 2)
         probabilities = self._probabilities(input)
         if not self.include_background and input.shape[1] > 1:
             probabilities = probabilities[:, 1:]

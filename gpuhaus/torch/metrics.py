@@ -1,6 +1,7 @@
 """Segmentation metrics that accumulate over batches and across distributed workers."""
 
 from collections.abc import Iterable, Sequence
+from itertools import islice
 from operator import attrgetter
 from typing import Any, Literal, TypeAlias, get_args
 
@@ -25,6 +26,7 @@ Table: TypeAlias = dict[str, Tensor]  # on the host, each (samples, classes, ...
 _FIELDS = {name: name for name in (*SCORES, "precision", "recall")}
 _FIELDS |= {"directed_hd": "to_reference.hd", "directed_asd": "to_reference.asd"}
 _LESION_FIELDS = {f"lesion_{name}": f"lesions.{name}" for name in ("f1", "dice")}
+_WHITE = 255
 _COUNTS = "missed", "invented", "both_empty"
 # A mean over both is that of the samples' means, as in MONAI.
 _REDUCED_AXES = {"mean": (1, 0), "mean_batch": (0,), "mean_channel": (1,), "none": ()}
@@ -51,7 +53,7 @@ class SegmentationMetrics:
     convention : {"metrics-reloaded", "medpy", "deepmind"}, default "metrics-reloaded"
         Whose numbers to give: those of MONAI and Metrics Reloaded, MedPy, or surface-distance.
     empty : {"inf", "nan", "diagonal", "raise"} or float, default "inf"
-        The distances of a missed or invented class. It is never left out of a mean.
+        The distances of a missed or invented class. Only ``nan`` leaves them out of means.
     both_empty : {"nan", "perfect"}, default "nan"
         A class that neither mask has is left out of means, or has distances 0 and overlaps 1.
     ignore : int or list of int, optional
@@ -125,8 +127,8 @@ class SegmentationMetrics:
     @untraced
     def update(
         self,
-        y_pred: Tensor,
-        y: Tensor,
+        y_pred: Tensor | Sequence[Tensor],
+        y: Tensor | Sequence[Tensor],
         spacing: Spacing = None,
         *,
         ids: Iterable[Any] | None = None,
@@ -137,7 +139,8 @@ class SegmentationMetrics:
         ----------
         y_pred, y : tensor, shape (batch, class, ...) with 2 or 3 spatial axes
             The prediction and the reference, as binary masks. Either can be a label map instead,
-            (batch, 1, ...), such as ``logits.argmax(1, keepdim=True)``.
+            (batch, 1, ...), such as ``logits.argmax(1, keepdim=True)``. Either can also be a list
+            of (class, ...) samples of any sizes, as MONAI's ``decollate_batch`` gives.
         spacing : float, one per spatial axis, or a row of those for each sample, optional
             In place of the constructor's.
         ids : one number or name for each sample, optional
@@ -149,22 +152,20 @@ class SegmentationMetrics:
         InputError
             If a mask is not binary, a label is not a class, or the shapes or options do not fit.
         """
-        check_batch(y_pred, "y_pred")
-        check_batch(y, "y")
-        if (len(y_pred), y_pred.shape[2:], y_pred.device) != (len(y), y.shape[2:], y.device):
-            raise InputError(
-                f"y_pred of shape {tuple(y_pred.shape)} on {y_pred.device} does not fit y of "
-                f"shape {tuple(y.shape)} on {y.device}"
-            )
+        pairs = _paired_batches(y_pred, y)
         names = [None] * len(y) if ids is None else list(map(_plain_id, ids))
         if len(names) != len(y):
             raise InputError(f"ids needs one entry for each of {len(y)} samples, not {len(names)}")
-        spacings = spacing_rows(self._spacing if spacing is None else spacing, y).tolist()
         if not len(y):
             return
-        table = self._score(_readable(y_pred), _readable(y), spacings)
-        _check_alike([*self._tables[:1], table])
-        self._tables.append(table)
+        spacing = self._spacing if spacing is None else spacing
+        rows = iter(spacing_rows(spacing, len(y), pairs[0][1].ndim - 2).tolist())
+        tables = [
+            self._score(_readable(own), _readable(true), list(islice(rows, len(true))))
+            for own, true in pairs
+        ]
+        _check_alike(self._tables[:1] + tables)
+        self._tables += tables
         self._ids += names
 
     def _score(self, y_pred: Tensor, y: Tensor, spacings: list[list[float]]) -> Table:
@@ -179,6 +180,8 @@ class SegmentationMetrics:
         options: dict[str, Any] = self._options | {"spacing": spacings}
         void = self._void(y)
         known = y if void is None else y.masked_fill(void, 0)
+        if classes == 1 and not self._num_classes:
+            _refuse_label_maps(y_pred, known)
         if classes > 1 and channels == (1, 1):
             check_classes(y_pred if void is None else y_pred.masked_fill(void, 0), classes)
             check_classes(known, classes)
@@ -252,8 +255,7 @@ class SegmentationMetrics:
         _check_alike(tables)
         rows = _first_of_each(ids)
         table = {name: values[rows] for name, values in _joined(tables).items()}
-        is_scored = ~table["both_empty"] | (self._options["both_empty"] == "perfect")
-        result = {name: _mean(table[name], is_scored, axes) for name in self._fields}
+        result = {name: _mean(table[name], axes) for name in self._fields}
         for name in _COUNTS:
             result[name] = table[name].sum(axes) if axes else table[name].long()
         return result
@@ -264,6 +266,36 @@ def _checked_ignored(ignore: Any) -> Tensor:
     if not all(type(label) is int for label in labels):
         raise InputError(f"ignore must be a whole number, or a list of those, not {ignore!r}")
     return torch.tensor(labels, dtype=torch.int64)
+
+
+def _paired_batches(y_pred: Any, y: Any) -> list[tuple[Tensor, Tensor]]:
+    """The two batches; or where either is a list, each sample as a batch of its own."""
+    pairs = [(y_pred, y)]
+    if isinstance(y_pred, list | tuple) or isinstance(y, list | tuple):
+        if len(y_pred) != len(y):
+            raise InputError(f"y_pred has {len(y_pred)} samples, and y has {len(y)}")
+        if not all(isinstance(sample, Tensor) for sample in (*y_pred, *y)):
+            raise InputError("each sample in a list must be a (class, ...) tensor")
+        pairs = [(own[None], true[None]) for own, true in zip(y_pred, y, strict=True)]
+    for own, true in pairs:
+        check_batch(own, "y_pred")
+        check_batch(true, "y")
+        if (len(own), own.shape[2:], own.device) != (len(true), true.shape[2:], true.device):
+            raise InputError(
+                f"y_pred of shape {tuple(own.shape)} on {own.device} does not fit y of "
+                f"shape {tuple(true.shape)} on {true.device}"
+            )
+    return pairs
+
+
+def _refuse_label_maps(*batches: Tensor) -> None:
+    """A map of label 2 alone would pass for a binary mask, and match one of label 1."""
+    for batch in batches:
+        if batch.numel() and (top := batch.max().item()) > 1 and top != _WHITE:
+            raise InputError(
+                f"a single channel holds {top:g}; for label maps give num_classes, and threshold "
+                "anything else"
+            )
 
 
 def _readable(batch: Tensor) -> Tensor:
@@ -295,11 +327,8 @@ def _joined(tables: list[Table]) -> Table:
     return {name: torch.cat([table[name] for table in tables]) for name in tables[0]}
 
 
-def _mean(values: Tensor, is_scored: Tensor, axes: tuple[int, ...]) -> Tensor:
-    """Over one axis after another. A NaN that is scored, such as a miss's, stays in."""
-    if values.ndim > is_scored.ndim:  # several percentiles
-        is_scored = is_scored.unsqueeze(-1)
+def _mean(values: Tensor, axes: tuple[int, ...]) -> Tensor:
+    """Over one axis after another, passing over NaN."""
     for axis in axes:
-        values = values.where(is_scored, 0).sum(axis) / is_scored.sum(axis)
-        is_scored = is_scored.any(axis)
+        values = values.nanmean(axis)
     return values

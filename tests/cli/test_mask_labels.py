@@ -199,6 +199,53 @@ def test_dark_shapes(dice, refusal):
     assert dice("p.png", "r.png", "--foreground", "dark") == {"255": 1, "127": 0.75}
 
 
+def test_dark_shapes_saved_as_numbers(dice, refusal):
+    save("dark.png", 255 - 255 * TWO)
+    for suffix, white in ("npy", 255), ("npy", 1), ("png", 1), ("png", 180):
+        save(f"p.{suffix}", white - white * MOVED)
+        save(f"r.{suffix}", white - white * TWO)
+        assert "--foreground" in refusal(f"p.{suffix}", f"r.{suffix}")
+        for truth in f"r.{suffix}", "dark.png":
+            assert dice(f"p.{suffix}", truth, "--foreground", "dark") == {"1": 0.75}
+        assert dice(f"p.{suffix}", f"r.{suffix}", "--foreground", "light") == {"1": 0.99}
+    for name, mask in ("p/a", 1 - MOVED), ("r/a", 1 - TWO):  # among others, it is a large shape
+        save(f"{name}.npy", mask)
+    for name in "p/b", "p/c", "r/b", "r/c":
+        save(f"{name}.npy", ONE)
+    assert dice("p", "r") == {"1": 1}
+
+
+def test_a_background_that_is_not_black(dice, refusal):
+    viridis = np.uint8([[68, 1, 84], [253, 231, 37], [33, 145, 140]])
+    for shades in viridis, np.uint8([20, 220]):
+        save("p.png", shades[MOVED])
+        save("r.png", shades[TWO])
+        assert "--foreground" in refusal("p.png", "r.png")
+        assert dice("p.png", "r.png", "--foreground", "light") == {"1": 0.75}
+    save("p.png", viridis[ONE + 2 * MOVED])
+    save("r.png", viridis[ONE + 2 * TWO])
+    assert "--labels '#21918c,#fde725'" in refusal("p.png", "r.png")
+    assert dice("p.png", "r.png", "--labels", "#21918c,#fde725") == {"#21918c": 0.75, "#fde725": 1}
+
+
+def test_the_colour_of_void(dice, refusal):
+    voc = np.uint8([[0, 0, 0], [128, 0, 0], [224, 224, 192]])
+    save("p.png", voc[ONE + TWO])
+    save("r.png", voc[ONE + 2 * TWO])
+    assert "--ignore '#e0e0c0'" in refusal("p.png", "r.png")
+    assert dice("p.png", "r.png", "--ignore", "#e0e0c0") == {"1": 1}
+
+
+def test_channels_are_not_slices(dice, refusal):
+    one_hot = np.stack([1 - TWO, TWO])
+    for values in one_hot, one_hot.T, np.dstack([255 * TWO] * 3):
+        save("r.npy", values)
+        assert "--as-stored" in refusal("r.npy", "r.npy")
+        assert dice("r.npy", "r.npy", "--as-stored") == {"1": 1}
+    save("plane.npy", box(s_[3]))
+    assert dice("plane.npy", "plane.npy") == {"1": 1}
+
+
 def test_other_cases_show_that_a_large_light_shape_is_one(table, refusal):
     for side in "pr":
         save(f"{side}/large.png", 255 * box(s_[:35], ONE.shape))

@@ -116,6 +116,12 @@ def test_two_images_in_one_tiff_are_refused(mode):
             file.write(LABELS, metadata={"axes": "ZYX"})
     with pytest.raises(InputError, match="2 images"):
         read_volume("a.tif")
+    for first in [LABELS, LABELS[0]] if mode == "ome" else [LABELS]:
+        with tifffile.TiffWriter("a.tif", ome=mode == "ome") as file:
+            for values in first, first[..., ::2, ::2]:
+                file.write(values, metadata={"axes": "ZYX"[-values.ndim :]})
+        with pytest.raises(InputError, match="2 images"):
+            read_volume("a.tif")
 
 
 @pytest.mark.parametrize("counts", ["images=6\n", "images=6\nslices=6\n"])

@@ -27,6 +27,7 @@ FORMS = {
     "a twentieth wild": lambda x, y: (spoilt(x, WILD[0]), spoilt(y, WILD[1])),
     "a border in one": lambda x, y: (spoilt(x, [-9999] * 1000), y),
     "a border in both": lambda x, y: (spoilt(x, [-9999] * 1000), spoilt(y, [-3.4e38] * 1000)),
+    "unusual codes": lambda x, y: (spoilt(x, [-99] * 1000), spoilt(y, [-8888] * 1000)),
     "long tails": lambda x, y: (np.exp(6 * x), -np.exp(-6 * y)),
     "hot pixels": lambda x, y: (spoilt((x * 9 + 99).astype("u2"), [65535]), (y * 9).astype("i2")),
 }
@@ -48,7 +49,7 @@ def test_the_full_search(device, form):
     assert errors(found, x, y, events) < 0.012
     surface, *grids = device.call(gh.mutual_information_surface, x, y)
     assert all((grid[1:] > grid[:-1]).all() for grid in grids)
-    kept = np.s_[1000:] if form == "a border in both" else np.s_[:]
+    kept = np.s_[1000:] if form in ("a border in both", "unusual codes") else np.s_[:]
     expected = reference.total_correlation((x[kept], y[kept]), list(map(float, found.thresholds)))
     assert_allclose([surface.max(), float(found.mutual_information)], expected, rtol=1e-12)
 
@@ -86,6 +87,12 @@ def test_frames_of_a_batch_get_their_own_grids(device):
 def test_missing_data_is_not_shared_information():
     x, y = (spoilt(signals(seed=seed)[0], [-9999]) for seed in (0, 1))
     assert gh.threshold_mutual_information(x, y).quality < 0.3
+
+
+def test_a_flat_background_far_under_the_events_is_data():
+    x, y, events = signals()
+    x[~events] = y[~events] = -120
+    assert gh.threshold_mutual_information(x, y).quality == pytest.approx(1)
 
 
 def test_infinity_is_parted_from_the_greatest_finite_value():

@@ -67,7 +67,7 @@ def test_label_maps_score_as_their_masks(place):
     assert scored(reduction="mean_batch", **options)["hd_percentile"].shape == (3, 2)
 
 
-def test_a_miss_is_counted_and_never_left_out():
+def test_a_miss_is_counted_and_left_out_only_on_request():
     found = scored(reduction="mean_batch")
     assert [found[name].tolist() for name in ("missed", "invented", "both_empty")] == [
         [0, 1],
@@ -75,8 +75,8 @@ def test_a_miss_is_counted_and_never_left_out():
         [1, 1],
     ]
     assert found["hd"].isinf().tolist() == [False, True]
-    assert scored(reduction="mean_batch", empty="nan")["hd"].isnan().tolist() == [False, True]
     each = scored(empty=50)["hd"]
+    assert scored(reduction="mean_batch", empty="nan")["hd"][1] == each[:2, 1].mean()
     assert each[2:4, 1].tolist() == [50, 50]
     assert_close(scored(reduction="mean", empty=50)["hd"], each[:4].mean())
     assert_close(
@@ -94,6 +94,19 @@ def test_ignored_voxels_leave_both_sides(place):
         assert_close(found, expected, equal_nan=True)
 
 
+def test_lists_of_samples_of_any_size():
+    monai = pytest.importorskip("monai.metrics")
+    y_pred, y = ([each[0], each[1, ..., 1:]] for each in map(one_hot, (PREDICTED, LABELS)))
+    metrics = gh.torch.SegmentationMetrics()
+    metrics.update(y_pred, y, SPACINGS[:2])
+    expected = [
+        monai.compute_hausdorff_distance(own[None], true[None], spacing=spacing)
+        for own, true, spacing in zip(y_pred, y, SPACINGS[:2].tolist(), strict=True)
+    ]
+    assert_close(metrics.compute("none")["hd"].float(), torch.cat(expected))
+    assert_close(scored(list(PREDICTED), LABELS), scored(), equal_nan=True)
+
+
 def test_a_single_class_is_scored():
     found = scored(PREDICTED == 1, LABELS == 1, num_classes=None)
     assert_close(found["dice"], scored()["dice"][:, :1], equal_nan=True)
@@ -105,11 +118,14 @@ def test_an_error_loses_nothing_and_reset_forgets():
     metrics.update(PREDICTED, y)
     for arguments, cause in [
         ((LOGITS.softmax(1), y), "not binary"),
-        ((PREDICTED, LABELS), "not binary"),
+        ((PREDICTED, LABELS), "give num_classes"),
+        ((2 * (LABELS == 1), LABELS == 1), "give num_classes"),
         ((PREDICTED + 1, y), "not a class"),
         ((y[:, :2], y), "must each have 3 classes"),
         ((y[:, :2], y[:, :2]), "1 scored classes, and another 2"),
         ((y[:1], y), "does not fit"),
+        (([y[0]], y), "has 1 samples"),
+        (([y[0], y[1] + 1], y[:2]), "not binary"),
         ((y, y, torch.ones(2, 3)), "5 samples"),
     ]:
         with pytest.raises(gh.InputError, match=cause):

@@ -35,18 +35,30 @@ def _spacing(tiff: Any, series: Any, axes: int) -> tuple[tuple[float, ...] | Non
     return None, "pixel"
 
 
-def _is_thumbnail(page: Any, largest: Any) -> bool:
-    """It is marked as one, or it is the largest page at half its size or less."""
+def _is_thumbnail(series: Any, main: Any, is_ome: bool) -> bool:
+    """It is marked or named as one, or it is one plane of the main image at up to half its size."""
+    page = series.keyframe
+    largest = main.keyframe
+    if series is main:
+        return False
+    if (page.is_reduced and not largest.is_reduced) or "thumbnail" in series.name.lower():
+        return True
+    # OME lists its images, so there a second one of the same kind is an image in its own right.
+    is_of_its_kind = series.axes == main.axes and series.dtype == main.dtype
+    if series.size > page.size or (is_ome and is_of_its_kind):
+        return False
     scale = max(page.imagewidth, page.imagelength) / max(largest.imagewidth, largest.imagelength)
     sides = (page.imagewidth, largest.imagewidth), (page.imagelength, largest.imagelength)
-    is_shrunk = scale <= 0.5 and all(abs(own - scale * full) <= 1 for own, full in sides)
-    return page is not largest and (is_shrunk or (page.is_reduced and not largest.is_reduced))
+    return scale <= 0.5 and all(abs(own - scale * full) <= 1 for own, full in sides)
 
 
 def _full_series(tiff: Any) -> list[Any]:
-    pages = (each.keyframe for each in tiff.series)
-    largest = max(pages, key=lambda page: (not page.is_reduced, page.imagewidth * page.imagelength))
-    found = [each for each in tiff.series if not _is_thumbnail(each.keyframe, largest)]
+    def rank(series: Any) -> tuple[bool, int]:
+        page = series.keyframe
+        return not page.is_reduced, page.imagewidth * page.imagelength
+
+    main = max(tiff.series, key=rank)
+    found = [each for each in tiff.series if not _is_thumbnail(each, main, tiff.is_ome)]
     if len(found) > 1:
         # Pages that were written one at a time are the slices of one stack.
         if tiff.is_ome or any(each.size > each.keyframe.size for each in found):
