@@ -9,8 +9,9 @@ import functools
 
 import numpy as np
 
-from gpuhaus._backend.cpu.points import ANGLES, LEVEL_RATIO, LEVELS, POSITIONS, projected
-from gpuhaus.io.opencv import cv2, mean_side, square
+from gpuhaus._backend.cpu.blobs import Patch, blobs
+from gpuhaus._backend.cpu.points import LEVEL_RATIO, LEVELS, POSITIONS
+from gpuhaus.io.opencv import cv2, mean_side
 
 _BLUR = 1.6
 _BLUR_FOR_A_LEVEL = 0.92  # with the resizing, it keeps the blur the same in each level's pixels
@@ -18,15 +19,13 @@ _RADIUS = 13  # of a patch, in its level's pixels
 _RINGS = 6
 _SPOKES = 24
 _SPACINGS = 15, 13, 11, 9  # between points, from the finest level on
-_WEAKEST = 0.005  # of a level's strongest response
 _SMALLEST_SIDE = 36
 _BITS = 64
 _MOST_POINTS = 2**13
 
 
 @functools.cache
-def _patch() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """A patch's offsets (x + iy), the basis as real and imaginary columns, and its orders."""
+def _patch() -> Patch:
     radii = (np.arange(_RINGS) + 0.75) / (_RINGS - 0.25)
     angles = np.arange(_SPOKES) * 2 * np.pi / _SPOKES
     # Bessel functions by their integral, and their frequencies by where they turn. SciPy has both,
@@ -48,48 +47,18 @@ def _patch() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     count = np.searchsorted(np.cumsum(np.minimum(orders, 1) + 1), _BITS + 4) + 1
     basis = np.stack(columns[:count], axis=1).astype(np.complex64).view(np.float32)
     offsets = _RADIUS * np.outer(radii, np.exp(1j * angles)).ravel()
-    return offsets.astype(np.complex64), basis, np.array(orders[:count])
-
-
-def _blobs(smooth: np.ndarray, spacing: int) -> tuple[np.ndarray, np.ndarray]:
-    """x and y of the peaks of the Hessian's determinant, between pixels."""
-    xx, yy, xy = (cv2.Sobel(smooth, -1, *orders) for orders in ((2, 0), (0, 2), (1, 1)))
-    response = xx * yy - xy * xy
-    around = cv2.dilate(response, square(spacing))
-    is_peak = response >= np.maximum(around, max(_WEAKEST * around.max(), 1))
-    y, x = np.divmod(np.flatnonzero(is_peak), smooth.shape[1])
-    is_inside = (x > 0) & (y > 0) & (x < smooth.shape[1] - 1) & (y < len(smooth) - 1)
-    y, x = y[is_inside], x[is_inside]
-    peak = response[y, x]
-
-    def offset(before: np.ndarray, after: np.ndarray) -> np.ndarray:
-        return (after - before) / np.maximum(4 * peak - 2 * (before + after), 1e-6)
-
-    across = offset(response[y, x - 1], response[y, x + 1])
-    down = offset(response[y - 1, x], response[y + 1, x])
-    return across + x.astype(np.float32), down + y.astype(np.float32)
-
-
-def _coded(patches: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each patch's code, and the top 8 bits of its place."""
-    _, basis, orders = _patch()
-    terms = projected(patches, basis).view(np.complex64)
-    round_one, pointing, sided = (np.argmax(orders == order) for order in (0, 1, 2))
-    is_inverted = terms[:, round_one].real < 0
-    terms *= np.where(is_inverted, np.float32(-1), np.float32(1))[:, None]
-    angle = -np.angle(terms[:, pointing])
-    phases = np.outer(angle, np.arange(orders.max() + 1, dtype=np.float32))
-    terms *= (np.cos(phases) + 1j * np.sin(phases))[:, orders]
-    is_mirrored = terms[:, sided].imag < 0
-
-    signs = terms.view(np.float32).reshape(len(terms), -1, 2) > 0
-    signs[..., 1] ^= is_mirrored[:, None]
-    is_telling = np.stack([orders >= 0, orders > 0], axis=1)
+    kept = np.array(orders[:count])
+    round_one, pointing, sided = (np.argmax(kept == order) for order in (0, 1, 2))
+    # The standard pose fixes some signs, and a term of order 0 has no imaginary part.
+    is_telling = np.stack([kept >= 0, kept > 0], axis=1)
     is_telling[round_one] = is_telling[pointing] = is_telling[sided, 1] = False
-    bits = signs[:, is_telling][:, :_BITS]
-    codes = np.packbits(np.ascontiguousarray(bits), axis=1, bitorder="little").view("<i8")[:, 0]
-    steps = np.rint(angle * (ANGLES / (2 * np.pi))).astype(np.int64) % ANGLES
-    return codes, steps | is_mirrored << 6 | is_inverted << 7
+    return Patch(
+        offsets=offsets.astype(np.complex64).view(np.float32).reshape(-1, 2),
+        basis=basis,
+        orders=kept,
+        guides=2 * np.array([round_one, pointing, sided]),
+        telling=np.flatnonzero(is_telling)[:_BITS],
+    )
 
 
 def unit_of(shape: tuple[int, ...]) -> float:
@@ -99,24 +68,14 @@ def unit_of(shape: tuple[int, ...]) -> float:
 
 def find_points(ink: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The codes and places of a uint8 picture's points, coarsest first."""
-    offsets, _, _ = _patch()
-    height, width = ink.shape
-    unit = unit_of(ink.shape)
     smooth = cv2.GaussianBlur(ink.astype(np.float32), (9, 9), _BLUR, None, 0, cv2.BORDER_REPLICATE)
-    patches, places = [], []
+    found = []
     for level in range(LEVELS):
-        x, y = (each[:_MOST_POINTS] for each in _blobs(smooth, _SPACINGS[min(level, 3)]))
-        if len(x):
-            spots = x[:, None] + offsets.real, y[:, None] + offsets.imag
-            patches.append(cv2.remap(smooth, *spots, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE))
-            column = np.rint(((x + 0.5) * width / smooth.shape[1] - 0.5) / unit).astype(np.int64)
-            row = np.rint(((y + 0.5) * height / len(smooth) - 0.5) / unit).astype(np.int64)
-            places.append(np.minimum(column, 1023) | np.minimum(row, 1023) << 10 | level << 20)
-        size = [round(side / LEVEL_RATIO ** (level + 1)) for side in (width, height)]
+        spacing = _SPACINGS[min(level, len(_SPACINGS) - 1)]
+        found.append(blobs(smooth, spacing, level, ink.shape, _patch(), _MOST_POINTS))
+        size = [round(side / LEVEL_RATIO ** (level + 1)) for side in ink.shape[::-1]]
         if min(size) < 8 or mean_side(smooth) < _SMALLEST_SIDE * LEVEL_RATIO:
             break
         smooth = cv2.GaussianBlur(cv2.resize(smooth, size), (5, 5), _BLUR_FOR_A_LEVEL)
-    if not patches:
-        return np.zeros(0, np.int64), np.zeros(0, np.uint32)
-    codes, poses = _coded(np.concatenate(patches[::-1])[:_MOST_POINTS])
-    return codes, (np.concatenate(places[::-1])[:_MOST_POINTS] | poses << 24).astype(np.uint32)
+    codes, places = zip(*reversed(found), strict=True)
+    return np.concatenate(codes)[:_MOST_POINTS], np.concatenate(places)[:_MOST_POINTS]

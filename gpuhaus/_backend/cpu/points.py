@@ -44,25 +44,6 @@ class Points(NamedTuple):
     units: np.ndarray  # float32: for each picture, the pixels in a unit of x and y
 
 
-@Kernel
-def _add_products(patches: np.ndarray, basis: np.ndarray, out: np.ndarray) -> None:
-    for row in range(len(patches)):
-        for first in range(0, len(basis), 4):
-            a, b = patches[row, first], patches[row, first + 1]
-            c, d = patches[row, first + 2], patches[row, first + 3]
-            for column in range(basis.shape[1]):
-                some = a * basis[first, column] + b * basis[first + 1, column]
-                more = c * basis[first + 2, column] + d * basis[first + 3, column]
-                out[row, column] += some + more
-
-
-def projected(patches: np.ndarray, basis: np.ndarray) -> np.ndarray:
-    """Their matrix product, over a multiple of 4 terms. A BLAS would start threads of its own."""
-    out = np.zeros((len(patches), basis.shape[1]), np.float32)
-    _add_products(patches, basis, out)
-    return out
-
-
 @helper
 def _hashed(key: int, bits: int) -> int:
     mixed = np.uint64(key) * np.uint64(0x9E3779B97F4A7C15)

@@ -1,0 +1,178 @@
+"""Find the blobs in one level of a pyramid, and give each a code. This is work for the host alone.
+
+One loop does it all, since threads that make many short array calls keep each other waiting.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuhaus._backend.cpu.jit import Kernel, helper
+from gpuhaus._backend.cpu.points import ANGLES, POSITIONS
+
+_WEAKEST = 0.005  # of a level's strongest response
+
+
+class Patch(NamedTuple):
+    """How the surroundings of a blob become its code."""
+
+    offsets: np.ndarray  # float32 (samples, 2): x and y, for a multiple of 4 samples
+    basis: np.ndarray  # float32 (samples, 2 * terms): each term's real and imaginary column
+    orders: np.ndarray  # of each term: how many times its phase turns with the patch
+    guides: np.ndarray  # the real columns of the first terms of orders 0, 1 and 2
+    telling: np.ndarray  # the 64 columns whose signs are the code
+
+
+@helper
+def _hessian(image: np.ndarray, up: int, y: int, down: int, left: int, x: int, right: int) -> float:
+    """Its determinant, by Sobel's differences."""
+    corners = image[up, left] + image[up, right] + image[down, left] + image[down, right]
+    beside = image[y, left] + image[y, right]
+    over = image[up, x] + image[down, x]
+    shared = corners - np.float32(4) * image[y, x]
+    xx = shared + np.float32(2) * (beside - over)
+    yy = shared + np.float32(2) * (over - beside)
+    xy = image[up, left] - image[up, right] - image[down, left] + image[down, right]
+    return xx * yy - xy * xy
+
+
+@helper
+def _respond(image: np.ndarray, out: np.ndarray) -> None:
+    """The image is reflected at its edges."""
+    height, width = image.shape
+    for y in range(height):
+        up = abs(y - 1)
+        down = y + 1 if y + 1 < height else up
+        for x in range(width - 2):
+            out[y, x + 1] = _hessian(image, up, y, down, x, x + 1, x + 2)
+        for x, inner in ((0, 1), (width - 1, width - 2)):
+            out[y, x] = _hessian(image, up, y, down, inner, x, inner)
+
+
+@helper
+def _is_highest(response: np.ndarray, y: int, x: int, reach: int) -> bool:
+    for row in range(max(y - reach, 0), min(y + reach + 1, len(response))):
+        for column in range(max(x - reach, 0), min(x + reach + 1, response.shape[1])):
+            if response[row, column] > response[y, x]:
+                return False
+    return True
+
+
+@helper
+def _offset(before: float, peak: float, after: float) -> float:
+    """To the top of the parabola through three values."""
+    return (after - before) / max(4 * peak - 2 * (before + after), 1e-6)
+
+
+@helper
+def _sample(image: np.ndarray, x: float, y: float) -> float:
+    """Between pixels, and past the edge as on it."""
+    x = min(max(x, 0.0), image.shape[1] - 1.001)
+    y = min(max(y, 0.0), len(image) - 1.001)
+    left = int(x)
+    top = int(y)
+    upper = image[top, left] + (x - left) * (image[top, left + 1] - image[top, left])
+    lower = image[top + 1, left] + (x - left) * (image[top + 1, left + 1] - image[top + 1, left])
+    return upper + (y - top) * (lower - upper)
+
+
+@helper
+def _project(samples: np.ndarray, basis: np.ndarray, out: np.ndarray) -> None:
+    for column in range(len(out)):
+        out[column] = 0
+    for first in range(0, len(basis), 4):
+        a, b, c, d = samples[first], samples[first + 1], samples[first + 2], samples[first + 3]
+        for column in range(len(out)):
+            some = a * basis[first, column] + b * basis[first + 1, column]
+            more = c * basis[first + 2, column] + d * basis[first + 3, column]
+            out[column] += some + more
+
+
+@helper
+def _put_in_pose(terms: np.ndarray, orders: np.ndarray, guides: np.ndarray) -> int:
+    """Invert, turn and mirror a patch's terms into the standard pose. Gives a place's top byte."""
+    is_inverted = terms[guides[0]] < 0
+    sign = -1.0 if is_inverted else 1.0
+    angle = -math.atan2(sign * terms[guides[1] + 1], sign * terms[guides[1]])
+    cosine = math.cos(angle)
+    sine = math.sin(angle)
+    for term in range(len(orders)):
+        real = sign * terms[2 * term]
+        imaginary = sign * terms[2 * term + 1]
+        for _ in range(orders[term]):
+            real, imaginary = real * cosine - imaginary * sine, real * sine + imaginary * cosine
+        terms[2 * term] = real
+        terms[2 * term + 1] = imaginary
+    is_mirrored = terms[guides[2] + 1] < 0
+    if is_mirrored:
+        for term in range(len(orders)):
+            terms[2 * term + 1] = -terms[2 * term + 1]
+    step = round(angle * ANGLES / (2 * math.pi)) & (ANGLES - 1)
+    return step | is_mirrored << 6 | is_inverted << 7
+
+
+@Kernel
+def _describe(
+    image: np.ndarray,
+    reach: int,
+    level: int,
+    ink_height: int,
+    ink_width: int,
+    offsets: np.ndarray,
+    basis: np.ndarray,
+    orders: np.ndarray,
+    guides: np.ndarray,
+    telling: np.ndarray,
+    scratch_response: np.ndarray,
+    scratch_samples: np.ndarray,
+    scratch_terms: np.ndarray,
+    out_codes: np.ndarray,
+    out_places: np.ndarray,
+) -> int:
+    height, width = image.shape
+    unit = max(ink_height, ink_width) / POSITIONS
+    response = scratch_response
+    _respond(image, response)
+    strongest = np.float32(0)
+    for value in response.flat:
+        strongest = max(strongest, value)
+    weakest = max(_WEAKEST * strongest, 1.0)
+    count = 0
+    for y in range(1, height - 1):
+        for x in range(1, width - 1):
+            peak = response[y, x]
+            before, after = response[y, x - 1], response[y, x + 1]
+            above, below = response[y - 1, x], response[y + 1, x]
+            if peak < max(max(before, after), max(above, below)) or peak < weakest:
+                continue
+            if count == len(out_codes) or not _is_highest(response, y, x, reach):
+                continue
+            across = x + _offset(before, peak, after)
+            down = y + _offset(above, peak, below)
+            for at in range(len(offsets)):
+                scratch_samples[at] = _sample(image, across + offsets[at, 0], down + offsets[at, 1])
+            _project(scratch_samples, basis, scratch_terms)
+            pose = _put_in_pose(scratch_terms, orders, guides)
+            code = 0
+            for bit in range(len(telling)):
+                code |= int(scratch_terms[telling[bit]] > 0) << bit
+            column = min(round(((across + 0.5) * ink_width / width - 0.5) / unit), POSITIONS - 1)
+            row = min(round(((down + 0.5) * ink_height / height - 0.5) / unit), POSITIONS - 1)
+            out_codes[count] = code
+            out_places[count] = column | row << 10 | level << 20 | pose << 24
+            count += 1
+    return count
+
+
+def blobs(
+    image: np.ndarray, spacing: int, level: int, ink_shape: tuple[int, ...], patch: Patch, most: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The codes and places of the peaks of the Hessian's determinant in a float32 level."""
+    codes = np.empty(most, np.int64)
+    places = np.empty(most, np.uint32)
+    count = 0
+    if min(image.shape) > 2:
+        scratch = [np.empty(shape, np.float32) for shape in (image.shape, *patch.basis.shape)]
+        count = _describe(image, spacing // 2, level, *ink_shape, *patch, *scratch, codes, places)
+    return codes[:count], places[:count]
