@@ -38,8 +38,7 @@ def doubt_void(prediction: Side, reference: Side, settings: Settings, found: Fin
     actual = _numbers(reference) - settings.ignored
     if settings.ignore == ():
         return
-    is_unsaid = not settings.labels and _VOID_COLOUR not in settings.ignored
-    if is_unsaid and _VOID_COLOUR in reference.labels:
+    if _VOID_COLOUR in reference.labels - settings.ignored - settings.asked:
         found.doubts[VOID] = (
             f"the reference's colour {_VOID_COLOUR} may be void; give --ignore '{_VOID_COLOUR}' if "
             "so, or --ignore none if not"
@@ -52,9 +51,7 @@ def doubt_void(prediction: Side, reference: Side, settings: Settings, found: Fin
         )
         if not others or is_shape or void - 1 in others or 0 < void < max(others):
             continue
-        if settings.labels:
-            found.notes.append(f"label {void} taken as background, since there is no --ignore")
-        elif void > 0 and min(others) >= LEAST_GREY and void in predicted:
+        if void > 0 and min(others) >= LEAST_GREY and void in predicted:
             found.evidence.append(VOID)
         elif void < 0 or not others <= _EVEN_GREYS:
             if_not = "--binary if it is the shape" if actual == {void} else "--ignore none if not"
@@ -118,10 +115,12 @@ def doubt_inverted_arrays(sides: list[Side], settings: Settings, found: Findings
 def doubt_background(reference: Side, settings: Settings, found: Findings) -> None:
     """In a picture with no black, as a colour map draws it, another shade may be the background."""
     keys = reference.keys[0]
-    if not reference.is_drawn or settings.labels or len(reference.values[0]) < 2:
+    values = reference.values[0]
+    has_shades = reference.is_drawn or (reference.volume.is_picture and values[0] >= LEAST_GREY)
+    if not has_shades or settings.labels or len(values) < 2:
         return
     commonest = int(np.median(reference.volume.labels[..., 0, :]))
-    if len(keys) < len(reference.values[0]) or reference.edge_share([commonest]) < WHOLE_EDGE:
+    if len(keys) < len(values) or reference.edge_share([commonest]) < WHOLE_EDGE:
         found.evidence.append(BACKGROUND)
     elif keys[commonest] not in settings.ignored:
         others = ",".join(str(key) for value, key in keys.items() if value != commonest)

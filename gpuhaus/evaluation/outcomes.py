@@ -51,14 +51,19 @@ def logged(outcome: Outcome) -> Outcome:
     return outcome
 
 
-def settled(outcomes: Sequence[Outcome]) -> list[Outcome]:
-    """A whole data set's outcomes, in which a case fails if the others do not settle its doubts."""
-    evidence = Counter(kind for each in outcomes for kind in each.evidence)
-    doubted = Counter(kind for each in outcomes for kind in each.doubts)
+def _segment_numbers(outcomes: Sequence[Outcome]) -> dict[str, set[int]]:
     numbers = defaultdict(set)
     for each in outcomes:
         for name, number in each.numbering.items():
             numbers[name].add(number)
+    return numbers
+
+
+def unsettled(outcomes: Sequence[Outcome]) -> list[str]:
+    """For each case of a whole data set, the error of a doubt that the others leave, or nothing."""
+    evidence = Counter(kind for each in outcomes for kind in each.evidence)
+    doubted = Counter(kind for each in outcomes for kind in each.doubts)
+    numbers = _segment_numbers(outcomes)
 
     def errors(outcome: Outcome) -> list[str]:
         found = [
@@ -73,6 +78,13 @@ def settled(outcomes: Sequence[Outcome]) -> list[Outcome]:
             if len(numbers[name]) > 1
         ]
 
+    return [next(iter(errors(each)), "") for each in outcomes]
+
+
+def settled(outcomes: Sequence[Outcome]) -> list[Outcome]:
+    """A whole data set's outcomes, in which a case fails if the others do not settle its doubts."""
+    numbers = _segment_numbers(outcomes)
+
     def numbered(rows: list[list[Any]]) -> list[list[Any]]:
         """Against an empty file, segments kept the names that other cases have numbers for."""
         labels = {row[0]: min(numbers.get(row[0], [row[0]])) for row in rows}
@@ -80,8 +92,8 @@ def settled(outcomes: Sequence[Outcome]) -> list[Outcome]:
         return [[labels[label], *rest] for label, *rest in rows] if is_sound else rows
 
     return [
-        logged(Outcome(each.name, error=found[0]))
-        if (found := errors(each))
+        logged(Outcome(each.name, error=error))
+        if error
         else replace(each, doubts={}, rows=numbered(each.rows))
-        for each in outcomes
+        for each, error in zip(outcomes, unsettled(outcomes), strict=True)
     ]

@@ -156,7 +156,8 @@ def test_a_void_label_is_asked_about(dice, refusal, dtype, void):
         for options in [], ["--binary"]:
             assert f"--ignore {void}" in refusal("p.npy", "r.npy", *options)
             assert dice("p.npy", "r.npy", "--ignore", void, *options) == {"1": 1}
-    assert f"--ignore {void}" in refusal("p.npy", "r.npy", "--ignore", 254)
+    for options in ("--ignore", 254), ("--labels", 1):
+        assert f"--ignore {void}" in refusal("p.npy", "r.npy", *options)
     assert dice("r.npy", "r.npy", "--ignore", "none") == {"1": 1, str(void): 1}
 
 
@@ -217,7 +218,7 @@ def test_dark_shapes_saved_as_numbers(dice, refusal):
 
 def test_a_background_that_is_not_black(dice, refusal):
     viridis = np.uint8([[68, 1, 84], [253, 231, 37], [33, 145, 140]])
-    for shades in viridis, np.uint8([20, 220]):
+    for shades in viridis, np.uint8([20, 220]), np.uint8([50, 150]):
         save("p.png", shades[MOVED])
         save("r.png", shades[TWO])
         assert "--foreground" in refusal("p.png", "r.png")
