@@ -18,8 +18,10 @@ _bars: list[Any] = []
 
 def some_of(items: Sequence[object]) -> str:
     """The first few of a list, and how many more there are."""
-    more = f" and {len(items) - _MOST_NAMED} more" * (len(items) > _MOST_NAMED)
-    return ", ".join(map(str, items[:_MOST_NAMED])) + more
+    named = ", ".join(map(str, items[:_MOST_NAMED]))
+    if len(items) > _MOST_NAMED:
+        return f"{named} and {len(items) - _MOST_NAMED} more"
+    return named
 
 
 def say(text: str) -> None:
@@ -54,7 +56,7 @@ def showing_notices() -> Iterator[None]:
 def progress(doing: str) -> Iterator[Progress]:
     """A bar on a terminal; in a log file, a line now and then."""
     if not sys.stderr.isatty():
-        yield _line_reporter(doing)
+        yield _LineReporter(doing)
         return
     from rich.console import Console
     from rich.progress import Progress as Bar
@@ -68,17 +70,25 @@ def progress(doing: str) -> Iterator[Progress]:
         yield lambda done, total: bar.update(task, completed=done, total=total)
 
 
-def _line_reporter(doing: str) -> Progress:
-    first: list[tuple[float, int]] = []  # a resumed job does not start from 0
-    last = time.monotonic()
+class _LineReporter:
+    """Says now and then how far the current stage is, and how long it has left."""
 
-    def report(done: int, total: int) -> None:
-        nonlocal last
+    def __init__(self, doing: str) -> None:
+        self._doing = doing
+        self._said_at = self._started_at = time.monotonic()
+        self._done_at_start = 0  # a resumed job does not start from 0
+        self._done = 0
+        self._total: int | None = None
+
+    def __call__(self, done: int, total: int) -> None:
         now = time.monotonic()
-        first[:] = first or [(now, done)]
-        ((started, before),) = first
-        if done > before and now - last >= _SECONDS_BETWEEN_LINES:
-            last, left = now, (now - started) * (total - done) / (done - before)
-            say(f"{doing}: {done:,} of {total:,} ({done / total:.0%}), about {left:,.0f} s left")
-
-    return report
+        if total != self._total or done < self._done:  # another stage
+            self._started_at = now
+            self._done_at_start = done
+        self._done = done
+        self._total = total
+        if done > self._done_at_start and now - self._said_at >= _SECONDS_BETWEEN_LINES:
+            self._said_at = now
+            left = (now - self._started_at) * (total - done) / (done - self._done_at_start)
+            share = f"{done:,} of {total:,} ({done / total:.0%})"
+            say(f"{self._doing}: {share}, about {left:,.0f} s left")
