@@ -185,6 +185,8 @@ def _wrapped(function: Any, is_method: bool) -> Any:
             yield found[0]
 
     def in_kind(*args: Any, **kwargs: Any) -> Any:
+        if _PLAIN.issuperset(map(type, (*args, *kwargs.values()))):
+            return function(*args, **kwargs)
         caller = _caller_of(args, kwargs)
         if is_method and function.__name__ == "__init__":
             args[0]._caller = caller
