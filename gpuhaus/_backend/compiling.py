@@ -6,6 +6,8 @@ has_compiled = False
 
 
 def announce(why: str) -> None:
+    """Log it, the first time in a process."""
     global has_compiled
-    has_compiled = True
-    logging.getLogger("gpuhaus").info(f"compiling{why}")
+    if not has_compiled:
+        has_compiled = True
+        logging.getLogger("gpuhaus").info(f"compiling{why}")

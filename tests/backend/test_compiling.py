@@ -52,8 +52,11 @@ def test_the_all_pairs_kernels_are_kept_too():
 
 def test_a_cache_that_cannot_be_written(tmp_path):
     (tmp_path / "file").touch()
-    result = processes.python(PYRAMIDS, env={"GPUHAUS_CACHE": str(tmp_path / "file/cache")})
+    env = {"GPUHAUS_CACHE": str(tmp_path / "file/cache")}
+    result = processes.finish(processes.start("-c", textwrap.dedent(PYRAMIDS), "u1", "i2", env=env))
+    assert result.returncode == 0, result.stderr
     assert "GPUHAUS_CACHE" in result.stderr
+    assert result.stderr.count("compiling") == 1
 
 
 def test_a_damaged_entry_is_replaced(tmp_path):

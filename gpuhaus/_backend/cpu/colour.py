@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuhaus._backend.cpu.jit import Kernel, helper
+from gpuhaus._backend.cpu.jit import Kernel, simplified_helper
 from gpuhaus._backend.cpu.lanes import LANES
 from gpuhaus._backend.cpu.packs import add_square, element, fetch, put, spread, word_at
 from gpuhaus._backend.interface import COLOUR_CODES, FEATURE_LANES, Array
@@ -16,12 +16,12 @@ _COPIES = 4  # of each counter, since neighbouring pixels mostly have one code
 _STEPS_PER_TASK = 2**25
 
 
-@helper
+@simplified_helper
 def _by_sector(masks: Any, if_red: Any, if_green: Any, if_blue: Any) -> Any:
     return np.int16(masks[0] & if_red | masks[1] & if_green | masks[2] & if_blue)
 
 
-@helper
+@simplified_helper
 def _code(red: Any, green: Any, blue: Any) -> Any:
     """Every step is cast, so that LLVM keeps it in 16-bit lanes."""
     short = np.int16
@@ -61,9 +61,12 @@ def _count(
     blues = scratch_cells[2]
     cells = scratch_cells[3]
     # A pixel is read with the byte after it, which the last of a row may not have.
-    whole = np.searchsorted(columns, images.shape[2] - 1)
+    whole = side
+    while whole and columns[whole - 1] == images.shape[2] - 1:
+        whole -= 1
     for item in range(len(images)):
-        scratch[:] = 0
+        for counter in range(len(scratch)):
+            scratch[counter] = 0
         for y in range(side):
             row, block = images[item, rows[y]], blocks[y]
             for x in range(whole):
@@ -79,7 +82,9 @@ def _count(
             for x in range(side):
                 scratch[np.uint16(cells[x])] += 1
         for cell in range(out.shape[1]):
-            out[item, cell] = scratch[cell * _COPIES : (cell + 1) * _COPIES].sum()
+            out[item, cell] = 0
+            for copy in range(_COPIES):
+                out[item, cell] += scratch[cell * _COPIES + copy]
 
 
 def colour_counts(images: Array, rows: Array, columns: Array, blocks: Array, count: int) -> Array:

@@ -7,6 +7,7 @@ atomic rename. So no lock is needed, which matters on cluster file systems that 
 """
 
 import functools
+import gc
 import hashlib
 import os
 import shutil
@@ -25,6 +26,7 @@ from numba.core import caching, codegen
 from numba.core.runtime import rtsys
 
 from gpuhaus._backend import compiling
+from gpuhaus._backend.cpu.compiler import Helper, LeanCompiler
 
 TARGET_FEATURES: str = (
     codegen.get_host_cpu_features()
@@ -35,6 +37,7 @@ TARGET_CPU: str = numba.config.CPU_NAME or llvm.get_host_cpu_name()
 
 # Loops allocate nothing, so Numba's reference counting (_nrt) is off: it would cost in slices.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_jit = numba.njit(pipeline_class=LeanCompiler, **_OPTIONS)
 
 # A child forked during a compilation would inherit Numba's lock held, so fork waits for it.
 _compiling = threading.RLock()
@@ -48,6 +51,12 @@ if hasattr(os, "register_at_fork"):
 
 def helper(function: Callable[..., Any]) -> Any:
     """Decorate a function that only kernels call."""
+    options = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True, "nopython": True}
+    return Helper(function, targetoptions=options, pipeline_class=LeanCompiler)
+
+
+def simplified_helper(function: Callable[..., Any]) -> Any:
+    """A `helper` that is optimised by itself first, which narrow arithmetic needs to vectorise."""
     return numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
 
 
@@ -91,16 +100,22 @@ class Kernel:
             compiling.announce("; set GPUHAUS_CACHE to a writable folder to keep the result")
         else:
             try:
-                dispatcher = numba.njit(**_OPTIONS)(function)
+                dispatcher = _jit(function)
                 dispatcher._cache = _OneEntryCache(function, folder)
                 return _compiled_for(dispatcher, signature)
             except Exception:  # A full disk or a damaged entry. A real fault recurs below.
                 shutil.rmtree(folder, ignore_errors=True)
-        return _compiled_for(numba.njit(**_OPTIONS)(function), signature)
+        return _compiled_for(_jit(function), signature)
 
 
 def _compiled_for(dispatcher: Any, signature: tuple[Any, ...]) -> Any:
-    dispatcher.compile(signature)
+    was_collecting = gc.isenabled()
+    gc.disable()  # the compiler makes millions of objects, and nearly all stay alive until it ends
+    try:
+        dispatcher.compile(signature)
+    finally:
+        if was_collecting:
+            gc.enable()
     dispatcher.disable_compile()  # so that other argument types are an error, not a second entry
     return dispatcher
 

@@ -14,6 +14,7 @@ from gpuhaus._backend.cpu.bins import find_bins, method_for
 from gpuhaus._backend.cpu.floats import ordinal
 from gpuhaus._backend.cpu.jit import Kernel, helper
 from gpuhaus._backend.cpu.lanes import pointer, prefetch, skip
+from gpuhaus._backend.cpu.packs import word_at
 from gpuhaus._backend.cpu.workspace import scratch
 from gpuhaus._backend.interface import Array, Signals, compared_dtype
 from gpuhaus._backend.ordinals import NO_VALUE, ranges_from
@@ -140,9 +141,9 @@ def _histogram(
             _increment(cells, piled, _WAYS, xs, ys, out)
         else:
             _increment(cells, spread, 1, xs, ys, out)
-    fours = piled.view(np.uint32)
     for i in range(len(out)):
-        twos = (fours[i] & 0x00FF00FF) + (fours[i] >> 8 & 0x00FF00FF)
+        four = word_at(piled, _WAYS * i)
+        twos = (four & 0x00FF00FF) + (four >> 8 & 0x00FF00FF)
         out[i] += (twos & 0xFFFF) + (twos >> 16) + spread[i]
 
 

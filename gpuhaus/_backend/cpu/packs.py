@@ -11,7 +11,7 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 _WORD = ir.IntType(32)
 
@@ -241,15 +241,18 @@ bit_count = _of_bits(lambda builder, bits: builder.ctpop(bits))
 
 
 def _define_operator(name: str, of_integers: str) -> None:
-    @intrinsic
-    def apply(_typing: Any, pack: Any, _other: Any) -> Any:
-        instruction = f"f{name}" if pack.is_float else of_integers
-        return pack(pack, pack), lambda _c, builder, _s, args: getattr(builder, instruction)(*args)
+    """Lowered in place: an `overload` would compile a function for each type of pack."""
 
-    @overload(getattr(operator, name))
-    @overload(getattr(operator, "i" + name.rstrip("_")))
-    def choose(left, right):  # type: ignore[no-untyped-def]  # Numba compares the two signatures
-        return (lambda left, right: apply(left, right)) if isinstance(left, Pack) else None
+    def result_type(left: Any, right: Any) -> Any:
+        return left if isinstance(left, Pack) and left == right else None
+
+    def emit(_context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        instruction = f"f{name}" if signature.return_type.is_float else of_integers
+        return getattr(builder, instruction)(*args)
+
+    for function in (getattr(operator, name), getattr(operator, "i" + name.rstrip("_"))):
+        type_callable(function)(lambda _typing: result_type)
+        lower_builtin(function, Pack, Pack)(emit)
 
 
 for _name in ("add", "sub", "mul", "or_", "and_", "xor", "lshift", "rshift"):
