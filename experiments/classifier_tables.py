@@ -34,9 +34,9 @@ def rates(found, similar):
     return found[similar].mean(), 1 - found[~similar].mean()
 
 
-def of_the_map(**options):
+def of_the_map(cumulative=False, **options):
     def run(masks, training, test):
-        model = retrieval.train(masks, *training, **options)
+        model = retrieval.train(masks, *training, cumulative=cumulative, **options)
         return rates(retrieval.score_pairs(masks, test[0], model=model) < 0.5, test[1])
 
     return run

@@ -84,7 +84,7 @@ _TRAINING = {
     "levels": [1],
     "align": True,
     "proportional": With({"levels": [1]}, True),
-    "cumulative": True,
+    "cumulative": False,
 }
 _ONES = np.ones(20)
 

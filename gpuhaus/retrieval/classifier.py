@@ -48,7 +48,7 @@ class PairClassifier(ClassifierMixin, BaseEstimator):
         levels: Iterable[int] | None = None,
         proportional: bool = False,
         align: bool = False,
-        cumulative: bool = False,
+        cumulative: bool = True,
     ) -> None:
         self.window, self.step, self.levels = window, step, levels
         self.proportional, self.align, self.cumulative = proportional, align, cumulative

@@ -42,6 +42,7 @@ class _Outline(NamedTuple):
     view: np.ndarray
     frame: np.ndarray
     hull: np.ndarray
+    area: float  # of the hull
 
 
 class Picture:
@@ -69,7 +70,9 @@ class Picture:
         if self._outline is None:
             ink = self.pixels()
             frame = outlines.view_frame(ink, self._upright)
-            self._outline = _Outline(outlines.view_of(ink, frame), frame, overlaps.hull_of(ink))
+            hull = overlaps.hull_of(ink)
+            view = outlines.view_of(ink, frame)
+            self._outline = _Outline(view, frame, hull, cv2.contourArea(hull))
         return self._outline
 
 
@@ -135,14 +138,19 @@ def _look_closely(
             verdict["boxes"] = overlap.boxes
 
 
-def _shares(a: np.ndarray, b: np.ndarray, matrix: np.ndarray) -> list[float]:
-    first = cv2.convexHull(overlaps.moved(a, matrix))
-    area = cv2.intersectConvexConvex(first, b)[0]
-    return [min(1, max(area, 0) / max(cv2.contourArea(each), 1)) for each in (first, b)]
+def _shares(pairs: Sequence[tuple[Picture, Picture]], matrices: np.ndarray) -> np.ndarray:
+    """(n, 2): how much of each print's hull the other's covers, after its pair's move."""
+    shared = [
+        cv2.intersectConvexConvex(overlaps.moved(a.outline.hull, matrix), b.outline.hull)[0]
+        for (a, b), matrix in zip(pairs, matrices, strict=True)
+    ]
+    areas = np.array([[a.outline.area, b.outline.area] for a, b in pairs])
+    areas[:, 0] *= abs(np.linalg.det(matrices))
+    return np.clip(np.array(shared)[:, None] / np.maximum(areas, 1), 0, 1)
 
 
 def _is_page(picture: Picture) -> bool:
-    return cv2.contourArea(picture.outline.hull) > (1.4 * inks.SIDE) ** 2
+    return picture.outline.area > (1.4 * inks.SIDE) ** 2
 
 
 def judge(pairs: Sequence[tuple[Picture, Picture]], upright: bool, device: Device) -> np.ndarray:
@@ -161,10 +169,7 @@ def judge(pairs: Sequence[tuple[Picture, Picture]], upright: bool, device: Devic
     verdicts["score"] = TWIN_BELOW + (1 - TWIN_BELOW) * np.tanh(2 * unlike)
     verdicts["close"] = np.inf
     verdicts["matrix"] = matrices[:, :2]
-    verdicts["shares"] = [
-        _shares(a.outline.hull, b.outline.hull, m)
-        for (a, b), m in zip(pairs, matrices, strict=True)
-    ]
+    verdicts["shares"] = _shares(pairs, matrices)
 
     by_points = {}
     for place, (a, b) in enumerate(pairs):

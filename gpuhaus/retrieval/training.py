@@ -104,7 +104,7 @@ def train(
     levels: Iterable[int] | None = None,
     proportional: bool = False,
     align: bool = False,
-    cumulative: bool = False,
+    cumulative: bool = True,
     progress: Progress | None = None,
 ) -> Model:
     """Learn reference histograms at each pyramid level, and keep the level that does best.

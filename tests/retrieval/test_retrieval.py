@@ -74,8 +74,8 @@ def test_a_model_ranks_inside_the_search(device, window):
     assert_array_equal(retrieval.score_pairs(PRINTS, best, model=model), device.get(scores)[:, 0])
 
 
-def test_a_cumulative_model_finds_a_copy_similar():
-    model = retrieval.train(PRINTS, PAIRS, SIMILAR, align=True, cumulative=True, levels=[0])
+def test_a_model_finds_a_copy_similar():
+    model = retrieval.train(PRINTS, PAIRS, SIMILAR, align=True, levels=[0])
     assert retrieval.score_pairs(PRINTS, [[0, 0]], model=model) < 0
 
 
