@@ -124,8 +124,10 @@ def adaptive_dissimilarity_map(
         dtype = np.dtype(np.float32 if spacing is None and metric != "euclidean" else np.float64)
         apart, to_b = (backend.distance_transform(each, units, norm, dtype) for each in (a, b))
         backend.xp.maximum(apart, to_b, out=apart)
-        apart = backend.xp.where((a | b) != 0, apart, 0).astype(np.float64, copy=False)
-        return layout.unstack(device.bring(apart))
+        # Multiplying is quicker than choosing, and as integers an infinity times 0 is 0.
+        bits = apart.view(f"i{dtype.itemsize}")
+        bits *= (a | b) != 0
+        return layout.unstack(device.bring(apart.astype(np.float64, copy=False)))
 
 
 @accepts_dlpack
@@ -157,14 +159,18 @@ def difference_map(
     with device:
         if not layout.size:
             return _no_pixels(device, layout, geometry, dtype)
-        a, b = _send(a, device, layout), _send(b, device, layout)
         backend = device.backend
-        plane = checks.geometry(layout.shape[-2:], geometry.window[-2:], 1)
-        a, b = (each.reshape(-1, *plane.shape) for each in (a, b))
-        counts = backend.difference_counts(a, b, plane, dtype).reshape(-1, *layout.shape)
-        counts = backend.xp.ascontiguousarray(
-            counts[..., :: geometry.step[-2], :: geometry.step[-1]]
-        )
+        a = _send(a, device, layout)
+        b = _send(b, device, layout)
+        if len(layout.shape) == 2:
+            counts = backend.difference_counts(a, b, geometry, dtype)
+        else:
+            plane = checks.geometry(layout.shape[1:], geometry.window[1:], 1)
+            planes = a.reshape(-1, *plane.shape), b.reshape(-1, *plane.shape)
+            counts = backend.difference_counts(*planes, plane, dtype).reshape(a.shape)
+        down, across = geometry.step[-2:]
+        if down > 1 or across > 1:
+            counts = backend.xp.ascontiguousarray(counts[..., ::down, ::across])
         if len(layout.shape) == 3:
             before, after = geometry.reach(0, 0)
             ones = np.ones(before + 1 + after, dtype)

@@ -228,6 +228,9 @@ class Backend(Protocol):
         None stands for the levels 0 to 255 of two uint8 signals.
         """
 
+    def level_counts(self, values: Array) -> Array:
+        """On the host, int64 (frames, 256): the histograms of uint8 (frames, points)."""
+
     def information_surfaces(self, tails: Array) -> Array:
         """float64 (frames, P, Q) from `joint_tails`, with the same bits on every device."""
 

@@ -201,6 +201,8 @@ _known_geometry = functools.lru_cache(maxsize=256)(_checked_geometry)
 
 def spacings(spacing: Any, axes: int, name: str = "spacing") -> tuple[float, ...]:
     """The distance between pixels on each spatial axis, in a range that is safe to square."""
+    if type(spacing) in (int, float) and 1e-100 <= spacing <= 1e100:
+        return (float(spacing),) * axes
     values = per_axis(spacing, name, axes)
     if not all(isinstance(v, numbers.Real) and 1e-100 <= float(v) <= 1e100 for v in values):
         raise InputError(f"{name} must be positive, from 1e-100 to 1e100, not {spacing!r}")

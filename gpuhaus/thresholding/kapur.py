@@ -11,24 +11,19 @@ from gpuhaus.thresholding.grids import for_each_table, trim_outliers
 from gpuhaus.thresholding.signals import Frames
 
 _ANY_VALUE = np.array([-np.inf])  # the signal is paired with itself, on this one threshold
+_CUTS = np.arange(1.0, 256)[None]  # between 8-bit levels
+
+
+def _best_cuts(bins: np.ndarray, grids: np.ndarray) -> np.ndarray:
+    from gpuhaus._backend.cpu.entropy import best_cuts  # Numba is slow to import
+
+    return best_cuts(bins, grids, TIE)
 
 
 def kapur_thresholds(reached: np.ndarray, grids: np.ndarray) -> np.ndarray:
     """Each frame's threshold, from its points (`reached[:, 0]`) and those at or over each value."""
-    bins = -np.diff(reached, append=0)
-    spread = bins * np.log(np.maximum(bins, 1))
-    above, below = reached[:, 1:], reached[:, :1] - reached[:, 1:]
-    entropies = np.zeros(grids.shape)
-    for points, sums in (
-        (below, spread.cumsum(1)[:, :-1]),
-        (above, spread[:, ::-1].cumsum(1)[:, -2::-1]),
-    ):
-        entropies += np.where(
-            points > 0, np.log(np.maximum(points, 1)) - sums / np.maximum(points, 1), -np.inf
-        )
-    best = entropies.max(axis=1)
-    first = (entropies >= best[:, None] - TIE).argmax(axis=1)
-    return np.where(best > -np.inf, grids[np.arange(len(grids)), first], np.inf)
+    bins = np.ascontiguousarray(-np.diff(reached, append=0))
+    return _best_cuts(bins, np.array(grids, np.float64, order="C"))
 
 
 @accepts_dlpack
@@ -68,13 +63,23 @@ def threshold_kapur(
     >>> float(threshold_kapur(np.uint8([1, 2, 3, 7, 8, 9])))
     4.0
     """
-    grid, frames = checked_grid(thresholds, "thresholds"), Frames({"x": x}, mask, axes)
+    grid = checked_grid(thresholds, "thresholds")
+    frames = Frames({"x": x}, mask, axes)
+    backend = frames.device.backend
     found = np.empty(frames.count)
 
     def store(part: slice, tables: Tables) -> None:
         found[part] = kapur_thresholds(to_host(tables.tails[:, :, 0]), tables.grid_x)
 
+    def store_levels(first: int) -> None:
+        part = slice(first, first + size)
+        bins = backend.level_counts(frames.signal(0, part))
+        found[part] = _best_cuts(bins, _CUTS)
+
     with frames.device:
-        is_levels = frames.dtypes[0] == np.uint8 and np.array_equal(grid, 256)  # needs no binning
-        for_each_table(frames, (grid, grid if is_levels else _ANY_VALUE), store, trim_outliers)
+        if frames.dtypes[0] == np.uint8 and isinstance(grid, int) and grid == 256 and mask is None:
+            size = max(backend.VALUES_PER_TASK // (frames.points + 256), 1)
+            backend.for_each(store_levels, range(0, frames.count, size))
+        else:
+            for_each_table(frames, (grid, _ANY_VALUE), store, trim_outliers)
         return frames.thresholds(0, found)

@@ -9,18 +9,28 @@ from gpuhaus import thresholding
 from gpuhaus.thresholding.peaks import _local_maxima
 
 
-def test_fusion(device):
-    a, b = np.random.default_rng(0).random((2, 2, 9, 11)) < 0.5
-    mask, ties = device.call(thresholding.fuse, a, b * np.uint8(255), axes=(1, 2))
-    for n, y, x in np.ndindex(a.shape):
-        around = np.s_[n, max(y - 1, 0) : y + 2, max(x - 1, 0) : x + 2]
-        support_a, support_b = ((each[around] == each[n, y, x]).sum() for each in (a, b))
-        tied = a[n, y, x] != b[n, y, x] and support_a == support_b
-        assert ties[n, y, x] == tied
-        assert mask[n, y, x] == (not tied and (a if support_a > support_b else b)[n, y, x])
+@pytest.mark.parametrize(("shape", "axes"), [((2, 9, 11), (1, 2)), ((4, 2, 5, 6), (0, 2, 3))])
+def test_fusion(device, shape, axes):
+    a, b = np.random.default_rng(0).random((2, *shape)) < 0.5
+    mask, ties = device.call(thresholding.fuse, a, b * np.uint8(255), axes=axes)
+    for at in np.ndindex(shape):
+        around = tuple(
+            slice(max(i - 1, 0), i + 2) if axis in axes else i for axis, i in enumerate(at)
+        )
+        support_a, support_b = ((each[around] == each[at]).sum() for each in (a, b))
+        tied = a[at] != b[at] and support_a == support_b
+        assert ties[at] == tied
+        assert mask[at] == (not tied and (a if support_a > support_b else b)[at])
     assert ties.any()
     assert_array_equal(device.call(thresholding.fuse, a, b, "and")[0], a & b)
     assert_array_equal(device.call(thresholding.fuse, a, b, "or")[0], a | b)
+
+
+@pytest.mark.parametrize("points", [2, 3, 37, 1002])
+def test_kapur_counts_bytes_as_it_does_any_signal(device, points):
+    frames = np.random.default_rng(points).choice(np.uint8([0, 3, 9, 77, 254, 255]), (5, points))
+    found = device.call(thresholding.threshold_kapur, frames, axes=[1])
+    assert_array_equal(found, thresholding.threshold_kapur(1.0 * frames, np.arange(256), axes=[1]))
 
 
 @pytest.mark.parametrize("density", [0, 0.1, 0.5, 0.9, 1])

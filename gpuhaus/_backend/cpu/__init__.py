@@ -10,7 +10,12 @@ from gpuhaus._backend.cpu.chebyshev import chebyshev_maps
 from gpuhaus._backend.cpu.colour import colour_counts, squared_distances
 from gpuhaus._backend.cpu.forest import curve_keys, enclose, nearest
 from gpuhaus._backend.cpu.information import count_patterns, information_surfaces
-from gpuhaus._backend.cpu.joint_counts import CELLS_PER_TASK, finite_ranges, joint_tails
+from gpuhaus._backend.cpu.joint_counts import (
+    CELLS_PER_TASK,
+    finite_ranges,
+    joint_tails,
+    level_counts,
+)
 from gpuhaus._backend.cpu.label_transform import label_transform
 from gpuhaus._backend.cpu.lanes import LANES
 from gpuhaus._backend.cpu.lines import difference_counts, fold_lines

@@ -13,7 +13,6 @@ import numpy as np
 from gpuhaus._backend.cpu import packs
 from gpuhaus._backend.cpu.jit import helper
 from gpuhaus._backend.cpu.packs import element, fetch, if_below, lesser, put, spread
-from gpuhaus._backend.cpu.workspace import scratch
 from gpuhaus._backend.interface import Array, Norm
 
 NO_SITE = 2**15  # a gap of this or more; with a side's length added it still fits uint16
@@ -44,11 +43,10 @@ def offset_costs(length: int, unit: float, norm: Norm, dtype: np.dtype) -> Array
 
 
 def line_room(lines: tuple[int, ...], length: int, dtype: np.dtype) -> tuple[Array, Array]:
-    """This thread's scratch for some lines with their margins, and for one line's anchors."""
+    """Scratch for some lines with their margins, and for one line's anchors."""
     # An odd number of cache lines, so that the lines of a strip do not evict each other.
-    size = ((length + 3 * MARGIN) * dtype.itemsize // 64 + 1 | 1) * 64
-    anchors = scratch("anchors", (length // 4 * 8 + 16,))
-    return scratch("lines", (*lines, size)).view(dtype), anchors.view(np.int64)
+    size = ((length + 3 * MARGIN) * dtype.itemsize // 64 + 1 | 1) * 64 // dtype.itemsize
+    return np.empty((*lines, size), dtype), np.empty(length // 4 + 2, np.int64)
 
 
 @functools.cache

@@ -27,6 +27,7 @@ _WAYS = 4  # so that a cell's counters are one uint32
 _SAMPLED = 64  # points of a chunk, to see whether they pile up
 _LEAST_POINTS_PER_TASK = 2**19
 _MOST_POINTS_PER_TASK = 2**26
+_TABLE_PITCH = 264  # not a power of two, so that the tables share no cache sets
 _NO_MASK = np.zeros(0, np.uint8)
 _ALL_KEPT = np.ones(_CHUNK, np.uint8)
 
@@ -190,3 +191,28 @@ def joint_tails(signals: Signals, grids: tuple[Array, Array] | None) -> Array:
         total[-1] = 0
         _integrate(total[:-1].reshape(rows, columns))
     return tails[:-1].reshape(frames, rows, columns)
+
+
+@Kernel
+def _count_levels(values: Array, scratch: Array, out: Array) -> None:
+    """Four points go at once, each to its own table, so that equal ones need not wait."""
+    points = values.shape[1]
+    for frame in range(len(values)):
+        for i in range(len(scratch)):
+            scratch[i] = 0
+        for i in range(frame * points, (frame + 1) * points - 3, 4):
+            four = np.int64(word_at(values, i))
+            for way in range(4):
+                scratch[np.uintp((four >> 8 * way & 255) + way * _TABLE_PITCH)] += 1
+        for i in range(points - points % 4, points):
+            scratch[values[frame, i]] += 1
+        for level in range(256):
+            out[frame, level] = 0
+            for way in range(4):
+                out[frame, level] += scratch[way * _TABLE_PITCH + level]
+
+
+def level_counts(values: Array) -> Array:
+    counts = np.empty((len(values), 256), np.int64)
+    _count_levels(values, np.empty(4 * _TABLE_PITCH, np.int64), counts)
+    return counts

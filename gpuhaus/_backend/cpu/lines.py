@@ -108,17 +108,22 @@ def _count_differences(
 
 
 def difference_counts(a: Array, b: Array, geometry: Geometry, dtype: np.dtype) -> Array:
-    result, (count, height, width) = np.empty(a.shape, dtype), a.shape
+    result = np.empty(a.shape, dtype)
+    count, height, width = a.shape
     reach = *geometry.reach(0, 0), *geometry.reach(1, 0)
-    items = max(1, _PIXELS_PER_TASK // a[0].size)
+    room = 3, width + reach[2] + reach[3]
+    if a.size <= _PIXELS_PER_TASK:
+        _count_differences(a, b, 0, height, reach, np.empty(room, dtype), result)
+        return result
+    items = max(1, _PIXELS_PER_TASK // (height * width))
     rows = max(_PIXELS_PER_TASK // width, 8 * reach[0])
     bands = -(-height // rows)
 
     def fill(task: int) -> None:
         part, top = slice(task // bands * items, (task // bands + 1) * items), task % bands * rows
-        room = np.empty((3, width + sum(reach[2:])), dtype)
+        bottom = min(top + rows, height)
         _count_differences(
-            a[part], b[part], top, min(top + rows, height), reach, room, result[part]
+            a[part], b[part], top, bottom, reach, np.empty(room, dtype), result[part]
         )
 
     for_each(fill, range(-(-count // items) * bands))

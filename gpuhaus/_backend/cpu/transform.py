@@ -121,9 +121,13 @@ def _kernels(norm: Norm, block: int) -> tuple[Kernel, Kernel]:
 def sweep_first_axis(kernel: Callable[[Array, int, int, Array], Any], images: Array) -> Array:
     """uint16 like (n, ...) images, from a kernel that fills some columns of (n, length, inner)."""
     result = np.empty(images.shape, np.uint16)
-    source, target = (each.reshape(*images.shape[:2], -1) for each in (images, result))
+    source = images.reshape(*images.shape[:2], -1)
+    target = result.reshape(source.shape)
     count, length, inner = source.shape
-    items = max(1, _PIXELS_PER_TASK // images[0].size)
+    if images.size <= _PIXELS_PER_TASK:
+        kernel(source, 0, inner, target)
+        return result
+    items = max(1, _PIXELS_PER_TASK // (length * inner))
     span = max(2048, _PIXELS_PER_TASK // length)
     spans = -(-inner // span)
 
@@ -139,6 +143,9 @@ def sweep_first_axis(kernel: Callable[[Array, int, int, Array], Any], images: Ar
 def for_each_part(work: Callable[..., None], *arrays: Array) -> None:
     """Give `work` the same few planes of (n, ...) volumes, or rows of (n, ...) images."""
     stacks = [each.reshape(-1, *each.shape[2:]) for each in arrays]
+    if stacks[0].size <= _PIXELS_PER_TASK:
+        work(*stacks)
+        return
     count = max(1, _PIXELS_PER_TASK // stacks[0][0].size)
     for_each(
         lambda first: work(*(each[first : first + count] for each in stacks)),
@@ -157,12 +164,12 @@ def pass_columns(gaps: Array, units: tuple[float, ...], norm: Norm, out: Array) 
 
 def pass_rows(values: Array, units: tuple[float, ...], norm: Norm, out: Array) -> None:
     """Distances from an image's gaps, or from a volume's costs, which are `out` itself."""
-    rows, _ = _kernels(norm, block_for(out.dtype))
+    dtype = out.dtype
+    rows, _ = _kernels(norm, block_for(dtype))
     length = out.shape[-1]
-    costs = offset_costs(length, units[-1], norm, out.dtype)
-    room = line_room((), length, out.dtype)
-    values, out = values.reshape(-1, length), out.reshape(-1, length)
-    rows(values, np.array(units, out.dtype), costs, *room, out)
+    costs = offset_costs(length, units[-1], norm, dtype)
+    room = line_room((), length, dtype)
+    rows(values.reshape(-1, length), np.array(units, dtype), costs, *room, out.reshape(-1, length))
 
 
 def distance_transform(

@@ -11,7 +11,12 @@ from gpuhaus._backend.cuda.chebyshev import chebyshev_maps
 from gpuhaus._backend.cuda.colour import colour_counts, squared_distances
 from gpuhaus._backend.cuda.forest import curve_keys, enclose, nearest
 from gpuhaus._backend.cuda.information import count_patterns, information_surfaces
-from gpuhaus._backend.cuda.joint_counts import CELLS_PER_TASK, finite_ranges, joint_tails
+from gpuhaus._backend.cuda.joint_counts import (
+    CELLS_PER_TASK,
+    finite_ranges,
+    joint_tails,
+    level_counts,
+)
 from gpuhaus._backend.cuda.lines import difference_counts, fold_lines
 from gpuhaus._backend.cuda.listed import listed_tails
 from gpuhaus._backend.cuda.outline import outline_keys

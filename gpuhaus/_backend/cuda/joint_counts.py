@@ -48,3 +48,10 @@ def joint_tails(signals: Signals, grids: tuple[Array, Array] | None) -> Array:
     )
     launch_each(_FILE, "sum_across", 32 * frames * rows, cells, np.int64(frames * rows), columns)
     return cells.view(np.int64)
+
+
+def level_counts(values: Array) -> Array:
+    levels = np.tile(np.arange(1, 256, dtype=np.float32), (len(values), 1))
+    any_value = np.zeros((len(values), 1), np.float32)
+    reached = joint_tails(Signals(values, values, None), (levels, any_value))[:, :, 0].get()
+    return -np.diff(reached, append=0)
