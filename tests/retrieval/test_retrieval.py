@@ -63,7 +63,7 @@ def test_scikit_learn_can_tune_it():
 
 @pytest.mark.parametrize("window", [1, 10])
 def test_a_model_ranks_inside_the_search(device, window):
-    model = retrieval.train(PRINTS, PAIRS, SIMILAR, window=window, levels=[1])
+    model = retrieval.train(PRINTS, PAIRS, SIMILAR, window=window, levels=[1], cumulative=False)
     scores, indices = retrieval.Searcher(device.put(PRINTS), model=model).search(k=4)
     shares = gh.pairwise_histograms(PRINTS, window=window, level=1) / 16**2
     near, far = (((shares - each) ** 2).sum(axis=2) for each in model.references)
