@@ -1,6 +1,7 @@
 """Segmentation metrics in a store: one tile for each case."""
 
 import dataclasses
+import functools
 import json
 import os
 from collections.abc import Sequence
@@ -13,7 +14,7 @@ from gpuhaus._backend.threads import for_each, in_order
 from gpuhaus._core.progress import Progress
 from gpuhaus.errors import UnfinishedError
 from gpuhaus.evaluation.cases import Case
-from gpuhaus.evaluation.outcomes import Outcome, logged, settled
+from gpuhaus.evaluation.outcomes import Outcome, logged, settled, unsettled
 from gpuhaus.evaluation.scoring import score_case
 from gpuhaus.evaluation.settings import Settings
 from gpuhaus.io import claims
@@ -106,6 +107,7 @@ class CaseRun:
         store = self.store
         held = store.note("inputs") if "inputs" in store.record["arrays"] else None
         mended = []
+        failed = functools.cache(self.failed)
 
         def check(index: int) -> list[str]:
             case = cases[index]
@@ -119,7 +121,7 @@ class CaseRun:
             if (found := _digests(case)) == own:
                 return found
             saved = self._saved(index)
-            if saved and saved["error"]:
+            if saved and (saved["error"] or (held and case.name in failed())):
                 mended.append(index)
             elif (saved["inputs"] if saved else own) not in (None, found):
                 raise identity.changed(f"case {case.name}", store.path)
@@ -169,17 +171,23 @@ class CaseRun:
         ]
         return status_of(self.store, len(self.names), left, verify)
 
+    def _scored(self) -> list[Outcome]:
+        found = [saved for i in range(len(self.names)) if (saved := self._saved(i)) is not None]
+        for each in found:
+            del each["inputs"]
+        return [Outcome(**each) for each in found]
+
     def failed(self) -> list[str]:
-        """The cases that the next run will try again."""
-        return [name for i, name in enumerate(self.names) if (self._saved(i) or {}).get("error")]
+        """The cases whose files may be replaced. A doubt fails its case once all are scored."""
+        found = self._scored()
+        doubts = unsettled(found) if len(found) == len(self.names) else [""] * len(found)
+        return [each.name for each, doubt in zip(found, doubts, strict=True) if each.error or doubt]
 
     def outcomes(self) -> list[Outcome]:
-        found = [saved for i in range(len(self.names)) if (saved := self._saved(i)) is not None]
+        found = self._scored()
         if missing := len(self.names) - len(found):
             raise UnfinishedError(
                 f"{self.store.path} is unfinished, with {missing:,} of {len(self.names):,} cases "
                 "missing or damaged; run the command that started it again"
             )
-        for each in found:
-            del each["inputs"]
-        return settled([Outcome(**each) for each in found])
+        return settled(found)

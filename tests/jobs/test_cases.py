@@ -59,3 +59,12 @@ def test_mended_files_become_the_stores_own(run, command):  # noqa: F811
         shutil.copy(f"good/{case}.npy", "bad")
     assert "has changed" in run("bad", "--shard", "1/2", status=2)
     assert run("good") == command("masks", "good", "reference")[1]
+
+
+def test_a_case_that_fails_on_a_doubt_is_listed_and_may_be_mended(run, command):  # noqa: F811
+    mask = np.load("reference/3.npy")
+    np.save("reference/3.npy", mask + 255 * np.roll(mask, 7, 1))
+    assert "--ignore" in run("good", status=1)
+    assert "failed          1: 3" in command("status", "s")[1]
+    np.save("reference/3.npy", mask)
+    assert run("good") == command("masks", "good", "reference")[1]
