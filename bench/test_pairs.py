@@ -15,10 +15,10 @@ from gpuhaus import synthetic
 
 # Images a side of the matrix, shape, window, and the target ratio to the baseline.
 CASES = [
-    (512, (64, 64), 10, 60),
-    (128, (256, 256), 10, 40),
-    (64, (512, 512), 10, 30),
-    (128, (512, 512), 10, 30),
+    (512, (64, 64), 10, 100),
+    (128, (256, 256), 10, 60),
+    (64, (512, 512), 10, 50),
+    (128, (512, 512), 10, 50),
     (512, (28, 28), 5, 12),
     (256, (105, 105), 20, 12),
     (256, (65, 65), 35, 12),
@@ -54,6 +54,17 @@ def test_search(measure, rehearsing, runner):
         assert_array_equal(gh.Gallery(prints).search()[1][:, 0], np.arange(n) ^ 1)
     work = {"count": n * (n - 1) // 2, "unit": "pair", "rounds": 3}
     measure(SEARCH, runner, lambda: gh.Gallery(prints).search(), **work)
+
+
+@pytest.mark.parametrize("queries", [1, 8])
+@pytest.mark.parametrize(("n", "side"), [(32768, 64), (2048, 256)])
+def test_a_few_queries(measure, n, side, queries):
+    prints = synthetic.prints(n, side)
+    with gh.use_device("cpu"):
+        gallery = gh.Gallery(prints)
+        assert_array_equal(gallery.search(prints[:queries])[1][:, 0], np.arange(queries))
+    case = f"top-10 of {queries} against {n:,}, {side}x{side}, window 10"
+    measure(case, "cpu", lambda: gallery.search(prints[:queries]), count=n * queries, unit="pair")
 
 
 @pytest.mark.gpu
@@ -107,7 +118,7 @@ def test_histograms_on_the_gpu(measure, cupy, rehearsing, n, shape, window, targ
     x, y = collections(2, (9, 9)) if rehearsing else collections(n, shape)
     there = cupy.asarray(x), cupy.asarray(y)
     found = gh.pairwise_histograms(*there, window=window).get()
-    with gh.use_device("cpu"):  # so few pairs that no kernel need be compiled for this window
+    with gh.use_device("cpu"):
         assert_array_equal(found[:1, :1], gh.pairwise_histograms(x[:1], y[:1], window=window))
     measure(case, "gpu", lambda: gh.pairwise_histograms(*there, window=window), cupy=cupy, **work)
 

@@ -198,7 +198,7 @@ class Backend(Protocol):
         The result is int64 (R, rows, len(y) * LANES), or (1, ...) `summed` over k, which is the
         sum of the map. With `upper`, x is y, and entries not above the diagonal may be zero.
         With int64 `limits` (rows, columns of y), a sum may stop once it is past its limit.
-        With `special`, a large tile may have code compiled for its window.
+        With `special`, a large tile on a GPU may have code compiled for its window.
         """
 
     def listed_tails(

@@ -1,3 +1,5 @@
+import importlib
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -10,8 +12,9 @@ from tests.reference import random_masks
 
 @pytest.fixture
 def as_large_job(device, monkeypatch):
-    """Get the kernels that are compiled for one window, which small jobs do without."""
-    monkeypatch.setattr(device.module("all_pairs"), "_LEAST_UNROLLED_WORK", 0)
+    """Get a GPU's kernels that are compiled for one window, which small jobs do without."""
+    if device.name != "cpu":
+        monkeypatch.setattr(device.module("all_pairs"), "_LEAST_UNROLLED_WORK", 0)
     monkeypatch.setattr("gpuhaus.allpairs.walking._LEAST_PIXELS_TO_COMPILE_FOR", 0)
 
 
@@ -41,6 +44,14 @@ def test_random_shapes_windows_and_steps(device, seed):
     rng = np.random.default_rng(seed)
     shape, window, step = (tuple(rng.integers(1, most, 2).tolist()) for most in (90, 80, 5))
     check_histograms(device, shape, window, step, seed)
+
+
+@pytest.mark.parametrize("window", [(12, 13), (13, 12), (25, 37), (38, 24), (11, 110)])
+@pytest.mark.parametrize("step", [1, (2, 3)])
+def test_windows_of_several_blocks_on_sparse_ink(hardware, window, step):
+    x, y = np.random.default_rng(0).random((2, 3, 81, 131)) < 0.002
+    found = hardware.call(gh.pairwise_histograms, x, y, window=window, step=step)
+    assert_array_equal(found, reference.histograms(x, y, window, step))
 
 
 @pytest.mark.parametrize("window", [64, 129, 300, 1023])
@@ -80,6 +91,16 @@ def test_images_of_many_patches(hardware, shape, window, step):
     assert_array_equal(found, reference.histograms(x, y, window, step))
 
 
+@pytest.mark.parametrize(("queries", "images"), [(1, 33), (3, 290), (16, 512), (17, 70)])
+@pytest.mark.parametrize("window", [4, (3, 15)])
+def test_a_few_queries_against_many(hardware, queries, images, window):
+    x, y = random_masks(0, queries, (5, 18)), random_masks(1, images, (5, 18))
+    expected = reference.histograms(x, y, window)
+    assert_array_equal(hardware.call(gh.pairwise_histograms, x, y, window=window), expected)
+    turned = hardware.call(gh.pairwise_histograms, y, x, window=window)
+    assert_array_equal(turned, expected.swapaxes(0, 1))
+
+
 def test_every_tile_of_a_self_comparison(device, small_tiles):
     x = collection(1, 150, (6, 9))
     expected = reference.histograms(x, x, 6)
@@ -97,7 +118,7 @@ def test_a_self_comparison_computes_each_pair_once(device, small_tiles, monkeypa
         computed.append(rows * len(y) * lanes / (2 if upper else 1))
         return count_tails(x, y, rows, geometry, summed=summed, upper=upper, special=special)
 
-    lanes = device.module("all_pairs").LANES
+    lanes = importlib.import_module(backend).LANES
     monkeypatch.setattr(f"{backend}.count_tails", counting)
     device.call(gh.pairwise_distances, random_masks(0, 3 * lanes, (2, 2)), window=1)
     assert sum(computed) == (3 * lanes) ** 2 / 2

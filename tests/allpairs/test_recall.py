@@ -13,7 +13,6 @@ from gpuhaus import jobs
 from gpuhaus._backend.device import Device
 from gpuhaus._backend.interface import Geometry, as_words
 from gpuhaus.allpairs import cells, effort, estimates, shortlist
-from gpuhaus.allpairs.walking import Walk
 from tests import reference
 from tests.cli.conftest import command  # noqa: F401
 
@@ -32,11 +31,6 @@ def families(count, shape=(16, 16), seed=0):
 
 IMAGES = families(1200)
 FEW = IMAGES[:300]
-
-
-@pytest.fixture(autouse=True)
-def _general_code(monkeypatch):
-    monkeypatch.setattr(Walk, "_repays_compiling", lambda _: False)
 
 
 @pytest.fixture

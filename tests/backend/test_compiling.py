@@ -70,13 +70,12 @@ def test_a_damaged_entry_is_replaced(tmp_path):
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="the features named are x86's")
 def test_the_avx512_layout_on_plain_sse2():
-    """LLVM splits the 64-image vectors, so their logic runs on any x86 processor."""
+    """LLVM splits the 64-byte vectors, so their logic runs on any x86. All pairs lack AVX2."""
     code = """
         import numpy as np, gpuhaus as gh
         from tests import reference
-        from gpuhaus._backend import cpu
-        assert cpu.LANES == 64
-        cpu.all_pairs._LEAST_UNROLLED_WORK = 0
+        from gpuhaus._backend.cpu import lanes
+        assert lanes.LANES == 64
         x = reference.random_masks(0, 70, (30, 21))
         assert (gh.pairwise_histograms(x, window=3) == reference.histograms(x, x, 3)).all()
         assert (gh.dissimilarity_map(*x[:2]) == reference.chebyshev_maps(*x[:2], 10)).all()

@@ -17,11 +17,10 @@ from gpuhaus._backend.cpu.joint_counts import (
     level_counts,
 )
 from gpuhaus._backend.cpu.label_transform import label_transform
-from gpuhaus._backend.cpu.lanes import LANES
 from gpuhaus._backend.cpu.lines import difference_counts, fold_lines
 from gpuhaus._backend.cpu.listed import listed_tails
 from gpuhaus._backend.cpu.outline import outline_keys
-from gpuhaus._backend.cpu.packing import pack
+from gpuhaus._backend.cpu.packing import GROUP, pack
 from gpuhaus._backend.cpu.pyramid import median_details, median_step
 from gpuhaus._backend.cpu.sites import nearest_sites
 from gpuhaus._backend.cpu.top_k import keep_smallest
@@ -30,6 +29,7 @@ from gpuhaus._backend.cpu.value_sets import value_set_distances
 from gpuhaus._backend.cpu.warp import alignment_sums, warp
 from gpuhaus._backend.threads import for_each
 
+LANES = GROUP
 PRUNES = True
 VALUES_PER_TASK = 2**18
 

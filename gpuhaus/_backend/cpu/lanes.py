@@ -1,6 +1,5 @@
-"""Packs of one byte from each of `LANES` images, and the pointers that reach them.
+"""Packs of as many bytes as a vector register holds, and the pointers that reach them.
 
-LLVM's auto-vectoriser cannot keep a sliding window in registers; with these it can.
 Memory is reached through bare pointers, which are never bounds-checked.
 """
 
@@ -17,26 +16,12 @@ from gpuhaus._backend.cpu.packs import Pack, broadcast, llvm_function
 LANES = 64 if "+avx512bw" in TARGET_FEATURES else 32
 
 _BYTES = ir.VectorType(ir.IntType(8), LANES)
-_COUNTS = ir.VectorType(ir.IntType(32), LANES)
-
-
 _lanes = Pack(types.uint8, LANES)
-_vectors = types.CPointer(_lanes)
 
 
 def _data(context: Any, builder: Any, array_type: Any, array: Any, element: Any) -> Any:
     data = context.make_array(array_type)(context, builder, array).data
     return builder.bitcast(data, element.as_pointer())
-
-
-@intrinsic
-def vectors(_typing: Any, array: Any) -> Any:
-    """A contiguous uint8 array, aligned to `LANES` bytes, as a pointer indexed in whole vectors."""
-
-    def emit(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        return _data(context, builder, array, args[0], _BYTES)
-
-    return _vectors(array), emit
 
 
 @intrinsic
@@ -68,17 +53,6 @@ def store(_typing: Any, start: Any, _offset: Any, _value: Any) -> Any:
 
 
 @intrinsic
-def opaque(_typing: Any, start: Any) -> Any:
-    """The same pointer, unknown to LLVM, which would move a small buffer into too few registers."""
-
-    def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        identity = ir.FunctionType(args[0].type, [args[0].type])
-        return builder.asm(identity, "", "=r,0", args, side_effect=True)
-
-    return start(start), emit
-
-
-@intrinsic
 def prefetch(_typing: Any, start: Any, _offset: Any) -> Any:
     """Ask for a cache line at a byte offset from a `pointer`. It need not be in the array."""
 
@@ -105,17 +79,6 @@ def skip(_typing: Any, start: Any, _count: Any) -> Any:
     return start(start, types.intp), emit
 
 
-@intrinsic(prefer_literal=True)
-def stack_vectors(_typing: Any, count: Any) -> Any:
-    """Room for a constant number of vectors; at constant indices they become registers."""
-
-    def emit(_context: Any, builder: Any, _signature: Any, _args: Any) -> Any:
-        room = cgutils.alloca_once(builder, ir.ArrayType(_BYTES, count.literal_value))
-        return builder.bitcast(room, _BYTES.as_pointer())
-
-    return _vectors(count), emit
-
-
 @intrinsic
 def splat(_typing: Any, _byte: Any) -> Any:
     """The same byte in every lane."""
@@ -132,15 +95,3 @@ def any_set(_typing: Any, _value: Any) -> Any:
 
 
 count_bits = llvm_function("ctpop")
-
-
-@intrinsic
-def add_to(_typing: Any, counts: Any, _value: Any) -> Any:
-    """Add each lane to its own of the `LANES` uint32 counts at a `pointer`."""
-
-    def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> None:
-        address = builder.bitcast(args[0], _COUNTS.as_pointer())
-        total = builder.add(builder.load(address, align=4), builder.zext(args[1], _COUNTS))
-        builder.store(total, address, align=4)
-
-    return types.none(counts, _lanes), emit

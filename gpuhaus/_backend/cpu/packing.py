@@ -1,28 +1,30 @@
 """The CPU's bit layout.
 
-An image is cut into 8 horizontal strips, and bit b of byte (r, x) is pixel (r, x) of strip b.
-Neighbouring pixels are then in neighbouring bytes on both axes, so dilation needs no shifts.
-A collection is (groups, strip height, width, LANES): one SIMD vector holds a byte of each image.
+A collection is uint32 (groups, height, width): a word holds one pixel of 32 images. Neighbouring
+pixels are then in neighbouring words, so dilation needs no shifts. The first 16 images have the
+even bits and the rest the odd ones, so that one mask and one shift give 16 queries two bits each.
 """
 
 import itertools
 
 import numpy as np
 
-from gpuhaus._backend.cpu.jit import Kernel, helper
-from gpuhaus._backend.cpu.lanes import LANES, pointer, skip
+from gpuhaus._backend.cpu.jit import Kernel
+from gpuhaus._backend.cpu.packs import fetch, lesser, put, spread, widened
 from gpuhaus._backend.interface import Array, Geometry
 from gpuhaus._backend.threads import for_each
 
-STRIPS = 8
-_PIXELS_PER_TASK = 2**21
-_RUN_BYTES = 2**13  # read from each strip in one go: shorter runs defeat the prefetcher
+GROUP = 32
+_PIXELS_PER_TASK = 2**16  # of each image
+_RUN = 2**12  # pixels read from each image in one go: shorter runs defeat the prefetcher
+_AT_ONCE = 32  # pixels
+_SHORT_ROW = 24
 
 
 def _packs_transposed(geometry: Geometry) -> bool:
-    """Low, wide images would give strips that are mostly the window's margin."""
-    (height, width), (tall, wide) = geometry.shape, geometry.window
-    return height < STRIPS * max(8, 1.5 * tall) and width * tall > 1.5 * height * wide
+    """Each row costs a start, which a short one does not repay."""
+    height, width = geometry.shape
+    return width < min(_SHORT_ROW, height)
 
 
 def as_packed(geometry: Geometry) -> Geometry:
@@ -32,46 +34,40 @@ def as_packed(geometry: Geometry) -> Geometry:
     return geometry
 
 
-@helper
-def pack_row(mask: Array, row: int, strip_height: int, first: int, out: Array) -> None:
-    """Fill `out` from column `first` of rows `row`, `row + strip_height`, ...; 0 off the mask."""
-    for x in range(len(out)):
-        out[x] = 0
-    for strip in range(STRIPS):
-        y = row + strip * strip_height
-        if 0 <= y < len(mask):
-            pixels, bit = mask[y, first:], np.uint8(1 << strip)
-            for x in range(len(out)):
-                out[x] |= bit if pixels[x] else np.uint8(0)
-
-
 @Kernel
-def _pack_rows(masks: Array, top: int, bottom: int, scratch: Array, out: Array) -> None:
-    _, strip_height, width, _ = out.shape
-    for image in range(len(masks)):
-        group, lane = divmod(image, LANES)
-        for row in range(top, bottom):
-            pack_row(masks[image], row, strip_height, 0, scratch)
-            source, target = pointer(scratch), skip(pointer(out[group, row]), lane)
-            for x in range(width):
-                target[x * LANES] = source[x]
+def _pack_pixels(masks: Array, start: int, stop: int, out: Array) -> None:
+    count, size = masks.shape
+    for run in range(start, stop, _RUN):
+        for part in range(4 * len(out)):  # a byte of one group's words
+            group, byte = divmod(part, 4)
+            for ahead in range(run, min(run + _RUN, stop), _AT_ONCE):
+                x = min(ahead, stop - _AT_ONCE)
+                bits = spread(0, fetch(masks, x, _AT_ONCE))
+                for bit in range(7, -1, -1):
+                    image = group * GROUP + 4 * byte + bit // 2 + bit % 2 * 16
+                    pixels = fetch(masks, min(image, count - 1) * size + x, _AT_ONCE)
+                    bits += bits + lesser(pixels, spread(image < count, bits))
+                words = fetch(out, group * size + x, _AT_ONCE)
+                put(out, group * size + x, words | widened(bits, words) << spread(8 * byte, words))
 
 
 def pack(masks: Array, geometry: Geometry) -> Array:
     if _packs_transposed(geometry):
         masks = np.ascontiguousarray(masks.swapaxes(1, 2))
     count, height, width = masks.shape
-    strip_height = -(-height // STRIPS)
-    bits = np.zeros((-(-count // LANES), strip_height, width, LANES), np.uint8)
-    rows = min(max(1, _RUN_BYTES // width), strip_height)
-    groups = max(1, _PIXELS_PER_TASK // (STRIPS * rows * width * LANES))
+    pixels = masks.reshape(count, -1)
+    if height * width < _AT_ONCE:
+        pixels = np.pad(pixels, [(0, 0), (0, _AT_ONCE)])
+    size = pixels.shape[1]
+    bits = np.zeros((-(-count // GROUP), size), np.uint32)
+    groups = max(1, _PIXELS_PER_TASK // size)
+    parts = -(-size // _PIXELS_PER_TASK)
 
-    def pack_part(corner: tuple[int, int]) -> None:
-        first, top = corner
-        part, out = masks[first * LANES : (first + groups) * LANES], bits[first : first + groups]
-        _pack_rows(part, top, min(top + rows, strip_height), np.empty(width, np.uint8), out)
+    def pack_part(task: tuple[int, int]) -> None:
+        first, part = task
+        images = pixels[first * GROUP : (first + groups) * GROUP]
+        start = size * part // parts
+        _pack_pixels(images, start, size * (part + 1) // parts, bits[first : first + groups])
 
-    for_each(
-        pack_part, itertools.product(range(0, len(bits), groups), range(0, strip_height, rows))
-    )
-    return bits
+    for_each(pack_part, itertools.product(range(0, len(bits), groups), range(parts)))
+    return np.ascontiguousarray(bits[:, : height * width]).reshape(-1, height, width)

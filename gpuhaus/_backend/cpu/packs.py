@@ -122,6 +122,17 @@ def spread(_typing: Any, _value: Any, like: Any) -> Any:
 
 
 @intrinsic
+def widened(_typing: Any, pack: Any, like: Any) -> Any:
+    """Unsigned lanes as the larger integers of another pack."""
+    wide = Pack(like.element, pack.count)
+
+    def emit(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        return builder.zext(args[0], context.get_value_type(wide))
+
+    return wide(pack, like), emit
+
+
+@intrinsic
 def lane_numbers(_typing: Any, like: Any) -> Any:
     """0, 1, 2 and so on."""
 

@@ -1,244 +1,192 @@
-"""The innermost loop of the all-pairs job: one level of one patch, for many pairs.
+"""The inner loop of the all-pairs job: one level of one patch, for many pairs.
 
 For a pair A, B and level k it counts the bits of
 
     dilate((A & far_B) | (B & far_A), the window shrunk by k)
 
-where `far` marks pixels over k from the foreground. Both passes of the dilation and the count are
-fused, so that the arithmetic hides the reading of the gallery.
-
-Down a column the pass is van Herk's: the line is cut into blocks as long as the window, and each
-window is a suffix of one block OR a prefix of the next. A small block fits in registers.
-
-Across columns the state is in memory, so columns go two at a time. The two windows that end in a
-couple share a core of `wide // 2 - 1` earlier couples, and add parts of the couple before those.
+where `far` marks pixels over k from the foreground. Each pair has one bit of every vector, so its
+count is kept as binary digits, a vector for each. Carries wait on stacks, one for every three
+digits, until there are eight to add at once.
 """
 
-import functools
+import math
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from gpuhaus._backend.cpu.jit import Kernel, helper
-from gpuhaus._backend.cpu.lanes import (
-    LANES,
-    add_to,
-    count_bits,
-    opaque,
-    pointer,
-    skip,
-    splat,
-    stack_vectors,
-    vectors,
+from gpuhaus._backend.cpu.packing import GROUP
+from gpuhaus._backend.cpu.packs import (
+    below,
+    element,
+    fetch,
+    lane_numbers,
+    put,
+    spread,
+    unequal,
+    widened,
 )
-from gpuhaus._backend.cpu.unrolling import repeat
+from gpuhaus._backend.cpu.programs import ACROSS, DOWN, STEP_LENGTH, Sweep, program_for
+from gpuhaus._backend.cpu.windows import (
+    LARGEST_BLOCK,
+    MOST_COLUMNS,
+    PITCH,
+    WORDS,
+    count_down,
+    count_eights,
+    dilate_across,
+)
+from gpuhaus._backend.cpu.workspace import scratch
 from gpuhaus._backend.interface import Array
 
-FAR_OFFSET = 2**22 + 2**11  # bytes; not a multiple of 4096, at which addresses share cache sets
-
-_TALLEST = 1023
-_SUMS_PER_BYTE = 255 // 8
-_ROWS_PER_CHECK = 8
-
-
-class Variant(NamedTuple):
-    """What a kernel takes as constant. With `side` and `rows` it is twice as fast."""
-
-    side: int  # of a square window, or 0 for any window
-    rows: int  # of output, or 0 for any number
-    like_wide: int  # the least width that takes the same branches as the window's, or 0 for any
-    masked: bool  # otherwise every row is a sample, and so is every column past the margin
-    first_level: bool  # `far` is just the complement of the ink
-    at_offset: bool  # `far` is FAR_OFFSET after the ink, which saves four of x86's few registers
+_STACKS = 6
+_LEAST_ADDED = 24  # of a stack's carries at a time
+_STACK_SIZE = MOST_COLUMNS * LARGEST_BLOCK // 4 + 2 * _LEAST_ADDED + 2
+_DIGITS = 2 + 3 * _STACKS  # enough for the largest patch
 
 
 @helper
-def _apart(planes: Any, i: int, first_level: bool) -> Any:
-    ink_a, far_a, ink_b, far_b = planes
-    if first_level:
-        return splat(ink_a[i]) ^ ink_b[i]
-    return (splat(ink_a[i]) & far_b[i]) | (ink_b[i] & splat(far_a[i]))
+def _at(room: Array, place: int) -> Any:
+    return fetch(room, place * WORDS, WORDS)
 
 
 @helper
-def _advance(planes: Any, a: int, b: int) -> Any:
-    return skip(planes[0], a), skip(planes[1], a), skip(planes[2], b), skip(planes[3], b)
+def _step_of(program: Array, first: int) -> tuple[int, ...]:
+    return (
+        element(program, first),
+        element(program, first + 1),
+        element(program, first + 2),
+        element(program, first + 3),
+        element(program, first + 4),
+        element(program, first + 5),
+    )
 
 
 @helper
-def _start_block(t: int, suffix: Any, planes: Any, block: Any, tall: int, first_level: bool) -> Any:
-    """From the bottom up, the suffixes of the rows above the first window's last."""
-    block[tall - t] = suffix
-    return suffix | _apart(planes, tall - 2 - t, first_level) if t + 1 < tall else suffix
+def _add_carries(room: Array, digits: int, heights: Array, is_last: bool) -> None:
+    """Add each stack's carries to its digits, once it has enough of them."""
+    for stack in range(_STACKS):
+        height = element(heights, stack)
+        if height < _LEAST_ADDED and not is_last:
+            break
+        bottom = digits + _DIGITS + stack * _STACK_SIZE
+        while is_last and height & 7:
+            put(room, (bottom + height) * WORDS, spread(0, _at(room, 0)))
+            height += 1
+        above = bottom + _STACK_SIZE + element(heights, stack + 1)
+        count_eights(room, (bottom + (height & 7), digits + 2 + 3 * stack, above), height >> 3)
+        heights[np.uintp(stack)] = height & 7
+        heights[np.uintp(stack + 1)] += height >> 3
+    heights[_STACKS] = 0  # no count needs more digits
 
 
 @helper
-def _close_block(t: int, suffix: Any, block: Any, tall: int) -> Any:
-    """From the bottom up, turn a block's rows into suffixes."""
-    block[tall - 1 - t] = suffix = suffix | block[tall - 1 - t]
-    return suffix
+def _counts_of(room: Array, word: int, digits: int, used_digits: int) -> Any:
+    """Of the pairs in one word of the digits, in the order of the gallery's images."""
+    counts = spread(0, fetch(room, 0, GROUP))
+    one = spread(1, counts)
+    twice = lane_numbers(counts) << one
+    bits = twice & spread(GROUP - 1, counts) | twice >> spread(5, counts)  # as `pack` has them
+    for digit in range(used_digits - 1, -1, -1):
+        flags = element(room, (digits + digit) * WORDS + word)
+        counts += counts + (spread(flags, counts) >> bits & one)
+    return counts
 
 
-@helper
-def _or_slot(t: int, covered: Any, first: Any, stride: int) -> Any:
-    return covered | first[t * stride]
+@Kernel
+def _run(
+    queries: Array,
+    gallery: Array,
+    program: Array,
+    tasks: Array,
+    sizes: tuple[int, int, int, int, int],
+    limits: Array,  # like `out`, or empty: what it may reach and still matter
+    scratch: Array,  # uint32: the program's vectors, then the digits, then the stacks
+    scratch_heights: Array,  # of the stacks
+    out_alive: Array,  # for each task: cleared by an empty level, or by the limits
+    out: Array,  # added to
+) -> None:
+    width, column_step, digits, used_digits, between_words = sizes
+    for task in range(len(out_alive)):
+        if not out_alive[np.uintp(task)]:
+            continue
+        for digit in range(_DIGITS):
+            put(scratch, (digits + digit) * WORDS, spread(0, _at(scratch, 0)))
+        for step in range(len(program)):
+            kind, a, b, c, d, e = _step_of(program, step * STEP_LENGTH)
+            if kind == ACROSS:
+                places = element(tasks, 4 * task), element(tasks, 4 * task + 1), a, b
+                dilate_across(queries, gallery, scratch, places, (c, d, e, width))
+            elif kind == DOWN:
+                top = digits + _DIGITS + scratch_heights[0]
+                scratch_heights[0] += count_down(
+                    scratch, (a, b, c, digits, top), (d, e, column_step)
+                )
+            else:
+                for x in range(e):
+                    merged = _at(scratch, a + x) | _at(scratch, b + x) | _at(scratch, c + x)
+                    put(scratch, (d + x) * WORDS, merged)
+            _add_carries(scratch, digits, scratch_heights, step == len(program) - 1)
+
+        found = 0
+        within_limits = 0 if len(limits) else 1
+        for word in range(element(tasks, 4 * task + 3)):
+            counts = _counts_of(scratch, word, digits, used_digits)
+            found |= unequal(counts, spread(0, counts))
+            place = element(tasks, 4 * task + 2) + word * between_words
+            totals = fetch(out, place, GROUP)
+            totals += widened(counts, totals)
+            put(out, place, totals)
+            if len(limits):  # the comparison is unsigned, and a limit of -1 leaves a pair out
+                within_limits |= below(totals, fetch(limits, place, GROUP) + spread(1, totals))
+        out_alive[np.uintp(task)] = found != 0 and within_limits != 0
 
 
-@functools.cache
-def sweep_kernel(variant: Variant) -> Kernel:
-    side, fixed_rows, like_wide, masked, first_level, at_offset = variant
-    block_rows = (side or _TALLEST) + 1
+class Tasks(NamedTuple):
+    """The vectors of pairs that make up a tile."""
 
-    @helper
-    def slide_across(left: Any, right: Any, row: int, rings: Any, wide: int, rows: int) -> Any:
-        """Take in a couple of columns, and return the windows that end in them."""
-        cores, core_slot, old_left, old_right = rings
-        if wide == 1:
-            return left, right
-        both, core = left | right, splat(0)
-        if wide >= 4:
-            if side:
-                core = repeat(side, wide // 2 - 1, _or_slot, core, (skip(cores, row), rows))
-            else:  # van Herk again; the prefix lies before the block
-                core = cores[row - rows] | core_slot[row]
-                cores[row - rows] |= both
-            core_slot[row] = both
-        with_old = core | old_right[row]
-        old_right[row] = right
-        if wide % 2 == 0:
-            return with_old | left, core | both
-        longer = with_old | old_left[row]
-        old_left[row] = left
-        return longer | left, with_old | both
+    # int64 (tasks, 4): the first bytes of its queries and of its gallery images, the place of its
+    # first count, and how many of its words hold pairs
+    table: Array
+    between_words: int  # the places from one word's counts to the next's
+    alive: Array  # bool (tasks,)
 
-    @helper
-    def take_row(i: int, state: Any, first_row: int, first_place: int, couple: Any) -> Any:
-        """Take in the last row of two windows side by side, and count them."""
-        left_prefix, right_prefix, ones, twos = state
-        planes, blocks, rings, strips, (tall, wide, rows) = couple
-        row, place = first_row + i, first_place + i
-        blocks[0][place] = left = _apart(planes[0], tall - 1 + row, first_level)
-        blocks[1][place] = right = _apart(planes[1], tall - 1 + row, first_level)
-        left_prefix, right_prefix = left_prefix | left, right_prefix | right
-        left, right = left_prefix | blocks[0][place + 1], right_prefix | blocks[1][place + 1]
-        left, right = slide_across(left, right, row, rings, wide, rows)
-        if masked:
-            left, right = left & splat(strips[0][row]), right & splat(strips[1][row])
-        # A full adder is cheaper than a second count of bits.
-        odd = left ^ right
-        return (
-            left_prefix,
-            right_prefix,
-            ones ^ odd,
-            twos + count_bits((left & right) | (odd & ones)),
-        )
 
-    @helper
-    def take_run(_: int, state: Any, couple: Any, sink: Any) -> Any:
-        """Take in rows up to the end of a block, or to where the byte counts must be checked."""
-        row, place, unflushed, left_prefix, right_prefix, ones, twos = state
-        blocks, (tall, _, rows) = couple[1], couple[4]
-        count = min(1 if side else _SUMS_PER_BYTE, tall - place, rows - row)
-        sums = left_prefix, right_prefix, ones, twos
-        if side:
-            left_prefix, right_prefix, ones, twos = take_row(0, sums, row, place, couple)
-        else:
-            left_prefix, right_prefix, ones, twos = repeat(
-                0, count, take_row, sums, (row, place, couple)
-            )
-        row, place = row + count, place + count
-        if not side or row % _ROWS_PER_CHECK == 0 or row == rows:
-            unflushed += _ROWS_PER_CHECK if side else count
-            if unflushed + (_ROWS_PER_CHECK if side else tall) > _SUMS_PER_BYTE:
-                add_to(sink, twos)
-                twos, unflushed = splat(0), 0
-        if place == tall and row < rows:
-            repeat(side, tall, _close_block, splat(0), (blocks[0], tall))
-            repeat(side, tall, _close_block, splat(0), (blocks[1], tall))
-            place, left_prefix, right_prefix = 0, splat(0), splat(0)
-        return row, place, unflushed, left_prefix, right_prefix, ones, twos
+def _tasks(columns: list[Any], between_words: int, wanted: Array) -> Tasks:
+    table = np.stack(np.broadcast_arrays(*columns), axis=-1)[wanted]
+    return Tasks(table, between_words, np.ones(len(table), bool))
 
-    def sweep(
-        query_ink: Array,  # (queries, columns, rows); the last column is empty
-        query_far: Array,
-        gallery_ink: Array,  # (groups, columns, rows, LANES)
-        gallery_far: Array,
-        sampled_strips: Array,  # (2, output rows): 0, then a bit for each strip that samples a row
-        sampled_columns: Array,  # (couples, 2): whether each column swept ends a sampled window
-        corner: tuple[int, int],  # the first row and column to read
-        window: tuple[int, int],
-        room: Array,  # (queries or 1, groups * LANES): what `out` may reach and still matter
-        scratch: Array,  # (3 * (wide // 2), output rows, LANES)
-        scratch_counts: Array,  # (2, LANES) uint32: twos, and ones
-        out_alive: Array,  # (queries, groups): cleared by an empty level, or lack of room
-        out: Array,  # (queries, groups * LANES), added to
-    ) -> None:
-        tall, wide = (side, side) if side else window
-        rows, slots = fixed_rows if fixed_rows else sampled_strips.shape[1], wide // 2
-        queries, width, pitch = query_ink.shape
-        zero, blocks = splat(0), (stack_vectors(block_rows), stack_vectors(block_rows))
-        origins = pointer(query_ink), pointer(query_far), vectors(gallery_ink), vectors(gallery_far)
-        if at_offset:
-            ink_a, ink_b = origins[0], origins[2]
-            origins = ink_a, skip(ink_a, FAR_OFFSET), ink_b, skip(ink_b, FAR_OFFSET // LANES)
-        memory, sink = vectors(scratch), pointer(scratch_counts)
-        cores, rights = skip(memory, rows), skip(memory, slots * rows)
-        shape = tall, like_wide if like_wide else wide, rows
 
-        for pair in range(len(gallery_ink) * queries):
-            group, query = divmod(pair, queries)
-            if not out_alive[query, group]:
-                continue
-            corners = _advance(origins, query * width * pitch, group * width * pitch)
-            for i in range((2 + wide % 2) * slots * rows):
-                memory[i] = zero
-            for lane in range(LANES):
-                scratch_counts[0, lane] = scratch_counts[1, lane] = 0
-            ones, twos, unflushed, core_slot, old_slot = zero, zero, 0, 0, 0
+def tasks_by_codes(rows: int, groups: int, pixels: int, upper: bool) -> Tasks:
+    """Eight queries by one group each, for planes of so many pixels."""
+    group = np.arange(groups)[:, None]
+    query = np.arange(0, rows, WORDS)
+    query_byte = 4 * pixels * (query // 16) + query % 16 // 4
+    place = (query * groups + group) * GROUP
+    wanted = (query < (group + 1) * GROUP) | (not upper)
+    columns = [query_byte, 16 * pixels * group, place, np.minimum(rows - query, WORDS)]
+    return _tasks(columns, groups * GROUP, wanted)
 
-            for index in range(len(sampled_columns)):
-                column, sampled = corner[1] + 2 * index, skip(pointer(sampled_columns), 2 * index)
-                left = (column if 0 <= column < width else width - 1) * pitch + corner[0]
-                right = min(column + 1, width - 1) * pitch + corner[0]
-                planes = _advance(corners, left, left), _advance(corners, right, right)
-                old = opaque(skip(rights, old_slot * rows))
-                rings = opaque(cores), skip(cores, core_slot * rows), skip(old, slots * rows), old
-                masks = pointer(sampled_strips)
-                strips = skip(masks, sampled[0] * rows), skip(masks, sampled[1] * rows)
-                couple = planes, blocks, rings, strips, shape
 
-                repeat(side, tall, _start_block, zero, (planes[0], blocks[0], tall, first_level))
-                repeat(side, tall, _start_block, zero, (planes[1], blocks[1], tall, first_level))
-                state = 0, 0, unflushed, zero, zero, ones, twos
-                if side:
-                    state = repeat(fixed_rows, rows, take_run, state, (couple, sink))
-                else:
-                    while state[0] < rows:
-                        state = repeat(1, 1, take_run, state, (couple, sink))
-                unflushed, ones, twos = state[2], state[5], state[6]
-                if not masked and not sampled[1]:  # still in the margin: forget what was counted
-                    ones, twos = zero, zero
-                    for lane in range(LANES):
-                        scratch_counts[0, lane] = 0
+def tasks_by_addresses(rows: int, groups: int, pixels: int, bytes_of_eight: int) -> Tasks:
+    """One query by eight groups each."""
+    group = np.arange(0, groups, WORDS)[:, None]
+    query = np.arange(rows)
+    place = (query * groups + group) * GROUP
+    gallery_byte = bytes_of_eight * (group // WORDS)
+    columns = [4 * pixels * query, gallery_byte, place, np.minimum(groups - group, WORDS)]
+    return _tasks(columns, GROUP, place >= 0)
 
-                old_slot = old_slot + 1 if old_slot + 1 < slots else 0
-                core_slot = core_slot + 1 if core_slot + 2 < slots else 0
-                if not side and core_slot == 0 and slots > 1:
-                    for i in range((slots - 2) * rows - 1, -1, -1):
-                        cores[i] |= cores[i + rows]
-                    for i in range(rows):
-                        memory[i] = zero
 
-            add_to(sink, twos)
-            add_to(pointer(scratch_counts[1]), count_bits(ones))
-            totals, found, matters = out[query, group * LANES :], 0, False
-            limits = room[min(query, len(room) - 1), group * LANES :]
-            for lane in range(LANES):
-                count = 2 * scratch_counts[0, lane] + scratch_counts[1, lane]
-                totals[lane] += count
-                found |= count
-                matters |= totals[lane] <= limits[lane]
-            out_alive[query, group] = matters and found != 0
-
-    name = "_".join(str(int(field)) for field in variant)
-    for closure in (slide_across, take_row, take_run):
-        closure.py_func.__qualname__ += name  # as in `Kernel`, symbols must tell variants apart
-    return Kernel(sweep, variant=name)
+def count_level(
+    queries: Array, gallery: Array, sweep: Sweep, tasks: Tasks, limits: Array, out: Array
+) -> None:
+    """Add the counts of the living tasks to `out`. The images are as `dilate_across` takes them."""
+    program, size = program_for(sweep)
+    vectors = size + _DIGITS + (_STACKS + 1) * _STACK_SIZE
+    room = scratch("sweep", (vectors, 4 * WORDS)).view(np.uint32)
+    room[:PITCH] = room[PITCH - 1 : size : PITCH] = 0  # the first row, and the last column
+    used_digits = math.prod(sweep.shape).bit_length()
+    sizes = sweep.planes[1], sweep.step[1], size, used_digits, tasks.between_words
+    heights = np.zeros(_STACKS + 1, np.int64)
+    _run(queries, gallery, program, tasks.table, sizes, limits, room, heights, tasks.alive, out)
