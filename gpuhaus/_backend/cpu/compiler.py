@@ -5,10 +5,13 @@ inside the loop. It is also compiled anew for each constant that it is given. On
 loops come this way, so a program's other uses of Numba are as they were.
 """
 
+import operator
+from types import FunctionType
 from typing import Any
 
 from llvmlite import ir
-from numba.core import codegen, compiler, registry, types
+from numba.core import cgutils, codegen, compiler, registry, types
+from numba.extending import intrinsic
 
 # No loop has a `with`, an inner function, or arithmetic on whole arrays.
 _UNUSED_PASSES = {"with_lifting", "inline_closure_likes", "nopython_rewrites"}
@@ -28,6 +31,13 @@ class _Code(codegen.JITCodeLibrary):
                     block.terminator.set_metadata("llvm.loop", loop)
         super().add_ir_module(module)
 
+    def _optimize_functions(self, module: Any) -> None:
+        """Numba's first pass, except over the wrapper for Python, which the last pass covers."""
+        if module.name == "wrapper":
+            module.data_layout = self._codegen._data_layout
+        else:
+            super()._optimize_functions(module)
+
 
 class _InlinedCode(_Code):
     """A helper's code, which becomes machine code only as part of a kernel."""
@@ -46,7 +56,38 @@ class _InlinedCode(_Code):
         """Numba asks `codegen` to note the function's Python globals in its machine code."""
 
 
+def _extreme(beats: Any) -> Any:
+    """`min` or `max` of some numbers. Numba's own compile a function for each mix of types."""
+
+    @intrinsic
+    def choose(typing: Any, *values: Any) -> Any:
+        kind = typing.unify_types(*map(types.unliteral, values))
+
+        def emit(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+            compare = context.get_function(beats, types.boolean(kind, kind))
+            given = zip(cgutils.unpack_tuple(builder, args[0]), values, strict=True)
+            best, *others = (context.cast(builder, value, own, kind) for value, own in given)
+            for other in others:
+                best = builder.select(compare(builder, (other, best)), other, best)
+            return best
+
+        return kind(types.StarArgTuple.from_types(values)), emit
+
+    return choose
+
+
+_BUILT_INS = {"min": _extreme(operator.lt), "max": _extreme(operator.gt)}
+
+
 class LeanCompiler(compiler.Compiler):
+    def compile_extra(self, function: Any) -> Any:
+        names = _BUILT_INS | function.__globals__
+        copy = FunctionType(function.__code__, names, closure=function.__closure__)
+        copy.__defaults__ = function.__defaults__
+        copy.__qualname__ = function.__qualname__
+        copy.__name__ = function.__name__
+        return super().compile_extra(copy)
+
     def define_pipelines(self) -> Any:
         state = self.state
         kind = _InlinedCode if state.flags.no_cpython_wrapper else _Code

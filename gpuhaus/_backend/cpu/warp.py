@@ -1,10 +1,16 @@
 """Affine resampling, and the sums that align two images, in exact integers."""
 
+from typing import Any
+
 import numpy as np
 
 from gpuhaus._backend.cpu.jit import Kernel, helper
-from gpuhaus._backend.cpu.packs import element
+from gpuhaus._backend.cpu.lanes import skip
+from gpuhaus._backend.cpu.pointers import items
 from gpuhaus._backend.interface import Array
+
+_LEFT = np.array([0, 0, 1, 0, 1])  # the two lines of each product
+_RIGHT = np.array([0, 1, 1, 2, 2])
 
 
 @helper
@@ -16,25 +22,29 @@ def _blend(corners: tuple[int, int, int, int], y: int, x: int) -> int:
 
 
 @helper
-def _pixel(image: Array, index: int, is_inside: bool) -> int:
-    return np.int64(element(image, index)) if is_inside else 0  # type: ignore[return-value]
+def _pixel(image: Any, index: int, is_inside: bool) -> int:
+    return np.int64(image[index]) if is_inside else 0  # type: ignore[return-value]
 
 
 @Kernel
 def _warp(images: Array, chosen: Array, maps: Array, out: Array) -> None:
     _, height, width = images.shape
     for item in range(len(out)):
-        image, (yy, yx, y0), (xy, xx, x0) = images[chosen[item]], maps[item, 0], maps[item, 1]
+        image = skip(items(images), chosen[item] * height * width)
+        move = skip(items(maps), 6 * item)
+        yx = move[1]
+        xx = move[4]
         for row in range(height):
-            y, x, target = y0 + yy * row, x0 + xy * row, out[item, row]
+            y = move[2] + move[0] * row
+            x = move[5] + move[3] * row
+            target = skip(items(out), (item * height + row) * width)
             for column in range(width):
                 top, left = y >> 16, x >> 16
                 at = top * width + left
-                if np.uint64(top) < np.uint64(height - 1) and np.uint64(left) < np.uint64(
-                    width - 1
-                ):
-                    p, q = _pixel(image, at, True), _pixel(image, at + 1, True)
-                    r, s = _pixel(image, at + width, True), _pixel(image, at + width + 1, True)
+                is_inner = np.uint64(top) < np.uint64(height - 1)
+                if is_inner and np.uint64(left) < np.uint64(width - 1):
+                    p, q = np.int64(image[at]), np.int64(image[at + 1])
+                    r, s = np.int64(image[at + width]), np.int64(image[at + width + 1])
                 else:
                     upper, lower = 0 <= top < height, -1 <= top < height - 1
                     first, second = 0 <= left < width, -1 <= left < width - 1
@@ -55,21 +65,25 @@ def warp(images: Array, chosen: Array, maps: Array) -> Array:
 @Kernel
 def _alignment_sums(a: Array, b: Array, scratch: Array, out: Array) -> None:
     count, height, width = a.shape
-    inner, whole = width - 2, np.int32
-    slope_y, slope_x, gap = scratch[0], scratch[1], scratch[2]
+    inner = width - 2
+    whole = np.int32
+    lines = items(scratch)  # the slope down, the slope across, and the difference
     for item in range(count):
         for row in range(1, height - 1):
-            a_up, a_row, a_down = a[item, row - 1, 1:], a[item, row], a[item, row + 1, 1:]
-            b_up, b_row, b_down = b[item, row - 1, 1:], b[item, row], b[item, row + 1, 1:]
+            start = (item * height + row) * width + 1
+            p = skip(items(a), start)
+            q = skip(items(b), start)
+            for line in range(2):
+                step = 1 if line else width
+                for i in range(inner):
+                    after = whole(p[i + step]) + q[i + step]
+                    lines[line * width + i] = after - p[i - step] - q[i - step]
             for i in range(inner):
-                slope_y[i] = whole(a_down[i]) + b_down[i] - a_up[i] - b_up[i]
-            for i in range(inner):
-                slope_x[i] = whole(a_row[i + 2]) + b_row[i + 2] - a_row[i] - b_row[i]
-            for i in range(inner):
-                gap[i] = whole(a_row[i + 1]) - b_row[i + 1]
+                lines[2 * width + i] = whole(p[i]) - q[i]
             y = row - height // 2
-            for product, (left, right) in enumerate(((0, 0), (0, 1), (1, 1), (0, 2), (1, 2))):
-                first, second = scratch[left], scratch[right]
+            for product in range(len(_LEFT)):
+                first = skip(lines, _LEFT[product] * width)
+                second = skip(lines, _RIGHT[product] * width)
                 plain = by_x = by_xx = np.int64(0)
                 for i in range(inner):
                     value, x = np.int64(whole(first[i] * second[i])), whole(i + 1 - width // 2)
@@ -78,7 +92,7 @@ def _alignment_sums(a: Array, b: Array, scratch: Array, out: Array) -> None:
                     by_xx += value * whole(x * x)
                 terms = y * y * plain, y * by_x, y * plain, by_xx, by_x, plain
                 for moment in range(6):
-                    out[item, product, moment] += terms[moment]
+                    items(out)[(item * 5 + product) * 6 + moment] += terms[moment]
 
 
 def alignment_sums(a: Array, b: Array) -> Array:
