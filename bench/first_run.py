@@ -10,21 +10,25 @@ import tempfile
 import time
 from pathlib import Path
 
+import numpy as np
+
+from gpuhaus import synthetic
+
 TNO = "tno-sequences/Nato_camp_sequence"
 COMMANDS = {
     "demo": "demo",
     "pairs": "pairs kimia216",
-    "pairs --recall": "pairs mpeg7-shape1 --size 64 --recall 0.9",
+    "pairs --recall": "pairs prints.npy --recall 0.9",
     "compare": "compare cordel-woodcuts/grabado_m_139_1.jpg cordel-woodcuts/grabado_m_140_1.jpg",
-    "index": "index kimia99 --out g",
+    "index": "index kimia99 --out made",
     "search": "search cordel-woodcuts",
     "report": "report cordel-woodcuts",
-    "train": "train cordel-woodcuts --labels cordel-woodcuts/labels.csv --out m",
+    "train": "train cordel-woodcuts --labels cordel-woodcuts/labels.csv --out made",
     "masks": "masks hntsmrg-2024/prediction_masks hntsmrg-2024/groundtruth_masks "
     "--prediction-pattern {case}_pre* --reference-pattern {case}_mid*",
     "threshold": f"threshold {TNO}/thermal {TNO}/visual",
     "threshold --background": f"threshold {TNO}/thermal {TNO}/visual --background",
-    "colour index": "colour index corel1000 --out c",
+    "colour index": "colour index corel1000 --out made",
 }
 
 
@@ -40,12 +44,15 @@ def timed(line, folder):
 
 
 def main(data, names):
+    prints = np.tile(synthetic.prints(2000), (10, 1, 1))  # near neighbours, for an index to find
     print("| seconds | empty cache | full cache | added |\n| --- | --: | --: | --: |")
     for name in names or COMMANDS:
         with tempfile.TemporaryDirectory() as folder:
             for each in data.iterdir():
                 Path(folder, each.name).symlink_to(each)
+            np.save(Path(folder, "prints.npy"), prints)
             cold, notices = timed(COMMANDS[name], Path(folder))
+            Path(folder, "made").unlink(missing_ok=True)
             warm, later_notices = timed(COMMANDS[name], Path(folder))
         assert (notices, later_notices) == (1, 0)
         print(f"| `{name}` | {cold:.1f} | {warm:.1f} | {cold - warm:.1f} |", flush=True)

@@ -13,6 +13,7 @@ from gpuhaus import detection, retrieval, synthetic, thresholding
 from gpuhaus._backend.device import to_host
 
 SIDES = 62, 610, 1930  # the last has ten times the pixels of the one before
+ROUNDS = dict(zip(SIDES, (100, 9, 3), strict=True))  # Python takes some calls to reach its speed
 
 
 @functools.lru_cache(1)
@@ -200,7 +201,7 @@ def test_function(request, measure, benchmark, rehearsing, name, side, runner):
     if cupy:
         arrays = list(map(cupy.asarray, arrays))
     assert_allclose(plain(job(*arrays)), expected, rtol=1e-4)
-    measure(case, runner, lambda: job(*arrays), cupy=cupy, rounds=9 if side < SIDES[-1] else 3)
+    measure(case, runner, lambda: job(*arrays), cupy=cupy, rounds=ROUNDS[side])
 
 
 @pytest.mark.parametrize("runner", ["cpu", "threads", "baseline"])

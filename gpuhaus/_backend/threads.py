@@ -16,6 +16,8 @@ from gpuhaus.errors import InputError
 
 Result = TypeVar("Result")
 
+_COUNTED = (range, list)
+
 _requested: contextvars.ContextVar[int | None] = contextvars.ContextVar("threads", default=None)
 # A list for each loop that a thread is inside. A failure or Ctrl-C stops the loops within its own,
 # and reaches an outer loop only if no one catches it on the way.
@@ -119,7 +121,7 @@ if hasattr(os, "register_at_fork"):
 
 def for_each(work: Callable[[Item], None], items: Iterable[Item]) -> None:
     """Do `work` on every item, on the calling thread and any idle helpers. Calls may nest."""
-    if isinstance(items, range) and len(items) == 1:
+    if isinstance(items, _COUNTED) and len(items) == 1:  # waking a helper would cost more
         work(cast(Item, items[0]))
         return
     remaining = iter(items)

@@ -10,6 +10,7 @@ import typer
 from PIL import Image
 
 from gpuhaus import __version__
+from gpuhaus._backend import compiling
 from gpuhaus.cli import (
     colour,
     compare,
@@ -26,6 +27,15 @@ from gpuhaus.cli import (
 )
 from gpuhaus.errors import DeviceError, InputError
 from gpuhaus.io import output
+
+# For the commands with the most to compile: the stage that a first run prepares on another core.
+_LATE_STAGES = {
+    "compare": "judging",
+    "index": "judging",
+    "report": "judging",
+    "search": "judging",
+    "pairs": "listing",
+}
 
 app = typer.Typer(
     add_completion=False,
@@ -59,11 +69,14 @@ def _show_version(asked: bool) -> None:
 
 @app.callback()
 def _gpuhaus(
+    context: typer.Context,
     _version: bool = typer.Option(
         False, "--version", callback=_show_version, help="Show the version."
     ),
 ) -> None:
     """Compare images by Hausdorff distance, on a GPU or the CPU."""
+    if stage := _LATE_STAGES.get(context.invoked_subcommand or ""):
+        context.with_resource(compiling.ahead(stage))
 
 
 def main() -> None:

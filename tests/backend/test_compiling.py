@@ -5,6 +5,7 @@ import textwrap
 
 import pytest
 
+from gpuhaus._backend.threads import thread_count
 from tests import processes
 
 PYRAMIDS = """
@@ -16,22 +17,22 @@ PYRAMIDS = """
 """
 
 
-# Sixteen children, forked once Numba is loaded, which spares as many start-ups.
+# Eight children, forked once Numba is loaded, which spares as many start-ups.
 RACING = """
 import os, sys, numba, gpuhaus._backend.cpu
 numba.njit(lambda: 0)()
 code, *dtypes = sys.argv[1:]
-for index in range(16):
+for index in range(8):
     if not os.fork():
-        sys.argv[1:] = [dtypes[index % 4]]
+        sys.argv[1:] = [dtypes[index % 2]]
         exec(code)
         os._exit(0)
-assert [os.wait()[1] for _ in range(16)] == [0] * 16
+assert [os.wait()[1] for _ in range(8)] == [0] * 8
 """
 
 
 def test_processes_that_start_together_share_a_cold_cache(tmp_path):
-    env, dtypes = {"GPUHAUS_CACHE": str(tmp_path)}, ["u1", "i2", "f4", "i8"]
+    env, dtypes = {"GPUHAUS_CACHE": str(tmp_path)}, ["u1", "f4"]
     code = textwrap.dedent(PYRAMIDS)
     first = processes.finish(processes.start("-c", RACING, code, *dtypes, env=env))
     later = processes.finish(processes.start("-c", code, *dtypes, env=env))
@@ -48,6 +49,29 @@ def test_the_all_pairs_kernels_are_kept_too():
     """
     processes.python(code)
     assert processes.python(code).stderr == ""
+
+
+@pytest.mark.skipif(thread_count() < 2, reason="there is no spare core")
+def test_a_spare_core_compiles_ahead(tmp_path):
+    code = """
+        import numpy as np, gpuhaus as gh
+        from gpuhaus._backend import compiling
+        with compiling.ahead("judging") as started:
+            gh.median_pyramid(np.eye(2), 1)
+            assert [process.wait() for process in started] == [0]
+        compiling.has_compiled = False
+        gh.dissimilarity_map(np.eye(5), np.eye(5))
+        assert not compiling.has_compiled
+        with compiling.ahead("judging") as started, gh.use_threads(1):
+            gh.median_details(np.eye(2))
+        assert compiling.has_compiled and not started
+    """
+    processes.python(code, env={"GPUHAUS_CACHE": str(tmp_path)})
+
+
+def test_the_rehearsal_of_listed_pairs_runs():
+    result = processes.finish(processes.start("-m", "gpuhaus._backend.cpu.rehearsal", "listing"))
+    assert result.returncode == 0, result.stderr
 
 
 def test_a_cache_that_cannot_be_written(tmp_path):

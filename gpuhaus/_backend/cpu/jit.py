@@ -97,7 +97,7 @@ class Kernel:
         function.__name__ = function.__qualname__ = self._name
         folder = _cache_folder(f"{self._name}-{_digest(repr(signature))}")
         if folder is None:
-            compiling.announce("; set GPUHAUS_CACHE to a writable folder to keep the result")
+            compiling.announce(is_kept=False)
         else:
             try:
                 dispatcher = _jit(function)
@@ -138,7 +138,7 @@ class _OneEntryCache(caching.FunctionCache):
         # code needs only its runtime, and the compiler does those imports when it is called.
         rtsys.initialize(context)
         if (compiled := self._load_overload(signature, context)) is None:
-            compiling.announce(" for this processor, which takes some seconds the first time only")
+            compiling.announce(is_kept=True)
         return compiled
 
 
