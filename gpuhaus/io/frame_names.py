@@ -16,13 +16,21 @@ def _stems(names: Sequence[str]) -> list[str]:
     return [str(PurePosixPath(name).with_suffix("")) for name in names]
 
 
+def _numbers(stem: str) -> tuple[int, ...]:
+    """Seconds since 1970 are one number with their decimals."""
+    return tuple(map(int, re.findall(r"\d+", re.sub(r"(?<=\d{9})\.(?=\d)", "", stem))))
+
+
 def _keys(names: Sequence[str]) -> list[Any]:
     """The numbers that vary from name to name, if they tell all apart; or else the stems."""
     stems = _stems(names)
-    rows = [tuple(map(int, re.findall(r"\d+", stem))) for stem in stems]
+    rows = list(map(_numbers, stems))
     if len(set(map(len, rows))) > 1 or not rows[0] or len(set(rows)) < len(rows):
         return stems
     varying = [column for column in zip(*rows, strict=True) if len(set(column)) > 1]
+    # Where names have both a count and a time, the count is what two cameras share.
+    if rising := [column for column in varying if list(column) == sorted(set(column))]:
+        varying = [min(rising, key=max)]
     return list(zip(*varying, strict=True)) or [rows[0][-1:]]
 
 

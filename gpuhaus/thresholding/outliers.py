@@ -1,6 +1,7 @@
 """Values far from the rest of a signal: codes for missing data, and true outliers."""
 
 import functools
+import operator
 import re
 from collections.abc import Sequence
 
@@ -11,6 +12,11 @@ from gpuhaus._core import Array, namespace, to_host
 from gpuhaus.thresholding.signals import points_that_count
 
 _HIGHEST_CODE = -999
+_LOW_CODES = (-999.25, -32767, -32768)  # besides nines, and what is vast
+# A sensor saturates at 32767 or 65535, so those are data.
+_HIGH_CODES = (9999, 99_999, 999_999, 9_999_999, 2**31 - 1, 2**32 - 1)
+_LEAST_VAST = 1e19  # NumPy fills with 1e20, and netCDF with 9.97e36
+_MOST_PEELED = 4  # values, at each end of a signal
 _LEAST_GAP = 4  # under the other values, in their spans
 _MOST_TRIMMED = 1e-3  # of the points or the distinct values, at each end of a signal's core
 _SAMPLE = 1024
@@ -19,29 +25,71 @@ _GOLDEN = (5**0.5 - 1) / 2
 _FARTHEST = 16  # from the core, in its own spans
 
 
-def _is_code(value: float) -> bool:
-    """Whether it is one of the numbers that files use for no data."""
+def _is_low_code(value: float) -> bool:
+    """Whether it is one of the negative numbers that files use for no data."""
     if not -np.inf < value <= _HIGHEST_CODE:
         return False
     is_nines = re.fullmatch(r"-9+(\.9+)?", f"{value:.7g}") is not None
-    return is_nines or value <= -1e9 or value in (-32768, -32767)
+    return is_nines or value <= -1e9 or value in _LOW_CODES
 
 
-def _holds_code(backend: Backend, signal: Array, low: float, mask: Array | None) -> Array | None:
-    """Where a frame's least value stands apart from values that vary, as a code for no data does.
+def _may_be_low_code(lows: Array, highs: Array) -> Array:
+    return (lows <= _HIGHEST_CODE) | (lows / 2 < -abs(highs))
 
-    A value that is no usual code must be further off, and rarer than the others together.
+
+def _is_high_code(values: Array) -> Array:
+    return (values >= _LEAST_VAST) | np.isin(values, _HIGH_CODES)
+
+
+def _equals(signal: Array, value: float) -> Array:
+    return signal == signal.dtype.type(value)
+
+
+def _coded_points(
+    backend: Backend, signal: Array, low: float, high: float, mask: Array | None
+) -> Array:
+    """Where one frame holds a code for no data, which stands apart from values that vary.
+
+    Values that stand apart are peeled off one at a time, since one may hide another. One that is no
+    usual code must be further off, and rarer than the others together.
     """
-    counted = points_that_count([signal], mask)
-    is_code = signal == signal.dtype.type(low)
-    others = counted & ~is_code
-    least, most = backend.finite_ranges(Signals(signal, signal, others.view(np.uint8)))[
-        0, 0
-    ].tolist()
-    if _is_code(low) and low / 2 < least < most:
-        return is_code
-    is_far = 0 < _LEAST_GAP * (most - least) < least - low
-    return is_code if is_far and bool(2 * others.sum() > counted.sum()) else None
+    rest = points_that_count([signal], mask)
+    coded = backend.xp.zeros(rest.shape, bool)
+
+    def without(value: float) -> tuple[Array, float, float]:
+        others = rest & ~_equals(signal, value)
+        ranges = backend.finite_ranges(Signals(signal, signal, others.view(np.uint8)))
+        return others, *ranges[0, 0].tolist()
+
+    for _ in range(_MOST_PEELED):
+        if not _is_high_code(high):
+            break
+        others, least, most = without(high)
+        if not least < most < high / 2:
+            break
+        coded |= rest & ~others
+        rest = others
+        high = most
+    for _ in range(_MOST_PEELED):
+        if not _may_be_low_code(low, high):
+            break
+        others, least, most = without(low)
+        if not low / 2 < least < most:
+            break
+        is_far = _LEAST_GAP * (most - least) < least - low
+        if _is_low_code(low) or (is_far and bool(2 * others.sum() > rest.sum())):
+            coded |= rest & ~others
+        rest = others
+        low = least
+    return coded
+
+
+def _filled_points(signal: Array, low: float, high: float, region: Array) -> Array:
+    """Where a signal has its least or greatest value, if that fills most of a region."""
+    at_low = region & _equals(signal, low)
+    at_high = region & _equals(signal, high)
+    half = region.sum() / 2
+    return (at_low & (at_low.sum() > half)) | (at_high & (at_high.sum() > half))
 
 
 def without_missing(
@@ -49,28 +97,34 @@ def without_missing(
 ) -> Array | None:
     """The mask, less the points at which two signals have no data, which would pass for events.
 
-    `ranges` is (frames, signals, least and greatest). The same mask is returned if none is found.
+    One of them must hold a code. The other may be filled with its least or greatest value instead,
+    as a picture's black border is. `ranges` is (frames, signals, least and greatest). The same mask
+    is returned if no such point is found.
     """
     kept = mask
-    lows = ranges[..., 0]
-    may_be_code = (lows <= _HIGHEST_CODE) | (lows / 2 < -abs(ranges[..., 1]))
-    for frame in np.flatnonzero(may_be_code.sum(axis=1) > 1).tolist():
+    may_hold_code = _may_be_low_code(ranges[..., 0], ranges[..., 1]) | _is_high_code(ranges[..., 1])
+    for frame in np.flatnonzero(may_hold_code.any(axis=1)).tolist():
         part = slice(frame, frame + 1)
         own = None if mask is None else mask[part]
-        found = [
-            _holds_code(backend, signal[part], low, own)
-            for signal, low, may_be in zip(
-                signals, lows[frame].tolist(), may_be_code[frame], strict=True
-            )
-            if may_be
+        ends = [
+            (signal[part], low, high)
+            for signal, (low, high) in zip(signals, ranges[frame].tolist(), strict=True)
         ]
-        if len(codes := [each.view(np.uint8) for each in found if each is not None]) < 2:
+        coded = [_coded_points(backend, *each, own) for each in ends]
+        has_code = functools.reduce(operator.or_, coded)
+        if not bool(has_code.any()):
+            continue
+        blanks = sum(
+            (is_code | _filled_points(*each, has_code)).view(np.uint8)
+            for is_code, each in zip(coded, ends, strict=True)
+        )
+        if not bool((is_missing := has_code & (blanks > 1)).any()):
             continue
         if kept is mask:
             whole = backend.xp.ones(signals[0].shape, bool) if mask is None else mask != 0
             kept = whole.view(np.uint8)
         assert kept is not None
-        kept[part] &= (sum(codes[1:], codes[0]) < 2).view(np.uint8)
+        kept[part] &= (~is_missing).view(np.uint8)
     return kept
 
 

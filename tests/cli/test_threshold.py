@@ -83,6 +83,10 @@ def test_each_camera_drops_a_frame(run, tmp_path):
     assert "2,f3.png,f4.png" in run("x y --pair order")[1]
 
 
+def clock(*tenths):
+    return " ".join(f"{1305031102 + each / 10:.6f}" for each in tenths)
+
+
 @pytest.mark.parametrize(
     ("first", "second", "is_in_step"),
     [
@@ -96,6 +100,10 @@ def test_each_camera_drops_a_frame(run, tmp_path):
         ("ir1 ir2 ir3 ir4", "vis1 vis3 vis4 vis5", False),
         ("ir1 ir2 ir3 ir4", "vis501 vis502 vis504 vis505", False),
         ("10000 10040 10081 10120", "10007 10046 10127 10168", False),
+        ("a1_t1033 a2_t1066 a3_t1099", "b1_t1036 b2_t1069 b3_t1102", True),
+        ("a1_t1033 a2_t1066 a4_t1132", "b1_t1036 b2_t1069 b3_t1102", False),
+        (clock(1, 5, 9, 13), clock(2, 6, 10, 14), True),
+        (clock(1, 5, 9, 13), clock(2, 6, 14, 18), False),
         ("ash elm oak", "ash oak yew", False),
     ],
 )

@@ -49,7 +49,8 @@ def test_the_full_search(device, form):
     assert errors(found, x, y, events) < 0.012
     surface, *grids = device.call(gh.mutual_information_surface, x, y)
     assert all((grid[1:] > grid[:-1]).all() for grid in grids)
-    kept = np.s_[1000:] if form in ("a border in both", "unusual codes") else np.s_[:]
+    missing = {"far in both": 2, "a border in both": 1000, "unusual codes": 1000}
+    kept = np.s_[missing.get(form, 0) :]
     expected = reference.total_correlation((x[kept], y[kept]), list(map(float, found.thresholds)))
     assert_allclose([surface.max(), float(found.mutual_information)], expected, rtol=1e-12)
 
@@ -82,6 +83,26 @@ def test_frames_of_a_batch_get_their_own_grids(device):
     with gh.use_device("cpu"):
         expected = [gh.threshold_mutual_information(*frame).thresholds for frame in frames]
     assert_array_equal(list(map(device.get, found.thresholds)), np.transpose(expected))
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ([9.96921e36] * 4000, [9999] * 4000),
+        ([-9999] * 4000, [65535] * 4000),
+        ([-999.25] * 4000, [-20] * 4000),
+        ([-1e30, -5e5, *[-32768, -9999] * 2000], [-9999] * 4002),
+    ],
+    ids=["high", "opposed", "a plain fill", "one behind another"],
+)
+def test_a_border_without_data_changes_nothing(device, first, second):
+    x, y, _ = signals()
+    expected = gh.threshold_mutual_information(x, y)
+    x, y = np.r_[np.float32(first), x], np.r_[np.float32(second), y]
+    found = gh.threshold_mutual_information(device.put(x), device.put(y))
+    assert list(map(float, found.thresholds)) == list(expected.thresholds)
+    climbed = gh.threshold_mutual_information(x, y, method="simplex")
+    assert_allclose(climbed.thresholds, expected.thresholds, atol=0.3)
 
 
 def test_missing_data_is_not_shared_information():
