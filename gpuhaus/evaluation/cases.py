@@ -92,6 +92,14 @@ def _name_the_rest(cases: list[Case], listed: dict[Path, list[Path]]) -> None:
             )
 
 
+def _pair_segmentations(cases: dict[str, list[Path]], others: dict[str, list[Path]]) -> None:
+    """3D Slicer saves a.seg.nrrd, which belongs with the other side's a.nii.gz."""
+    for name in list(cases):
+        plain = name.removesuffix(".seg")
+        if plain in others and name not in others and plain not in cases:
+            cases[plain] = cases.pop(name)
+
+
 def _likely_pattern(names: list[str]) -> str:
     """What all names start and end with, in whole words, round the case."""
     start = re.sub(r"[^\W_]*$", "", os.path.commonprefix(names))  # noqa: RUF071
@@ -147,6 +155,8 @@ def find_cases(
     listed = {}
     predicted, listed[predictions] = _by_case(predictions, patterns[0])
     actual, listed[references] = _by_case(references, patterns[1])
+    _pair_segmentations(predicted, actual)
+    _pair_segmentations(actual, predicted)
     if predicted.keys().isdisjoint(actual):
         guesses = [_likely_pattern(list(each)) for each in (predicted, actual)]
         if patterns != (ANY_NAME, ANY_NAME) or guesses[0] == guesses[1]:

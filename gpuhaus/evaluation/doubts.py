@@ -4,7 +4,14 @@ import numpy as np
 
 from gpuhaus._core.values import occupied_box
 from gpuhaus.errors import InputError
-from gpuhaus.evaluation.outcomes import BACKGROUND, SHADES, VOID, Findings
+from gpuhaus.evaluation.outcomes import (
+    BACKGROUND,
+    NUMBERING,
+    PREDICTED_BACKGROUND,
+    SHADES,
+    VOID,
+    Findings,
+)
 from gpuhaus.evaluation.settings import Settings
 from gpuhaus.evaluation.sides import (
     LEAST_GREY,
@@ -24,6 +31,7 @@ _EVEN_GREYS = {63, 64, 85, 127, 128, 170, 191, 192}  # of three to five classes,
 _DOUBTFUL_EDGE = 0.6  # the share of a picture's edge that its shape covers
 _MOST_CHANNELS = 32
 _MOST_GREY_LABELS = 16
+_MOST_RIPPLE = 63  # grey levels from black or from white
 _SAMPLED_VOXELS = 2**18
 _MOSTLY = 0.9  # of a label's voxels; in noise, up to 0.875 are on a slope
 
@@ -112,6 +120,11 @@ def doubt_inverted_arrays(sides: list[Side], settings: Settings, found: Findings
         found.evidence.append(SHADES[reference.name])
 
 
+def _along_the_edge(side: Side) -> int:
+    """The value that covers the edge, if one does."""
+    return int(np.median(side.volume.labels[..., 0, :]))
+
+
 def doubt_background(reference: Side, settings: Settings, found: Findings) -> None:
     """In a picture with no black, as a colour map draws it, another shade may be the background."""
     keys = reference.keys[0]
@@ -119,7 +132,7 @@ def doubt_background(reference: Side, settings: Settings, found: Findings) -> No
     has_shades = reference.is_drawn or (reference.volume.is_picture and values[0] >= LEAST_GREY)
     if not has_shades or settings.labels or len(values) < 2:
         return
-    commonest = int(np.median(reference.volume.labels[..., 0, :]))
+    commonest = _along_the_edge(reference)
     if len(keys) < len(values) or reference.edge_share([commonest]) < WHOLE_EDGE:
         found.evidence.append(BACKGROUND)
     elif keys[commonest] not in settings.ignored:
@@ -128,6 +141,39 @@ def doubt_background(reference: Side, settings: Settings, found: Findings) -> No
         found.doubts[BACKGROUND] = (
             f"the reference has no black, and {keys[commonest]} covers its edge, as a background "
             f"does; name what to score, as in --labels '{others}'{shade}"
+        )
+
+
+def doubt_predicted_background(sides: list[Side], settings: Settings, found: Findings) -> None:
+    """A colour map, or a tool that counts classes from 1, leaves a prediction without a 0."""
+    prediction, reference = sides
+    if prediction.has_background:
+        found.evidence.append(PREDICTED_BACKGROUND)
+        return
+    if settings.labels or len(prediction.values[0]) < 2 or not reference.has_background:
+        return
+    commonest = _along_the_edge(prediction)
+    is_framed = reference.edge_share(list(reference.keys[0])) < _DOUBTFUL_EDGE
+    if is_framed and prediction.edge_share([commonest]) >= WHOLE_EDGE:
+        is_two_shades = prediction.volume.is_picture and len(prediction.values[0]) == 2
+        remedy = "give --foreground light or dark" if is_two_shades else "save that as 0"
+        found.doubts[PREDICTED_BACKGROUND] = (
+            f"only the reference has a background, and {prediction.keys[0][commonest]} covers the "
+            f"prediction's edge as one does; {remedy}, or name the --labels to score as they are"
+        )
+
+
+def doubt_numbering(sides: list[Side], settings: Settings, found: Findings) -> None:
+    """Labels that were stretched up to white, so as to be seen, are not the other file's."""
+    predicted, actual = (_numbers(side) - settings.ignored for side in sides)
+    both = predicted | actual
+    if predicted & actual:
+        found.evidence.append(NUMBERING)
+    elif predicted and actual and not settings.labels and not both.isdisjoint(WHITES):
+        own, theirs = (", ".join(map(str, sorted(each)[:8])) for each in (predicted, actual))
+        found.doubts[NUMBERING] = (
+            f"no label is in both files: the prediction has {own}, and the reference {theirs}; "
+            "take all as one with --binary, or name the --labels to score as they are"
         )
 
 
@@ -183,6 +229,23 @@ def _surroundings(labels: np.ndarray, values: list[int]) -> list[np.ndarray]:
     ]
 
 
+def _is_rippled(side: Side) -> bool:
+    """A mask that has once been a JPEG has specks of nearly black and of nearly white."""
+    values = side.values[0]
+    specks = [value for value in values if 0 < value < WHITES[0]]
+    if not side.is_drawn or side.volume.palette or values[-1] > WHITES[0] or len(specks) < 2:
+        return False
+    is_near_the_ends = all(min(value, WHITES[0] - value) <= _MOST_RIPPLE for value in specks)
+    if not is_near_the_ends or not specks[0] <= _MOST_RIPPLE < specks[-1]:
+        return False
+    labels = side.volume.labels
+    middle = labels[..., 1:-1, 1:-1]
+    is_flat = (middle == labels[..., :-2, 1:-1]) & (middle == labels[..., 2:, 1:-1])
+    is_flat &= (middle == labels[..., 1:-1, :-2]) & (middle == labels[..., 1:-1, 2:])
+    is_speck = (middle > 0) & (middle < WHITES[0])
+    return bool(np.count_nonzero(is_speck & ~is_flat) > _MOSTLY * np.count_nonzero(is_speck))
+
+
 def _is_smoothed(side: Side, other: Side) -> bool:
     values = [value for value in side.values[0] if value]
     least_rims = 3
@@ -213,10 +276,10 @@ def refuse_smoothed(sides: list[Side], settings: Settings) -> None:
     if settings.asked - {1}:
         return
     for side, other in (sides, sides[::-1]):
-        if not side.volume.segments and _is_smoothed(side, other):
+        if not side.volume.segments and (_is_rippled(side) or _is_smoothed(side, other)):
             kind = "colours" if side.volume.is_coloured else "grey levels"
             remedy = "save flat colours" if side.volume.is_coloured else "cut it at a --threshold"
             raise InputError(
                 f"the {side.name} has {len(side.labels)} {kind}, as probabilities or a smoothed "
-                f"mask have; {remedy}, or name its --labels"
+                f"or once compressed mask have; {remedy}, or name its --labels"
             )

@@ -44,6 +44,8 @@ def _in_3d(labels: np.ndarray) -> np.ndarray:
 
 def header_faults(volume: Volume) -> str:
     """Why distances along the voxel axes, at the header's spacing, would not be true ones."""
+    if np.isnan(volume.spacing or ()).any():
+        return "it gives no spacing for one axis"
     if not all(0 < each < np.inf for each in volume.spacing or ()):
         return f"its spacing is {volume.spacing}"
     if volume.affine is None or volume.spacing is None:

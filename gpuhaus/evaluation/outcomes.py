@@ -13,7 +13,9 @@ NUMBERS = (*SCORES, "prediction_volume", "reference_volume")
 # Kinds of doubt. A side's shade is settled by most of its pictures, and the others by any one case.
 VOID = "void"
 NAMES = "names"
+NUMBERING = "numbering"
 BACKGROUND = "background"
+PREDICTED_BACKGROUND = "the prediction's background"
 SHADES = {"prediction": "the prediction's shade", "reference": "the reference's shade"}
 
 

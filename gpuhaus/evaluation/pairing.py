@@ -121,7 +121,7 @@ def _binary_label(
 ) -> Key | None:
     """The one label of two masks, if that is what they are. A 0/255 picture meets a 0/1 array."""
     if settings.binary:
-        if all(len(side.labels) > 1 and not _has_background(side) for side in sides):
+        if all(len(side.labels) > 1 and not side.has_background for side in sides):
             raise InputError(
                 "neither file has a 0, so --binary would fill both; name the --labels, as in 2+3"
             )
@@ -151,10 +151,6 @@ def _merge_binary(sides: list[Side], settings: Settings) -> bool:
     return not settings.labels
 
 
-def _has_background(side: Side) -> bool:
-    return any(len(keys) < len(values) for keys, values in zip(side.keys, side.values, strict=True))
-
-
 def paired(sides: list[Side], settings: Settings, found: Findings) -> Paired:
     """The prediction and the reference, whose `keys` are changed until they mean the same."""
     doubts.refuse_channels(sides, settings)
@@ -167,6 +163,10 @@ def paired(sides: list[Side], settings: Settings, found: Findings) -> Paired:
     doubts.doubt_shades(sides, settings, found)
     doubts.doubt_inverted_arrays(sides, settings, found)
     doubts.doubt_background(sides[1], settings, found)
+    doubts.doubt_predicted_background(sides, settings, found)
     if not settings.binary:
         _pair_names(sides, settings, found)
-    return numbered(sides, settings, _merge_binary(sides, settings))
+    is_binary = _merge_binary(sides, settings)
+    if not is_binary:
+        doubts.doubt_numbering(sides, settings, found)
+    return numbered(sides, settings, is_binary)

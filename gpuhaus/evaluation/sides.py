@@ -58,6 +58,12 @@ class Side:
         return {key for layer in self.keys for key in layer.values()}
 
     @property
+    def has_background(self) -> bool:
+        """Whether some value stands for no label."""
+        layers = zip(self.keys, self.values, strict=True)
+        return any(len(keys) < len(values) for keys, values in layers)
+
+    @property
     def white(self) -> int:
         """The highest value of a picture's range."""
         top = self.values[0][-1]

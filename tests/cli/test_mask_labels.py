@@ -229,6 +229,46 @@ def test_a_background_that_is_not_black(dice, refusal):
     assert dice("p.png", "r.png", "--labels", "#21918c,#fde725") == {"#21918c": 0.75, "#fde725": 1}
 
 
+def test_a_prediction_whose_background_is_not_0(dice, refusal):
+    save("r.png", 255 * TWO)
+    save("viridis.png", np.uint8([[68, 1, 84], [253, 231, 36]])[MOVED])
+    assert "--foreground" in refusal("viridis.png", "r.png")
+    assert "--foreground" in refusal("viridis.png", "r.png", "--binary")
+    assert dice("viridis.png", "r.png", "--foreground", "light") == {"1": 0.75}
+    save("r/a.npy", TWO)
+    save("p/a.npy", 1 + MOVED)
+    assert "save that as 0" in refusal("p", "r")
+    for side in "pr":  # a case that shows the first to be merely bad
+        save(f"{side}/b.npy", TWO)
+    assert dice("p", "r") == {"1": 1, "2": 0}
+
+
+def test_labels_that_were_stretched_to_be_seen(dice, refusal):
+    save("r.png", ONE + 2 * TWO)
+    save("p.png", 128 * ONE + 255 * MOVED)
+    assert "no label is in both" in refusal("p.png", "r.png")
+    assert dice("p.png", "r.png", "--binary") == {"1": 0.875}
+    save("r.png", 255 * TWO)
+    save("p.png", 254 * MOVED)
+    assert "--binary" in refusal("p.png", "r.png")
+
+
+@pytest.mark.parametrize("quality", [60, 95, 100])
+def test_a_mask_that_was_once_a_jpeg(dice, refusal, quality):
+    save("r.png", 255 * TWO)
+    Image.fromarray(255 * MOVED).save("p.jpg", quality=quality)
+    with Image.open("p.jpg") as picture:
+        picture.save("p.png")
+    assert "--threshold" in refusal("p.png", "r.png")
+    assert dice("p.png", "r.png", "--threshold", "128") == {"1": 0.75}
+
+
+def test_slicers_suffix_is_no_part_of_the_name(dice):
+    segmentation("r/a.seg.nrrd", box(s_[4:8]), ("liver", 0, 1))
+    segmentation("p/a.nrrd", box(s_[5:9]))
+    assert dice("p", "r") == dice("r", "p") == {"1": 0.75}
+
+
 def test_the_colour_of_void(dice, refusal):
     voc = np.uint8([[0, 0, 0], [128, 0, 0], [224, 224, 192]])
     save("p.png", voc[ONE + TWO])

@@ -155,11 +155,11 @@ def test_a_thumbnail_is_passed_over(labels, kind):
 def test_each_axis_may_have_its_own_unit():
     metadata = {"axes": "ZYX", "spacing": 2000, "unit": "micron", "zunit": "nm"}
     tifffile.imwrite("a.tif", LABELS, imagej=True, resolution=(2, 4), metadata=metadata)
-    sizes = {"PhysicalSizeZ": 0.002, "PhysicalSizeY": 0.25, "PhysicalSizeX": 0.5}
-    metadata = {"axes": "ZYX", "PhysicalSizeZUnit": "mm", **sizes}
+    sizes = {"PhysicalSizeZ": 20_000, "PhysicalSizeY": 0.25, "PhysicalSizeX": 0.5}
+    metadata = {"axes": "ZYX", "PhysicalSizeZUnit": "Å", **sizes}
     tifffile.imwrite("a.ome.tif", LABELS, metadata=metadata)
     for volume in map(read_volume, ("a.tif", "a.ome.tif")):
-        assert (volume.spacing, volume.unit) == ((2, 0.25, 0.5), "µm")
+        assert (volume.spacing, volume.unit) == (pytest.approx((2, 0.25, 0.5)), "µm")
 
 
 def test_flat_colours_are_labels_and_a_photograph_is_not():

@@ -117,7 +117,9 @@ def _labels(tiff: Any, found: list[Any], path: Path) -> Volume:
     # Given three or four slices, tifffile calls them colours, and notes the array's shape.
     may_be_slices = tiff.is_shaped and "S" in series.axes
     if "C" in series.axes or "T" in series.axes:
-        raise ValueError(f"its axes are {series.axes}; save one channel and one time")
+        raise ValueError(
+            f"its axes are {series.axes}; save one channel and one time, or slices with axes ZYX"
+        )
     is_turned = page.tags.valueof("Orientation", 1) != 1
     planes = (tiff.imagej_metadata or {}).get("images", 1)
     sides = zip(series.shape, series.axes, strict=True)

@@ -8,7 +8,7 @@ import numpy as np
 
 from gpuhaus._core import checks, require_memory
 
-MILLIMETRES = {"m": 1e3, "cm": 10, "mm": 1, "µm": 1e-3, "nm": 1e-6, "inch": 25.4}
+MILLIMETRES = {"m": 1e3, "cm": 10, "mm": 1, "µm": 1e-3, "nm": 1e-6, "Å": 1e-7, "inch": 25.4}
 LPS_TO_RAS = np.diag([-1.0, -1, 1, 1])
 BLACK = 0x000000
 WHITE = 0xFFFFFF
@@ -17,6 +17,7 @@ _UNIT_NAMES = {
     **dict.fromkeys(("um", "μm", "\\u00b5m", "micron", "micrometer", "micrometre"), "µm"),
     **dict.fromkeys(("millimeter", "millimetre"), "mm"),
     **dict.fromkeys(("nanometer", "nanometre"), "nm"),
+    **dict.fromkeys(("å", "angstrom"), "Å"),
     **{name: name for name in (*MILLIMETRES, "pixel")},
 }
 
