@@ -19,10 +19,11 @@ class Layout:
     def __init__(
         self,
         shapes: Sequence[tuple[int, ...]],
-        axes: tuple[int, ...],
+        axes: tuple[int, ...] | None,
         dimensions: tuple[int, ...] | None,
     ) -> None:
-        ndim, self._axes = max(map(len, shapes)), axes
+        ndim = max(map(len, shapes))
+        self._axes = tuple(range(ndim)) if axes is None else axes
         if len(set(self._axes)) < len(self._axes):
             raise InputError(f"axes names an axis twice: {axes!r}")
         if dimensions and len(self._axes) not in dimensions:
@@ -91,9 +92,9 @@ def layout_of(
 
     Without `dimensions` they are signals, which have any number of axes, of any length.
     """
-    ndim = max(map(len, shapes))
     if axes is None:
-        return _known_layout(shapes, tuple(range(ndim)), dimensions)
+        return _known_layout(shapes, None, dimensions)
+    ndim = max(map(len, shapes))
     if not isinstance(axes, list | tuple | range | np.ndarray):
         raise InputError(f"axes must name the spatial axes, such as (-2, -1), not {axes!r}")
     named = tuple(whole_number(axis, "an axis", -ndim, ndim - 1) % ndim for axis in axes)

@@ -1,5 +1,7 @@
 """Kapur's maximum-entropy threshold for one signal."""
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -14,16 +16,17 @@ _ANY_VALUE = np.array([-np.inf])  # the signal is paired with itself, on this on
 _CUTS = np.arange(1.0, 256)[None]  # between 8-bit levels
 
 
-def _best_cuts(bins: np.ndarray, grids: np.ndarray) -> np.ndarray:
+@functools.cache
+def _cut_finder() -> Callable[[np.ndarray, np.ndarray, float], np.ndarray]:
     from gpuhaus._backend.cpu.entropy import best_cuts  # Numba is slow to import
 
-    return best_cuts(bins, grids, TIE)
+    return best_cuts
 
 
 def kapur_thresholds(reached: np.ndarray, grids: np.ndarray) -> np.ndarray:
     """Each frame's threshold, from its points (`reached[:, 0]`) and those at or over each value."""
     bins = np.ascontiguousarray(-np.diff(reached, append=0))
-    return _best_cuts(bins, np.array(grids, np.float64, order="C"))
+    return _cut_finder()(bins, np.array(grids, np.float64, order="C"), TIE)
 
 
 @accepts_dlpack
@@ -74,7 +77,7 @@ def threshold_kapur(
     def store_levels(first: int) -> None:
         part = slice(first, first + size)
         bins = backend.level_counts(frames.signal(0, part))
-        found[part] = _best_cuts(bins, _CUTS)
+        found[part] = _cut_finder()(bins, _CUTS, TIE)
 
     with frames.device:
         if frames.dtypes[0] == np.uint8 and isinstance(grid, int) and grid == 256 and mask is None:

@@ -55,7 +55,8 @@ def _fold_kernel(fold: Fold) -> Kernel:
 def fold_lines(values: Array, costs: Array, before: int, fold: Fold) -> Array:
     result = np.empty_like(values)
     kernel, inner, size = _fold_kernel(fold), values.shape[2], values.size
-    source, target = values.reshape(len(values), -1), result.reshape(len(values), -1)
+    source = values.reshape(len(values), -1)
+    target = result.reshape(source.shape)
     task = _BYTES_PER_TASK // costs.nbytes
     for_each(
         lambda start: kernel(source, costs, before, inner, start, min(start + task, size), target),

@@ -7,7 +7,9 @@ import sys
 
 import numpy as np
 
-from gpuhaus._backend import cpu
+from gpuhaus._backend.cpu.chebyshev import chebyshev_maps
+from gpuhaus._backend.cpu.listed import listed_tails
+from gpuhaus._backend.cpu.warp import alignment_sums, warp
 from gpuhaus._backend.interface import Geometry, as_words
 
 _IMAGES = np.zeros((1, 8, 8), np.uint8)
@@ -15,14 +17,14 @@ _GEOMETRY = Geometry(shape=(8, 8), window=(3, 3), step=(1, 1))
 
 
 def _judging() -> None:
-    cpu.warp(_IMAGES, np.zeros(1, np.int64), np.zeros((1, 2, 3), np.int64))
-    cpu.alignment_sums(_IMAGES, _IMAGES)
-    cpu.chebyshev_maps(_IMAGES, _IMAGES, _GEOMETRY)
+    warp(_IMAGES, np.zeros(1, np.int64), np.zeros((1, 2, 3), np.int64))
+    alignment_sums(_IMAGES, _IMAGES)
+    chebyshev_maps(_IMAGES, _IMAGES, _GEOMETRY)
 
 
 def _listing() -> None:
     words = as_words(_IMAGES)
-    cpu.listed_tails(words, words, np.zeros((1, 1), np.int64), _GEOMETRY, summed=True)
+    listed_tails(words, words, np.zeros((1, 1), np.int64), _GEOMETRY, summed=True)
 
 
 if __name__ == "__main__":
