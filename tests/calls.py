@@ -372,8 +372,15 @@ HOST_CALLS = [
     Call(retrieval.register, (A, _TURNED), {"upright": True}),
     Call(
         _compared,
-        (B, _TURNED),
-        {"regions": 0, "upright": True, "foreground": "dark", "fit": "stretch", "size": 12},
+        (np.pad(A, 2), _TURNED),
+        {
+            "regions": 0,
+            "upright": With({"align": True}, True),
+            "align": True,
+            "foreground": "dark",
+            "fit": "stretch",
+            "size": With({"fit": "stretch"}, 12),
+        },
         covers=retrieval.compare,
     ),
     Call(

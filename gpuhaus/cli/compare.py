@@ -12,7 +12,8 @@ from gpuhaus._core import checks
 from gpuhaus._core.checks import Metric
 from gpuhaus.cli import messages, options
 from gpuhaus.io import output
-from gpuhaus.io.preparing import pixels
+from gpuhaus.io.preparing import Fit, pixels
+from gpuhaus.io.sources import file_of
 
 
 def _print_registration(found: Any) -> None:
@@ -20,8 +21,6 @@ def _print_registration(found: Any) -> None:
     mirrored = "mirrored, " if found.mirrored else ""
     turn = round(found.turn, 1) + 0.0
     print(f"move              {mirrored}turned {turn} degrees, scaled by {found.scale:.3f}")
-    if not found.twin:
-        messages.say("the two are not twins, so where they differ means little")
 
 
 def _print_map(distances: np.ndarray, window: Any) -> None:
@@ -42,7 +41,7 @@ def _print_map(distances: np.ndarray, window: Any) -> None:
 
 
 def compare(
-    a: Annotated[Path, typer.Argument(help="A picture.")],
+    a: Annotated[Path, typer.Argument(help="A picture, or a page such as book.pdf#2.")],
     b: Annotated[Path, typer.Argument(help="The picture to lay on it.")],
     out: Annotated[
         Path | None, typer.Option(help="Draw where they differ: .png, .jpg, .pdf or .svg.")
@@ -54,12 +53,17 @@ def compare(
     upright: Annotated[
         bool, typer.Option("--upright", help="Allow no mirror and little turn.")
     ] = False,
+    align: Annotated[
+        bool, typer.Option("--align", help="Align even two-valued pictures of one size.")
+    ] = False,
     window: options.Window = None,
     step: options.Step = None,
     level: options.Level = None,
     metric: Annotated[Metric, typer.Option(help="The distance between pixels.")] = "chebyshev",
     foreground: options.Foreground = "auto",
-    fit: options.Fit = "auto",
+    fit: Annotated[
+        Fit, typer.Option(help="Compare masks that are fitted this way, pixel for pixel.")
+    ] = "auto",
     size: options.Size = None,
     device: options.Device = None,
     threads: options.Threads = None,
@@ -68,16 +72,26 @@ def compare(
 
     Two-valued pictures of one size are compared pixel for pixel, as are any two with --fit.
     """
+    inputs = [file_of(a), file_of(b)]
     if out:
-        options.check_figure(out, "--out", [a, b])
-    output.check_destinations([out, regions], [a, b])
+        options.check_figure(out, "--out", inputs)
+    output.check_destinations([out, regions], inputs)
     window = 10 if window is None else window
     with options.computing_on(device, threads):
         found = retrieval.compare(
-            a, b, regions=top, upright=upright, foreground=foreground, fit=fit, size=size
+            a,
+            b,
+            regions=top,
+            upright=upright,
+            align=align,
+            foreground=foreground,
+            fit=fit,
+            size=size,
         )
         distances = found.map(window, metric=metric, **checks.given(step=step, level=level))
 
+    if found.registration and not found.registration.twin:
+        messages.say("the two are not twins, so where they differ means little")
     if regions:
         found.write_regions(regions)
     if regions != output.STDOUT:

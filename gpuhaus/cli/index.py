@@ -53,6 +53,7 @@ def index(
         whole = old or Gallery(new, **new.settings, names=[prefix + name for name in new.names])
         if keeps_inks and (whole.scans is not None or collections.holds_pictures):
             with messages.progress("grouping") as progress:
+                # The gallery keeps the groups that are found in it.
                 retrieval.TwinFinder(whole, progress=progress).groups()
         whole.save(out)
     messages.say(f"wrote {out}: {len(whole):,} pictures, {len(whole) - before:,} of them new")

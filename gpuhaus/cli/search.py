@@ -4,6 +4,7 @@ import time
 from pathlib import Path
 from typing import Annotated, Any
 
+import numpy as np
 import typer
 
 from gpuhaus import retrieval
@@ -36,6 +37,7 @@ _Shortlist = Annotated[
 _Upright = Annotated[
     bool, typer.Option("--upright", help="Allow no mirror and little turn, as for handwriting.")
 ]
+_Groups = Annotated[Path | None, typer.Option(help="Also write the groups of twins, as CSV.")]
 _Decisions = Annotated[
     Path | None, typer.Option(help="Obey the accepted and rejected pairs that a report saved.")
 ]
@@ -85,10 +87,10 @@ class _Job:
         self.queries = self.finder.read(queries[0] if queries else None)
         self._started = time.perf_counter()
 
-    def groups(self, below: float | None = None) -> Any:
+    def groups(self, below: float | None = None) -> np.ndarray:
         return self.finder.groups(self.queries, below=below, decisions=self.decisions)
 
-    def twins(self, top: int, shortlist: int | None, ranked: Matches | None) -> Any:
+    def twins(self, top: int, shortlist: int | None, ranked: Matches | None) -> "retrieval.Twins":
         if ranked is None:
             twins = self.finder.search(
                 self.queries, top, shortlist=shortlist, decisions=self.decisions
@@ -99,9 +101,11 @@ class _Job:
             )
         if top > twins.indices.shape[1]:
             messages.say(f"top {twins.indices.shape[1]}: there are no more pictures to match")
+        asked = np.count_nonzero(self.queries.scans.digests())
+        known = np.count_nonzero(self.finder.gallery.scans.digests())
         messages.say(
-            f"{twins.twin.any(axis=1).sum():,} of {len(twins.twin):,} pictures have a twin, among "
-            f"{len(twins.gallery_names):,}; searched in {time.perf_counter() - self._started:.2f} s"
+            f"{twins.twin.any(axis=1).sum():,} of {asked:,} pictures have a twin, among "
+            f"{known:,}; searched in {time.perf_counter() - self._started:.2f} s"
         )
         return twins
 
@@ -111,9 +115,7 @@ def search(
     gallery: _Gallery = None,
     out: options.Matches = None,
     top: options.Top = 10,
-    groups: Annotated[
-        Path | None, typer.Option(help="Also write the groups of twins, as CSV.")
-    ] = None,
+    groups: _Groups = None,
     group_below: Annotated[
         float | None,
         typer.Option(help="The score that joins two pictures. [default: the verdict]"),
@@ -156,6 +158,7 @@ def search(
         ranked = job.rank_masks(top, rerank, shortlist, settings)
         if rerank or (groups and not joins_ranks):
             job.read_scans(upright, progress)
+        twins = job.twins(top, shortlist, ranked) if rerank else None
         if groups:
             if joins_ranks:
                 numbers = retrieval.duplicate_groups(
@@ -164,8 +167,8 @@ def search(
             else:
                 numbers = job.groups(group_below)
             retrieval.write_groups(groups, numbers, collections.all_names())
-        if rerank:
-            job.twins(top, shortlist, ranked).write(out)
+        if twins:
+            twins.write(out)
         else:
             write_matches(out, ranked, collections.names[0], collections.names[-1])
 
@@ -175,6 +178,7 @@ def report(
     gallery: _Gallery = None,
     out: Annotated[Path, typer.Option(help="The page to write.")] = Path("report.html"),
     top: options.Top = 3,
+    groups: _Groups = None,
     upright: _Upright = False,
     decisions: _Decisions = None,
     model: _Model = None,
@@ -197,11 +201,13 @@ def report(
     settings = checks.given(window=window, step=step, level=level)
     reading = Reading(foreground, fit, size, skip_bad)
     with options.computing_on(device, threads), messages.progress("searching") as progress:
-        job = _Job(Collections(queries, gallery), [out], reading, model, decisions)
+        job = _Job(Collections(queries, gallery), [out, groups], reading, model, decisions)
         check_room_beside(out)
         ranked = job.rank_masks(top, rerank, shortlist, settings)
         job.read_scans(upright, progress)
         twins = job.twins(top, shortlist, ranked)
+        if groups:
+            retrieval.write_groups(groups, job.groups(), job.collections.all_names())
         notes = []
         if model:
             notes.append(f"Ranked and scored by {model.name}: under {BOUNDARY} is similar.")

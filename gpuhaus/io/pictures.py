@@ -7,8 +7,9 @@ import importlib
 import os
 import re
 from collections.abc import Iterator, Set
+from io import BytesIO
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import IO, Any, NoReturn
 
 import numpy as np
 from PIL import Image, ImageOps, ImageSequence, UnidentifiedImageError
@@ -19,10 +20,10 @@ from gpuhaus.errors import InputError
 from gpuhaus.io import pdf
 
 SUFFIXES = frozenset(
-    ".avif .bmp .gif .heic .heif .jfif .jp2 .jpe .jpeg .jpg "  # noqa: SIM905
+    ".avif .bmp .gif .heic .heif .jfif .jp2 .jpe .jpeg .jpg .jpx "  # noqa: SIM905
     ".pbm .pgm .png .pnm .ppm .tif .tiff .webp".split()
 )
-LATER_SUFFIXES = frozenset({".heic", ".heif", ".pdf"})  # which a store of format 1 passed over
+LATER_SUFFIXES = frozenset({".heic", ".heif", ".jpx", ".pdf"})  # a store of format 1 has none
 # Whatever its name, a file reaches only these decoders. Some others run outside programs.
 _FORMATS = ("PNG", "JPEG", "GIF", "BMP", "PPM", "TIFF", "WEBP", "JPEG2000", "AVIF", "HEIF")
 _LITTER_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found"}
@@ -205,29 +206,38 @@ def read_grey(path: str | os.PathLike[str]) -> np.ndarray:
         return grey_of(image)
 
 
+def _planes(file: IO[bytes], page: int) -> np.ndarray:
+    import tifffile
+
+    return tifffile.imread(file, key=page)
+
+
 def _with_sound_alpha(image: Any) -> Image.Image:
     """Pillow drops the alpha of a grey TIFF in planes, and cannot convert a premultiplied one."""
     if image.mode in ("LA", "La") and getattr(image, "tag_v2", {}).get(_TIFF_PLANAR) == 2:
-        import tifffile
-
         image.fp.seek(0)
-        planes = tifffile.imread(image.fp, key=image.tell())
+        planes = _planes(image.fp, image.tell())
         image = Image.merge(image.mode, list(map(Image.fromarray, planes)))
     return image.convert("LA") if image.mode == "La" else image
 
 
 def _deep_colours(image: Any) -> np.ndarray | None:
     """uint16 RGB, of a 16-bit picture that is too dark for the high bytes, which Pillow keeps."""
-    if image.mode != "RGB" or ";16" not in str(getattr(image, "tile", "")):
+    if image.mode not in ("RGB", "RGBA") or ";16" not in str(getattr(image, "tile", "")):
         return None
     image.fp.seek(0)
-    data = np.frombuffer(image.fp.read(), np.uint8)
-    if np.asarray(image).max() >= 64:  # which also finds any damage
+    data = image.fp.read()
+    high_bytes = np.asarray(image)  # which also finds any damage
+    alpha = high_bytes[..., 3:]
+    if high_bytes[..., :3].max() >= 64 or (alpha != alpha[0, 0]).any():
         return None
+    if getattr(image, "tag_v2", {}).get(_TIFF_PLANAR) == 2:  # OpenCV would scramble it
+        return np.moveaxis(_planes(BytesIO(data), image.tell())[:3], 0, -1)
     from gpuhaus.io.opencv import cv2
 
     pages = image.tell(), image.tell() + 1
-    found = cv2.imdecodemulti(data, cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH, None, pages)[1]
+    flags = cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH
+    found = cv2.imdecodemulti(np.frombuffer(data, np.uint8), flags, None, pages)[1]
     return found[0][..., ::-1] if found and found[0].dtype == np.uint16 else None
 
 

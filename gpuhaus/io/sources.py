@@ -4,6 +4,7 @@ import contextlib
 import functools
 import importlib
 import os
+import re
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -35,6 +36,21 @@ class Page(NamedTuple):
     number: int | None  # among a file's pages, where it has several pictures
 
 
+def file_of(path: Path) -> Path:
+    """The file that holds a picture, which may be named as its page: book.pdf#2."""
+    named = re.fullmatch(r"(.+\.(?:pdf|tiff?))#[0-9]+", path.name, re.IGNORECASE)
+    return path.with_name(named[1]) if named and not os.path.lexists(path) else path
+
+
+def _one_page(path: Path) -> Page:
+    file = file_of(path)
+    numbers: Sequence[int | None] = pictures.page_numbers(file) or [None]
+    place = int(path.name.rpartition("#")[2])
+    if not 1 <= place <= len(numbers) and file.exists():
+        raise InputError(f"there is no {path}: its pages are 1 to {len(numbers)}")
+    return Page(file, numbers[min(place, len(numbers)) - 1])
+
+
 def _identity(path: Path) -> Any:
     """What all the links to a file share."""
     with contextlib.suppress(OSError):  # it is named when it is read
@@ -49,11 +65,16 @@ class Pictures:
     def __init__(
         self, paths: Sequence[str | os.PathLike[str]], names: Sequence[str] | None = None
     ) -> None:
-        self.files = list(map(Path, paths))
+        given = list(map(Path, paths))
+        self.files = [file_of(path) for path in given]
         self.pages: list[Page] = []
         self.names: list[str] = []
-        self._listed = list(zip(names or map(str, self.files), self.files, strict=True))
+        self._listed = list(zip(names or map(str, given), given, strict=True))
         for name, path in self._listed:
+            if file_of(path) != path:
+                self.pages.append(_one_page(path))
+                self.names.append(name)
+                continue
             numbers = pictures.page_numbers(path)
             self.pages += [Page(path, number) for number in numbers] or [Page(path, None)]
             self.names += [f"{name}#{place}" for place in range(1, len(numbers) + 1)] or [name]
@@ -232,9 +253,8 @@ class Arrays(Stack):
         self._source = [checks.numeric_array(_on_the_host(each), self.title) for each in arrays]
         for index, array in enumerate(self._source):
             if array.ndim != 2 or not array.size:
-                raise InputError(
-                    f"{self.describe(index)} must be (height, width), not {array.shape}"
-                )
+                which = self.describe(index) if len(arrays) > 1 else "a picture's array"
+                raise InputError(f"{which} must be (height, width), not {array.shape}")
             checks.check_sides(array.shape)
         self.shape = (len(arrays), *self._source[0].shape)
 
@@ -255,6 +275,14 @@ def _on_the_host(array: Any) -> Any:
 
 
 Source = Pictures | Stack
+
+
+def one_picture(given: Any) -> Source:
+    """A file, one page of a file, or a 2-D array."""
+    source = open_source([given])
+    if len(source) > 1:
+        raise InputError(f"{given} holds {len(source)} pages; name one, as in {given}#1")
+    return source
 
 
 def _listed(path: Path) -> Pictures:
@@ -298,6 +326,8 @@ def open_source(source: Any) -> Source:
     if archive.is_archive(source):
         raise InputError(f"{source} is a saved gallery or another archive, and holds no pictures")
     path = Path(source)
+    if file_of(path) != path:
+        return Pictures([path], [path.name])
     if path.is_dir() and any((path / name).exists() for name in ("zarr.json", ".zarray")):
         return Stack(path)
     if path.is_dir() or not path.exists():

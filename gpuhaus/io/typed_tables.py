@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from gpuhaus.errors import InputError
+from gpuhaus.io.output import as_text, printable
 from gpuhaus.io.pictures import naming_faults
 
 FILE_HEADINGS = ("file", "filename", "file name", "path", "file path", "image", "picture", "name")
@@ -84,8 +85,11 @@ class NameFinder:
     """Finds a typed name among pictures' names: as it is, else loosely if only one fits."""
 
     def __init__(self, names: Sequence[str], where: str | os.PathLike[str]) -> None:
-        self._names, self._where = names, where
-        self._exact = {name: index for index, name in enumerate(names)}
+        self._names = names
+        self._where = where
+        # A report spells out the stray bytes of a name.
+        self._exact = {as_text(printable(name)): index for index, name in enumerate(names)}
+        self._exact |= {name: index for index, name in enumerate(names)}
         self._loose: list[Mapping[str, list[int]]] = []
         for shorten in (
             str,

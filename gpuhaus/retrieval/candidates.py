@@ -100,18 +100,18 @@ class Shortlister:
         advance: Advance = ignore,
     ) -> list[Candidates]:
         """For some queries. Pictures whose label is a query's `own` are passed over."""
-        is_plain = queries is self._gallery and np.array_equal(labels, np.arange(len(labels)))
+        is_usual = queries is self._gallery and np.array_equal(labels, np.arange(len(labels)))
         usual_points = len(queries.points.codes) // len(queries) + 1
         each = min(max(1, _MOST_POINTS_AT_ONCE // usual_points), -(-len(chosen) // thread_count()))
         found: list[Candidates] = [None] * len(chosen)  # type: ignore[list-item]
 
         def work(part: slice) -> None:
             asked = chosen[part].tolist()
-            if is_plain and all(each in self._voted_for for each in asked):
+            if is_usual and all(each in self._voted_for for each in asked):
                 voted = [self._voted_for[each] for each in asked]
             else:
                 voted = self._voted(queries, chosen[part], own[part], labels)
-            if is_plain:
+            if is_usual:
                 self._voted_for.update(zip(asked, voted, strict=True))
             alike = self._alike(queries.signatures[chosen[part]], own[part], labels, count)
             found[part] = [Candidates(a, *b) for a, b in zip(voted, alike, strict=True)]

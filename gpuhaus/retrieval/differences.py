@@ -16,7 +16,7 @@ from gpuhaus.io.choosing import Reading
 from gpuhaus.io.cleaning import Box
 from gpuhaus.io.loading import load_together
 from gpuhaus.io.preparing import Fit, Foreground, checked_grey
-from gpuhaus.io.sources import Source, open_source
+from gpuhaus.io.sources import Source, one_picture
 from gpuhaus.maps import dissimilarity_map
 from gpuhaus.pyramid import median_pyramid
 from gpuhaus.retrieval import regions as finding
@@ -127,13 +127,6 @@ def between_prints(overlay: Overlay, found: Registration, count: int) -> Differe
         return _differences(overlay.scans, masks, overlay.box, found, count, overlay.is_clear)
 
 
-def _two_pictures(a: Any, b: Any) -> list[Source]:
-    sources = [open_source([each]) for each in (a, b)]
-    if any(len(each) > 1 for each in sources):
-        raise InputError("compare takes two pictures, and a file here holds several pages")
-    return sources
-
-
 def _pixel_for_pixel(sources: list[Source], reading: Reading, count: int) -> Differences:
     masks = []
     for source, loaded in zip(sources, load_together(sources, reading, None, None), strict=True):
@@ -152,6 +145,7 @@ def compare(
     *,
     regions: int = 10,
     upright: bool = False,
+    align: bool = False,
     foreground: Foreground = "auto",
     fit: Fit = "auto",
     size: PerAxis | None = None,
@@ -164,11 +158,13 @@ def compare(
     Parameters
     ----------
     a, b : path or array
-        A picture file, a 2-D array of grey levels, or a mask.
+        A picture file, a page such as ``book.pdf#2``, a 2-D array of grey levels, or a mask.
     regions : int, default 10
         The most places to list.
     upright : bool, default False
         Allow no mirror and only a small turn.
+    align : bool, default False
+        Align even two-valued pictures of one size, such as black-and-white scans.
     foreground, fit, size
         As in `gpuhaus.io.load_pictures`. Given a `fit` or a `size`, the masks that it makes are
         compared pixel for pixel.
@@ -194,18 +190,22 @@ def compare(
     """
     count = checks.whole_number(regions, "regions", 0)
     reading = Reading(foreground, fit, size)
-    sources = _two_pictures(a, b)
+    sources = [one_picture(a), one_picture(b)]
     if fit != "auto" or size is not None:
+        if align:
+            raise InputError("align cannot be given with a fit or a size")
         return _pixel_for_pixel(sources, reading, count)
     greys = list(in_order(lambda each: checked_grey(each, 0), sources, 2))
-    if greys[0].shape == greys[1].shape and all(map(is_two_valued, greys)):
+    shape = greys[0].shape
+    if not align and shape == greys[1].shape and all(map(is_two_valued, greys)):
         del greys
+        log.info("two-valued and of one size, so compared as they lie; for scans, give --align")
         return _pixel_for_pixel(sources, reading, count)
     pixels = sum(each.size for each in greys)
     require_memory(_BYTES_PER_PIXEL * pixels // 2, "comparing them", "save them smaller")
     prints = [print_of(*each, foreground) for each in zip(sources, greys, strict=True)]
     del greys
     if any(each.is_blank for each in prints):
-        return _pixel_for_pixel(sources, reading, count)
+        return _pixel_for_pixel(sources, Reading(foreground, "stretch", shape), count)
     found = register_prints(prints[0], prints[1], upright)
     return between_prints(Overlay(prints[0], prints[1], found), found, count)

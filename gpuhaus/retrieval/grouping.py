@@ -1,8 +1,9 @@
 """Join twins into groups that do not chain.
 
 Links are taken best first: those that a reader accepted, then those between whole prints, then
-those of a print to its page. A link joins two groups unless their first members deny it, a reader
-rejected a pair between them, or some picture shows a print of each side by side.
+those of a print to its page. No link joins two groups between which a reader rejected a pair. One
+that no reader accepted must also be confirmed by the groups' first members, and no picture may show
+two different prints of the two groups side by side.
 """
 
 import collections
@@ -93,18 +94,19 @@ class Grouping:
             self._groups.join(firsts.setdefault(numbers[picture], picture), picture)
         self._judged: set[tuple[int, int]] = set()
         self._parts: dict[int, dict[int, np.ndarray]] = collections.defaultdict(dict)
-        self._rivals: dict[int, set[int]] = collections.defaultdict(set)
+        self._beside: dict[int, set[int]] = collections.defaultdict(set)  # on some page
+        self._rejected: dict[int, set[int]] = collections.defaultdict(set)
         for (a, b), answer in decided.items():
             if answer == REJECTED:
-                self._rivals[a].add(b)
+                self._rejected[a].add(b)
 
     def _note_part(self, picture: int, twin: int, box: np.ndarray) -> None:
-        """A twin shows this part of a picture. Those that show other parts are its rivals."""
+        """A twin shows this part of a picture. Those that show other parts lie beside it."""
         box = box.astype(np.float64)
         for other, own in self._parts[picture].items():
             if _are_apart(box, own):
-                self._rivals[twin].add(other)
-                self._rivals[other].add(twin)
+                self._beside[twin].add(other)
+                self._beside[other].add(twin)
         self._parts[picture][twin] = box
 
     def _links(self, pairs: set[tuple[int, int]], progress: Progress | None) -> Iterator[Link]:
@@ -123,6 +125,19 @@ class Grouping:
             ranks = self._ranks[a], self._ranks[b]
             yield Link(not answers[place], is_partial, verdict["score"], ranks, a, b)
 
+    def _could_be_twins(self, a: int, b: int) -> bool:
+        (verdict,) = self._judge.verdicts(self._scans, self._scans, np.array([[a, b]]))
+        return bool(verdict["score"] < self._limit or verdict["close"] < _SLACK * self._limit)
+
+    def _between(self, a: int, b: int, partners: dict[int, set[int]]) -> Iterator[tuple[int, int]]:
+        """The pairs of partners that have one end in a's group and one in b's."""
+        labels = self._groups.labels
+        fewer, more = sorted([self._groups.of(a), self._groups.of(b)], key=len)
+        for member in fewer:
+            for other in partners.get(member, ()):
+                if labels[other] == labels[more[0]]:
+                    yield member, other
+
     def _is_confirmed(self, a: int, b: int) -> bool:
         """By another pair from the same two designs, if there is any."""
         sides = [
@@ -131,22 +146,22 @@ class Grouping:
         ]
         if sides == [[a], [b]]:
             return True
-        for turn in range(min(_WITNESSES, max(map(len, sides)))):
-            pair = np.array([[side[turn % len(side)] for side in sides]])
-            (verdict,) = self._judge.verdicts(self._scans, self._scans, pair)
-            if verdict["score"] < self._limit or verdict["close"] < _SLACK * self._limit:
-                return True
-        return False
+        turns = range(min(_WITNESSES, max(map(len, sides))))
+        return any(
+            self._could_be_twins(*(side[turn % len(side)] for side in sides)) for turn in turns
+        )
 
     def _may_join(self, a: int, b: int) -> bool:
-        labels = self._groups.labels
-        fewer, more = sorted([self._groups.of(a), self._groups.of(b)], key=len)
         if self._is_placed[[a, b]].all() or min(self._numbers[a], self._numbers[b]) >= 0:
             return False
-        rivals = (rival for member in fewer for rival in self._rivals.get(member, ()))
-        if any(labels[rival] == labels[more[0]] for rival in rivals):
+        if any(self._between(a, b, self._rejected)):
             return False
-        return (a, b) in self._decided or self._is_confirmed(a, b)
+        if (a, b) in self._decided:
+            return True
+        # A page may show one block twice.
+        if not all(self._could_be_twins(*pair) for pair in self._between(a, b, self._beside)):
+            return False
+        return self._is_confirmed(a, b)
 
     def _follow(self, link: Link) -> bool:
         """Whether it joined two groups."""

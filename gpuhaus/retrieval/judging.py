@@ -1,6 +1,7 @@
 """A score for a pair of prints, from those two alone."""
 
 import collections
+import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from gpuhaus._core import Device, to_host
 from gpuhaus.io import inks
 from gpuhaus.io.opencv import cv2
 from gpuhaus.maps import dissimilarity_map
-from gpuhaus.retrieval import moves, overlaps
+from gpuhaus.retrieval import moves, overlaps, parts
 from gpuhaus.retrieval.moves import Move
 from gpuhaus.retrieval.overlaps import Overlap
 from gpuhaus.scans import outlines
@@ -35,7 +36,10 @@ _PUSHES = (9, 14), (-14, 9)  # pixels by which a print is put out of line
 _ENOUGH_CORNERS = 280
 _ENOUGH_POINTS = 36
 _LEAST_OVERLAP = 0.4
-_LEAST_OF_A_PAGE = 0.03
+_LEAST_OF_A_PAGE = 0.02
+_DISPUTED = (
+    0.7  # the least score of two pictures that share only a layout or what lies beside a print
+)
 
 
 class _Outline(NamedTuple):
@@ -65,6 +69,10 @@ class Picture:
     def pixels(self) -> np.ndarray:
         return self._scans.pixels(self._index)
 
+    @functools.cached_property
+    def main_piece(self) -> np.ndarray:
+        return parts.main_piece(self.pixels())
+
     @property
     def outline(self) -> _Outline:
         if self._outline is None:
@@ -92,7 +100,7 @@ def _mismatches(found: Sequence[Overlap], device: Device) -> np.ndarray:
             values = dissimilarity_map(a, other, _WINDOW, axes=(1, 2))
             past_one = (xp.maximum(values, 1) - 1) * inside
             sums.append(to_host(past_one.sum(axis=(1, 2), dtype=np.uint32)))
-        ratios[places] = (sums[0] + 0.0) / np.maximum(np.mean(sums[1:], axis=0), 1)
+        ratios[places] = sums[0] / np.maximum(np.mean(sums[1:], axis=0), 1)
     return ratios
 
 
@@ -118,7 +126,7 @@ def _look_closely(
     found = {}
     for place, move in tried.items():
         a, b = pairs[place]
-        part = cv2.convexHull(np.asarray(move.points, np.float32))[:, 0] if in_part else None
+        part = a.main_piece if in_part else None
         if overlap := overlaps.overlap_of(
             (a.pixels(), b.pixels()), (a.outline.hull, b.outline.hull), move, part
         ):
@@ -128,6 +136,11 @@ def _look_closely(
         score = _close_score(
             mismatch, overlap, tried[place], _LEAST_OF_A_PAGE if in_part else _LEAST_OVERLAP
         )
+        a, b = pairs[place]
+        if score < _DISPUTED and (
+            parts.is_only_lines(overlap) or parts.is_disputed(overlap, a.points(), b.points())
+        ):
+            score = _DISPUTED
         verdict = verdicts[place]
         if score < verdict["close"]:
             verdict["close"] = score
@@ -151,6 +164,12 @@ def _shares(pairs: Sequence[tuple[Picture, Picture]], matrices: np.ndarray) -> n
 
 def _is_page(picture: Picture) -> bool:
     return picture.outline.area > (1.4 * inks.SIDE) ** 2
+
+
+def _points_of_its_print(picture: Picture) -> Points:
+    if _is_page(picture):
+        return parts.points_round(picture.points(), picture.main_piece)
+    return picture.points()
 
 
 def judge(pairs: Sequence[tuple[Picture, Picture]], upright: bool, device: Device) -> np.ndarray:
@@ -186,11 +205,13 @@ def judge(pairs: Sequence[tuple[Picture, Picture]], upright: bool, device: Devic
         if moves.is_plausible(matrices[place], upright)
     }
     _look_closely(pairs, by_outlines, verdicts, device)
-    # Two pages may have a print in common, and nothing else.
-    on_pages = {
-        place: move
-        for place, move in by_points.items()
-        if is_open[place] and all(map(_is_page, pairs[place]))
-    }
-    _look_closely(pairs, on_pages, verdicts, device, in_part=True)
+    # A page's text may hide its print, and two pages may have nothing else in common.
+    for pages in (1, 2):
+        by_prints = {
+            place: move
+            for place, (a, b) in enumerate(pairs)
+            if is_open[place] and _is_page(a) + _is_page(b) == pages
+            if (move := moves.by_points(_points_of_its_print(a), _points_of_its_print(b), upright))
+        }
+        _look_closely(pairs, by_prints, verdicts, device, in_part=pages == 2)
     return verdicts

@@ -14,6 +14,7 @@ from gpuhaus.scans.outlines import resampled
 SIDE = 192
 NARROWEST_FOR_FLOW = 32
 
+_PAGE_SIDE = 384  # at which the words of a line are seen apart
 _NARROWEST = 12  # pixels of either ink
 _WIDEST_ASPECT = 5  # in steps of a factor of 2
 _STRETCH_PIXELS = 6
@@ -28,6 +29,8 @@ class Overlap(NamedTuple):
     inside: np.ndarray
     shares: tuple[float, float]  # of each print
     boxes: np.ndarray  # (2, 4): its left, top, right and bottom in each ink
+    frame: np.ndarray  # 3x3, from the masks' pixels to the first ink's
+    details: tuple[np.ndarray, np.ndarray]  # float32: how much darker than its surroundings
 
 
 def hull_of(ink: np.ndarray) -> np.ndarray:
@@ -41,7 +44,7 @@ def moved(points: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     return (points @ matrix[:2, :2].T + matrix[:2, 2]).astype(np.float32)
 
 
-def _frame_round(polygon: np.ndarray) -> tuple[np.ndarray, tuple[int, int]]:
+def _frame_round(polygon: np.ndarray, side: int) -> tuple[np.ndarray, tuple[int, int]]:
     """A map onto a polygon's smallest rectangle, from one of a few sizes, so that they batch."""
     _, sides, degrees = box = cv2.minAreaRect(polygon)
     along = np.array([math.cos(math.radians(degrees)), math.sin(math.radians(degrees))])
@@ -49,7 +52,7 @@ def _frame_round(polygon: np.ndarray) -> tuple[np.ndarray, tuple[int, int]]:
     if sides[1] > sides[0]:
         axes = np.array([axes[1], -axes[0]])
     aspect = 2 ** (min(round(math.log2(max(sides) / min(sides))), _WIDEST_ASPECT) / 2)
-    size = round(SIDE * aspect), round(SIDE / aspect)
+    size = round(side * aspect), round(side / aspect)
     frame = np.eye(3)
     frame[:2, :2] = axes.T / size
     frame[:2, 2] = box[0] - frame[:2, :2] @ (np.subtract(size, 1) / 2)
@@ -76,10 +79,13 @@ def _evened(ink: np.ndarray, inside: np.ndarray) -> np.ndarray:
     return cv2.convertScaleAbs(ink, alpha=224 / strongest)
 
 
-def _strokes(ink: np.ndarray, inside: np.ndarray) -> np.ndarray:
-    """Where it is darker than its surroundings, which heavy or faint inking hardly changes."""
+def _detail(ink: np.ndarray) -> np.ndarray:
     fine = ink.astype(np.float32)
-    detail = fine - cv2.blur(cv2.blur(fine, _SURROUNDINGS), _SURROUNDINGS)
+    return fine - cv2.blur(cv2.blur(fine, _SURROUNDINGS), _SURROUNDINGS)
+
+
+def _strokes(detail: np.ndarray, inside: np.ndarray) -> np.ndarray:
+    """Where it is darker than its surroundings, which heavy or faint inking hardly changes."""
     usual = math.sqrt(cv2.mean(detail * detail, inside)[0])
     return (detail > max(_LEAST_STROKE * usual, 2)) & inside.view(bool)
 
@@ -98,7 +104,8 @@ def overlap_of(
     if area < 1 or min(cv2.minAreaRect(polygon)[1]) * min(scale, 1) < _NARROWEST:
         return None
     polygon = polygon[:, 0]
-    frame, size = _frame_round(polygon)
+    side = _PAGE_SIDE if area * min(scale, 1) ** 2 > _PAGE_SIDE**2 else SIDE
+    frame, size = _frame_round(polygon, side)
     inside = filled(moved(polygon, np.linalg.inv(frame)), size[::-1])
     a = _evened(blurred(resampled(inks[0], frame, size), 1), inside)
     b = _evened(blurred(resampled(inks[1], move.matrix @ frame, size), 1), inside)
@@ -107,8 +114,9 @@ def overlap_of(
     shares = [min(1, area / cv2.contourArea(each)) for each in (hulls[0], second)]
     corners = polygon, moved(polygon, move.matrix)
     boxes = np.array([[*each.min(axis=0), *each.max(axis=0)] for each in corners])
-    a = _strokes(_unstretched(a, b), inside)
-    return Overlap(a, _strokes(b, inside), inside.view(bool), (shares[0], shares[1]), boxes)
+    details = _detail(_unstretched(a, b)), _detail(b)
+    a, b = (_strokes(each, inside) for each in details)
+    return Overlap(a, b, inside.view(bool), (shares[0], shares[1]), boxes, frame, details)
 
 
 def shared_corners(overlap: Overlap) -> int:

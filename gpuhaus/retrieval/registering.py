@@ -8,8 +8,11 @@ from gpuhaus.allpairs.collections import Named
 from gpuhaus.errors import InputError
 from gpuhaus.io.cleaning import Print
 from gpuhaus.io.inks import ink_of
+from gpuhaus.io.preparing import checked_grey
+from gpuhaus.io.sources import one_picture
 from gpuhaus.retrieval.twins import TwinFinder, Twins
 from gpuhaus.scans.collection import Scans
+from gpuhaus.scans.reading import print_of
 
 
 class Registration(NamedTuple):
@@ -43,7 +46,7 @@ def register(a: Any, b: Any, *, upright: bool = False) -> Registration:
     Parameters
     ----------
     a, b : path or array
-        A picture file, a 2-D array of grey levels, or a mask.
+        A picture file, a page such as ``book.pdf#2``, a 2-D array of grey levels, or a mask.
     upright : bool
         As in `TwinFinder`.
 
@@ -60,8 +63,10 @@ def register(a: Any, b: Any, *, upright: bool = False) -> Registration:
     >>> found.twin, found.mirrored, round(found.scale, 1)
     (True, True, 1.0)
     """
-    finder = TwinFinder([b], upright=upright)
-    found = finder.search([a], k=1)
-    if (len(found.query_names), len(finder.names)) != (1, 1):
-        raise InputError("register takes two pictures, and a file here holds several pages")
-    return registration_at(found, 0, 0)
+    prints = []
+    for which, given in (("first", a), ("second", b)):
+        source = one_picture(given)
+        prints.append(print_of(source, checked_grey(source, 0), "auto"))
+        if prints[-1].is_blank:
+            raise InputError(f"the {which} picture is blank")
+    return register_prints(prints[0], prints[1], upright)

@@ -162,8 +162,8 @@ class TwinFinder:
         sizes = np.diff(queries.scans.points.starts)
         rows = [np.zeros((0, 2), np.int64)]
         for query, each in zip(chosen.tolist(), found, strict=True):
-            is_plain = sizes[query] < _PLAIN_POINTS
-            takes_all = is_plain or shortlist or len(self._order) <= length
+            has_few_points = sizes[query] < _PLAIN_POINTS
+            takes_all = has_few_points or shortlist or len(self._order) <= length
             alike = each.alike.tolist()
             listed = dict.fromkeys([*each.voted.tolist(), *alike[: None if takes_all else _FEW]])
             filled = list(listed | dict.fromkeys(alike))[: max(k, len(listed))]
@@ -206,7 +206,8 @@ class TwinFinder:
         scores = self._judge.verdicts(asked.scans, gallery.scans, pairs, self._progress)["score"]
         answers = decided.answers(pairs)
         scores = np.where(answers == REJECTED, np.maximum(scores, TWIN_BELOW), scores)
-        scores += np.where(answers == ACCEPTED, 0, scores.max(initial=0) + 1) if len(decided) else 0
+        if decided:  # the scores only rank here, and accepted matches go first
+            scores[answers != ACCEPTED] += scores.max(initial=0) + 1
         best = spare_matches((len(asked.names), k))
         best_listed(pairs[:, 0], self._places[pairs[:, 1]], scores, best)
         indices = np.append(np.argsort(self._places), -1)[best.indices]

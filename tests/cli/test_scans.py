@@ -94,3 +94,30 @@ def test_compare_lists_regions_in_the_first_pictures_pixels(command):
     assert headings == "rank,left,top,right,bottom,kind,pixels"
     assert list(map(int, first.split(",")[:5])) == pytest.approx([1, 150, 60, 170, 80], abs=4)
     assert "not twins" in command("compare", "a.png", "c.png")[2]
+
+
+def test_compare_aligns_the_black_and_white_pages_of_a_book(command):
+    pages = [Image.fromarray(each > 128) for each in (SCANS[0], np.rot90(SCANS[0]))]
+    pages[0].save("book.tif", save_all=True, append_images=pages[1:])
+    _, printed, said = command("compare", "book.tif#1", "book.tif#2")
+    assert "twins" not in printed and "--align" in said
+    assert "turned 90.0 degrees" in command("compare", "book.tif#1", "book.tif#2", "--align")[1]
+    assert "name one, as in book.tif#1" in command("compare", "book.tif", "book.tif#2")[2]
+    assert "pages are 1 to 2" in command("compare", "book.tif#3", "book.tif#2")[2]
+
+
+@pytest.mark.parametrize("channels", [3, 4])
+@pytest.mark.parametrize("planar", ["contig", "separate"])
+def test_ten_bits_in_a_sixteen_bit_colour_tiff(tmp_path, channels, planar):
+    grey = SCANS[0].astype(np.uint16) * 4
+    planes = np.stack([grey, grey, grey, np.full_like(grey, 1023)][:channels])
+    stored = planes if planar == "separate" else np.moveaxis(planes, 0, -1)
+    options = {"photometric": "rgb", "planarconfig": planar, "compression": "zlib"}
+    tifffile.imwrite(tmp_path / "a.tif", stored, **options)
+    assert np.array_equal(io.read_grey(tmp_path / "a.tif"), grey)
+
+
+def test_a_decision_may_spell_out_the_stray_bytes_of_a_name(tmp_path):
+    (tmp_path / "d.csv").write_text("a,b,similar\ncaf\\udce9.png,b.png,yes\n")
+    found = io.read_decisions(tmp_path / "d.csv", ["b.png", os.fsdecode(b"caf\xe9.png")])
+    assert found.pairs.tolist() == [[0, 1]]

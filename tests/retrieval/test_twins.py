@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from PIL import Image
+from PIL import Image, ImageDraw, ImageFont
 
 import gpuhaus as gh
 from gpuhaus import io, retrieval, synthetic
@@ -118,6 +118,50 @@ def test_a_print_is_found_from_its_page_and_its_page_from_it():
     finder = retrieval.TwinFinder(pages)
     assert finder.search(SECONDS[1:2], k=2).twin.tolist() == [[True, False]]
     assert finder.groups().tolist() == [-1] * 3  # their text does not make them twins
+
+
+def page_of(grey, seed, stamp=None):
+    """Over lines of text that lie alike on every page."""
+    page = Image.new("L", (760, 1080), 215)
+    page.paste(Image.fromarray(grey), (40 + 30 * seed, 40))
+    if stamp is not None:
+        page.paste(Image.fromarray(stamp).resize((220, 220)), (500, 60))
+    rng = np.random.default_rng(seed)
+    font = ImageFont.load_default(19)
+    for top in range(400, 1020, 26):
+        line = "".join(rng.choice(list("etaoinshrdlucm  "), 70))
+        ImageDraw.Draw(page).text((50, top), line, 40, font)
+    return np.asarray(page)
+
+
+@pytest.mark.parametrize("stamp", [None, SCANS[15]], ids=["plain", "stamped"])
+def test_pages_are_twins_by_their_prints_alone(stamp):
+    pages = [page_of(SCANS[index], seed, stamp) for seed, index in enumerate([0, 2, 4, 6, 1])]
+    finder = retrieval.TwinFinder(pages)
+    assert finder.groups().tolist() == [0, -1, -1, -1, 0]
+    assert finder.search(k=4).twin.sum() == 2
+
+
+def test_a_shared_border_makes_no_twins():
+    border = synthetic.scans(1, 520, seed=9)[0]
+    framed = [border.copy() for _ in range(3)]
+    for each, grey in zip(framed, SCANS[:3], strict=True):
+        each[100:420, 100:420] = grey
+    assert retrieval.TwinFinder(framed).search(k=1).twin[:, 0].tolist() == [True, True, False]
+
+
+def test_a_page_that_shows_one_block_twice_does_not_split_its_group():
+    page = np.full((800, 500), 215, np.uint8)
+    page[40:360, 60:380] = SCANS[0]
+    page[430:750, 120:440] = SCANS[1]
+    assert retrieval.TwinFinder([*SCANS[:2], page]).groups().tolist() == [0, 0, 0]
+
+
+def test_a_reader_can_join_the_two_halves_of_a_print():
+    whole = synthetic.scans(1, 600)[0]
+    finder = retrieval.TwinFinder([whole, whole[:290], whole[310:]])
+    decisions = np.array([[0, 1], [0, 2]]), np.array([True, True])
+    assert finder.groups(decisions=decisions).tolist() == [0, 0, 0]
 
 
 def test_decisions_outrank_the_verdicts():

@@ -44,6 +44,11 @@ class Points(NamedTuple):
     units: np.ndarray  # float32: for each picture, the pixels in a unit of x and y
 
 
+def positions(points: Points) -> np.ndarray:
+    """(n, 2): x and y of one picture's points, in pixels."""
+    return np.c_[points.places & 1023, points.places >> 10 & 1023] * points.units[0]
+
+
 @helper
 def _hashed(key: int, bits: int) -> int:
     mixed = np.uint64(key) * np.uint64(0x9E3779B97F4A7C15)
@@ -326,6 +331,8 @@ def matched(a: Points, b: Points, fewest: int) -> Matched | None:
     None unless the `fewest` agree on a move.
     """
     fewer, more = sorted([len(a.codes), len(b.codes)])
+    if fewer < fewest:
+        return None
     fewer = min(fewer, max(_MOST_COMPARED // max(more, 1), 2**10))
     codes = (a.codes, b.codes[:fewer]) if len(a.codes) == more else (a.codes[:fewer], b.codes)
     first, second = (each.view(np.uint8).reshape(-1, 8) for each in codes)

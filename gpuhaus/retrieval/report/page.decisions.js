@@ -56,6 +56,7 @@ function decide(id, answer) {
 }
 
 function saveDecisions() {
+  inStorage(loadDecisions); // another tab may have added some
   const cell = (picture) => `"${data.pictures[picture].cell.replaceAll('"', '""')}"`;
   const rows = [...decisions].map(([id, answer]) => [...picturesOf(id).map(cell), answer ? "yes" : "no"]);
   // The byte order mark tells a spreadsheet that it is UTF-8.

@@ -136,7 +136,7 @@ def _described(contents: _Contents, picture: int) -> dict[str, str]:
     name = contents.names[picture]
     return {
         "name": output.printable(name),
-        "cell": output.as_text(name),
+        "cell": output.as_text(output.printable(name)),
         "key": contents.key_of(picture),
     }
 

@@ -1,0 +1,89 @@
+"""Tell a print from what else two pictures may share: a stamp, a ruler, a border or a layout."""
+
+import math
+
+import numpy as np
+
+from gpuhaus._backend.cpu.points import Points, matched, positions
+from gpuhaus.io.cleaning import INK
+from gpuhaus.io.opencv import cv2, mean_side, square
+from gpuhaus.retrieval.overlaps import SIDE, Overlap, moved
+
+_NEIGHBOURHOOD = 21, 21
+_FAINTEST_DETAIL = 0.2  # of the usual depth
+_PUSHES_ALONG = 7, 11, 16  # pixels
+_BEYOND_LINES = 0.29  # of the correlation that the lines leave to be explained
+_BEYOND_LINES_OF_A_PAGE = 0.55  # more than a shared stamp or heading gives
+_UNRELATED = 0.2  # a correlation
+_USUAL_DISPUTE = 0.16  # of the detail that both have, for twins
+_FEWEST_FOR_A_SECOND_MOVE = 9  # points
+_SHARE_FOR_A_SECOND_MOVE = 0.05
+
+
+def main_piece(ink: np.ndarray) -> np.ndarray:
+    """float32 (n, 2): the convex outline of the connected piece with the most ink."""
+    marks = (ink >= min(INK // 2, ink.max())).view(np.uint8)
+    _, pieces, stats, _ = cv2.connectedComponentsWithStats(marks)
+    largest = 1 + stats[1:, cv2.CC_STAT_AREA].argmax()
+    pixels = cv2.findNonZero((pieces == largest).view(np.uint8))
+    return cv2.convexHull(pixels).reshape(-1, 2).astype(np.float32)
+
+
+def _chosen(points: Points, is_chosen: np.ndarray) -> Points:
+    ends = np.array([0, np.count_nonzero(is_chosen)])
+    return Points(points.codes[is_chosen], points.places[is_chosen], ends, points.units)
+
+
+def points_round(points: Points, polygon: np.ndarray) -> Points:
+    """Those of one picture that lie in a polygon's box."""
+    at = positions(points)
+    return _chosen(points, ((at >= polygon.min(axis=0)) & (at <= polygon.max(axis=0))).all(axis=1))
+
+
+def _points_on(points: Points, mask: np.ndarray, frame: np.ndarray) -> Points:
+    """The frame takes the mask's pixels to the picture's."""
+    at = np.rint(moved(positions(points), np.linalg.inv(frame))).astype(int)
+    x, y = (at + 1).clip(0, np.add(mask.shape[::-1], 1)).T
+    return _chosen(points, np.pad(mask, 1)[y, x])
+
+
+def _grain(detail: np.ndarray) -> complex:
+    """The direction x + iy in which most strokes run."""
+    across, down = (cv2.Sobel(detail, -1, 1 - y, y) for y in (0, 1))
+    steepest = math.atan2(2 * (across * down).sum(), (across * across - down * down).sum()) / 2
+    return complex(-math.sin(steepest), math.cos(steepest))
+
+
+def is_only_lines(overlap: Overlap) -> bool:
+    """Whether the two agree as well when one slides along its strokes, as pages of text do."""
+    first, second = (each * overlap.inside for each in overlap.details)
+    size = cv2.norm(first) * cv2.norm(second) or 1
+    grain = _grain(second)
+    correlations = []
+    for length in (0, *_PUSHES_ALONG):
+        push = round(length * grain.imag), round(length * grain.real)
+        correlations.append(float((first * np.roll(second, push, (0, 1))).sum()) / size)
+    by_lines = sum(correlations[1:]) / len(_PUSHES_ALONG)
+    is_page = mean_side(first) > 1.5 * SIDE
+    least = _BEYOND_LINES_OF_A_PAGE if is_page else _BEYOND_LINES
+    return correlations[0] - by_lines < least * (1 - by_lines)
+
+
+def is_disputed(overlap: Overlap, a: Points, b: Points) -> bool:
+    """Whether a large part shows one thing in the first picture and another in the second.
+
+    A part that is only out of place, as past a fold, has a move of its own and does not count.
+    """
+    first, second = (each * overlap.inside for each in overlap.details)
+    energies = [cv2.blur(each * each, _NEIGHBOURHOOD) for each in (first, second)]
+    has_detail = overlap.inside.copy()
+    for energy in energies:
+        has_detail &= energy > _FAINTEST_DETAIL**2 * energy[overlap.inside].mean()
+    products = cv2.blur(first * second, _NEIGHBOURHOOD)
+    is_unrelated = has_detail & (products < _UNRELATED * np.sqrt(abs(energies[0] * energies[1])))
+    if np.count_nonzero(is_unrelated) <= _USUAL_DISPUTE * np.count_nonzero(has_detail):
+        return False
+    region = cv2.dilate(is_unrelated.view(np.uint8), square(3)).view(bool)
+    own = _points_on(a, region, overlap.frame)
+    fewest = max(_FEWEST_FOR_A_SECOND_MOVE, round(_SHARE_FOR_A_SECOND_MOVE * len(own.codes)))
+    return matched(own, b, fewest) is None
