@@ -4,6 +4,7 @@ Distances are whole numbers, so a query's list depends on nothing but its vector
 """
 
 import math
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,34 +12,39 @@ from gpuhaus._backend.threads import for_each
 from gpuhaus.allpairs.descriptors import drawn
 from gpuhaus.allpairs.tiling import blocks
 
-LARGEST_POOL = 2**19  # which leaves `_least` four bits of each distance
+if TYPE_CHECKING:
+    from gpuhaus._backend.cpu.pools import Table
 
-_TRAINING_PER_CELL = 16
-_TRAINING_ROUNDS = 4
-_DISTANCES_AT_ONCE = 2**18
+LARGEST_POOL = 2**19  # which leaves a key four bits of each distance
+
+_TRAINING_PER_CELL = 32
+_TRAINING_ROUNDS = 5
+_DISTANCES_AT_ONCE = 2**19
+
+
+def _table(vectors: np.ndarray, order: np.ndarray, starts: np.ndarray) -> "Table":
+    from gpuhaus._backend.cpu.pools import Table  # Numba is slow to import
+
+    return Table(vectors, order, starts)
 
 
 class _Centres:
     def __init__(self, centres: np.ndarray) -> None:
-        values = centres.astype(np.float32)
-        self._squares = (values * values).sum(axis=1)
-        self._columns = np.ascontiguousarray(-2 * values.T)
+        self._count = len(centres)
+        self._table = _table(centres, np.arange(self._count), np.array([0, self._count]))
 
-    def distances(self, vectors: np.ndarray) -> np.ndarray:
-        """float32 (vectors, centres), squared."""
-        values = vectors.astype(np.float32)
-        distances = values @ self._columns
-        distances += self._squares
-        distances += (values * values).sum(axis=1, keepdims=True)
-        return distances
+    def ranked(self, vectors: np.ndarray, length: int) -> np.ndarray:
+        """(vectors, length): the nearest centres first."""
+        only_cell = np.zeros((len(vectors), 1), np.int32)
+        return self._table.nearest(vectors, only_cell, self._count, length)
 
     def nearest(self, vectors: np.ndarray) -> np.ndarray:
         nearest = np.empty(len(vectors), np.intp)
 
         def assign(part: slice) -> None:
-            nearest[part] = self.distances(vectors[part]).argmin(axis=1)
+            nearest[part] = self.ranked(vectors[part], 1)[:, 0]
 
-        for_each(assign, blocks(len(vectors), max(1, _DISTANCES_AT_ONCE // len(self._squares))))
+        for_each(assign, blocks(len(vectors), max(1, _DISTANCES_AT_ONCE // self._count)))
         return nearest
 
 
@@ -54,50 +60,30 @@ def _trained_centres(vectors: np.ndarray, count: int) -> _Centres:
     return _Centres(centres)
 
 
-def _least(distances: np.ndarray, length: int) -> np.ndarray:
-    """The places of each row's least, rising. `distances` is overwritten.
-
-    A float's lowest bits give way to its place. Integers are then partitioned several times
-    quicker than by `argpartition`, and no two are equal.
-    """
-    places = np.arange(distances.shape[1], dtype=np.int32)
-    place_bits = np.int32(2 ** int(places[-1]).bit_length() - 1)
-    keys = distances.view(np.int32)
-    keys &= ~place_bits
-    keys |= places
-    keys.partition(length - 1, axis=1)
-    return np.sort(keys[:, :length], axis=1) & place_bits
-
-
 class Cells:
     """Over the int16 vectors of a `Describer`."""
 
     def __init__(self, vectors: np.ndarray) -> None:
-        from gpuhaus._backend.cpu.pools import in_order  # Numba is slow to import
-
         self._count = min(len(vectors), math.ceil(2 * math.sqrt(len(vectors))))
         self._centres = _trained_centres(vectors, self._count)
         self.own_cells = self.cells_of(vectors)
         self._members = np.argsort(self.own_cells, kind="stable")
-        self._vectors = in_order(vectors, self._members)
-        self._starts = self.own_cells[self._members].searchsorted(np.arange(self._count + 1))
+        starts = self.own_cells[self._members].searchsorted(np.arange(self._count + 1))
+        self._table = _table(vectors, self._members, starts)
 
     def cells_of(self, vectors: np.ndarray) -> np.ndarray:
         return self._centres.nearest(vectors)
 
     def nearest(self, vectors: np.ndarray, pool: int, length: int) -> np.ndarray:
-        """int64 (n, length): for each query, the nearest of `pool` vectors, rising.
+        """int64 (n, length): for each query, the nearest of about `pool` vectors, rising.
 
         It is quickest if queries of one cell are together.
         """
-        from gpuhaus._backend.cpu.pools import measure_pools
-
         lists = np.empty((len(vectors), length), np.int64)
 
         def look(part: slice) -> None:
-            cells = _least(self._centres.distances(vectors[part]), self._count)
-            distances, rows = measure_pools(vectors[part], cells, self._vectors, self._starts, pool)
-            lists[part] = self._members[np.take_along_axis(rows, _least(distances, length), 1)]
+            cells = self._centres.ranked(vectors[part], self._count)
+            lists[part] = self._members[self._table.nearest(vectors[part], cells, pool, length)]
 
         each = max(1, _DISTANCES_AT_ONCE // max(pool, self._count))
         for_each(look, blocks(len(vectors), each))

@@ -13,7 +13,7 @@ from gpuhaus.allpairs.tiling import blocks
 from gpuhaus.errors import InputError
 
 _PIXELS_PER_PACK = 2**26
-CPU_SECONDS_PER_PIXEL = 1e-11  # for each pair and level
+CPU_SECONDS_PER_PIXEL = 7e-12  # for each pair and level
 _GPU_TILE_BYTES = 2**32  # counts, dilated planes, and the largest windows' local memory
 _WORKING_GROUPS = 3  # the least that a GPU's tile holds of dilated planes
 

@@ -23,6 +23,7 @@ _LEAST_MISSES = 3  # that the sample must have room for, at the recall asked for
 _STANDARD_ERROR = 0.005  # of the measured recall
 _MARGIN = 1.5  # standard errors by which the sample must pass the recall
 _SHORTEST_LIST = 16
+_GROWTH = 1.3  # of the list, from one trial to the next
 _WHOLE_LENGTHS = 8  # a list costs as much as the next multiple
 _MOST_OF_EXACT = 0.5  # of its time, past which the estimates are too rough to prefer the index
 
@@ -79,6 +80,10 @@ class _Trial:
         return mean / self._k, np.sqrt(np.maximum(square - mean**2, 0)) / self._k
 
 
+def _whole(length: int) -> int:
+    return length + -length % _WHOLE_LENGTHS
+
+
 def _needed_sample(spread: float, recall: float, k: int, queries: int) -> int:
     endless = (spread / _STANDARD_ERROR) ** 2
     least = max(_LEAST_SAMPLE, _LEAST_MISSES / ((1 - recall) * k))
@@ -90,7 +95,7 @@ def choose_effort(
 ) -> Choice | None:
     """The least effort that reaches a recall; or None if the exact search would be as quick.
 
-    `packed` is the index's images on its device. The lists are doubled until they reach the recall
+    `packed` is the index's images on its device. The lists grow until they reach the recall
     on the sample, and the sample grows until it measures the recall well.
     """
     count = len(queries.images)
@@ -105,7 +110,8 @@ def choose_effort(
         while True:
             pool = min(balanced_pool(index.geometry, longest), index.size, LARGEST_POOL)
             left = estimates.sampling(size - len(trial.keys)) + estimates.searching(pool, longest)
-            if longest > pool or left > _MOST_OF_EXACT * estimates.exact:
+            spent = estimates.sampling(len(trial.keys))  # which the exact search would not reuse
+            if longest > pool or left > _MOST_OF_EXACT * estimates.exact + spent:
                 log.info(
                     f"searching exactly: an index would be no quicker at a recall of {recall:g}"
                     + (f" (it reached {reached:.2f})" if reached < recall else "")
@@ -119,11 +125,11 @@ def choose_effort(
             margin = _MARGIN * spreads / math.sqrt(size) if size > FIRST_SAMPLE else 0
             passing = np.flatnonzero((means - margin >= recall)[k:]) + k + 1
             if not len(passing):
-                longest *= 2
+                longest = _whole(math.ceil(_GROWTH * longest))
                 continue
-            length = min(int(passing[0] + -passing[0] % _WHOLE_LENGTHS), longest)
+            length = min(_whole(int(passing[0])), longest)
             needed = _needed_sample(spreads[length - 1], recall, k, count)
             if size >= needed:
                 expected = 1 - (1 - means[length - 1]) * (1 - size / count)
                 return Choice(Effort(pool, length), float(expected), trial.keys)
-            size = min(needed + -needed % FIRST_SAMPLE, 4 * size, count)
+            size = min(_whole(needed + needed // 16), 4 * size, count)

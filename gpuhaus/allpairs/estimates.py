@@ -13,9 +13,9 @@ from gpuhaus.allpairs.tiling import pair_count
 
 # Seconds on one CPU thread, rounded from bench/test_recall.py's machine.
 _KEEPING_PAIR = 3e-9
-_LISTED_WORD = 1.4e-9  # for each level
+_LISTED_WORD = 1e-9  # for each level
 _LISTED_PAIR = 2e-8
-_POOLED_PAIR = 5e-9
+_POOLED_PAIR = 3.5e-9
 _DESCRIBED_PIXEL = 4e-10  # for each level, and for three more
 _INDEXED_IMAGE = 1e-5
 _STARTING_INDEX = 0.2
@@ -25,7 +25,7 @@ _GPU_LISTED_GAIN = 100
 _GPU_HOST_THREADS = 8
 
 FIRST_SAMPLE = 64  # queries that show whether an index is of any use
-_MOST_AT_RISK = 0.08  # of the exact search's time, to spend on finding that out
+_MOST_AT_RISK = 0.1  # of the exact search's time, to spend on finding that out
 
 _LONG_SECONDS = 600
 _USUAL_LENGTH = 14  # of a list, for each match asked for, at a recall of 0.95

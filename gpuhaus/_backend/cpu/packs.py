@@ -221,19 +221,30 @@ def add_square(_typing: Any, pack: Any, _value: Any) -> Any:
 
 
 @intrinsic
-def sum_of_squares(_typing: Any, pack: Any) -> Any:
-    """Of int16 lanes, in 32 bits. Neighbours are added first, which x86 does as it multiplies."""
+def add_products(_typing: Any, pack: Any, _a: Any, _b: Any) -> Any:
+    """Add to each int32 lane the products of the two int16 halves of that lane in `a` and `b`."""
 
     def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        wide = builder.sext(args[0], ir.VectorType(_WORD, pack.count))
-        squares = builder.mul(wide, wide)
-        even, odd = (list(range(first, pack.count, 2)) for first in (0, 1))
-        sums = builder.add(_shuffle(builder, squares, even), _shuffle(builder, squares, odd))
-        kind = ir.FunctionType(_WORD, [sums.type])
-        symbol = f"llvm.vector.reduce.add.v{len(even)}i32"
-        return builder.call(cgutils.get_or_insert_function(builder.module, kind, symbol), [sums])
+        halves = 2 * pack.count
+        narrow = (builder.bitcast(each, ir.VectorType(ir.IntType(16), halves)) for each in args[1:])
+        products = builder.mul(
+            *(builder.sext(each, ir.VectorType(_WORD, halves)) for each in narrow)
+        )
+        even, odd = (_shuffle(builder, products, list(range(i, halves, 2))) for i in (0, 1))
+        return builder.add(args[0], builder.add(even, odd))
 
-    return types.int32(pack), emit
+    return pack(pack, pack, pack), emit
+
+
+@intrinsic
+def float_bits(_typing: Any, pack: Any) -> Any:
+    """The bits of each int32 lane's value as a float32."""
+
+    def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        floats = builder.sitofp(args[0], ir.VectorType(ir.FloatType(), pack.count))
+        return builder.bitcast(floats, args[0].type)
+
+    return pack(pack), emit
 
 
 magnitude, root = llvm_function("fabs"), llvm_function("sqrt")

@@ -3,6 +3,7 @@
 import numpy as np
 
 from gpuhaus._backend.cpu.jit import Kernel, helper
+from gpuhaus._backend.cpu.packs import element
 from gpuhaus._backend.interface import Array
 
 
@@ -21,16 +22,21 @@ def _replace_largest(heap: Array, key: int) -> None:
 
 
 @Kernel
-def _offer(totals: Array, first: int, radix: int, skip_diagonal: bool, out: Array) -> None:
-    for i in range(len(out)):
-        heap, row = out[i], totals[i]
-        for j in range(len(row)):
-            key = row[j] * radix + first + j
-            if key < heap[0] and not (skip_diagonal and i == j):
-                _replace_largest(heap, key)
+def _offer(
+    totals: Array, is_turned: bool, first: int, radix: int, skip_diagonal: bool, out: Array
+) -> None:
+    rows, columns = totals.shape
+    for row in range(rows):
+        for column in range(columns):
+            query, image = (column, row) if is_turned else (row, column)
+            key = element(totals, row * columns + column) * radix + first + image
+            if key < element(out, query * out.shape[1]) and not (skip_diagonal and row == column):
+                _replace_largest(out[query], key)
 
 
 def keep_smallest(
     heaps: Array, totals: Array, first: int, radix: int, *, skip_diagonal: bool
 ) -> None:
-    _offer(np.ascontiguousarray(totals), first, radix, skip_diagonal, heaps)
+    is_turned = totals.strides[0] < totals.strides[1]  # then it is read as it lies in memory
+    in_order = np.ascontiguousarray(totals.T if is_turned else totals)
+    _offer(in_order, is_turned, first, radix, skip_diagonal, heaps)
