@@ -12,6 +12,15 @@ from matplotlib.ticker import MaxNLocator
 
 from gpuhaus._core import accepts_dlpack, to_host
 
+__all__ = [
+    "ErrorPanel",
+    "class_histograms",
+    "comparison",
+    "pyramid",
+    "segmentation_errors",
+    "surface",
+]
+
 _PANEL_INCHES = 4
 _ERROR_COLOURS = {"predicted only": "#e66100", "reference only": "#1f6fc4", "both": "#cccccc"}
 

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+__all__ = ["prints", "scans"]
+
 _WAVES = 9  # on each axis: how intricate a design is
 _STROKE = 1 / 280  # half of a line's width, as a share of the side
 _MARGIN = 0.06
