@@ -95,24 +95,6 @@ def skip_without_its_imports(code):
             pytest.skip(f"needs {name}")
 
 
-def test_the_manuals_links_lead_somewhere():
-    for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
-        for name, anchor in re.findall(r"\]\(([^):#]*)#?([^):]*)\)", page.read_text("utf-8")):
-            target = page.parent / name if name else page
-            assert target.exists(), (page, name)
-            if anchor:
-                headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M)
-                assert anchor in {
-                    re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings
-                }, (page, anchor)
-
-
-def test_the_api_reference_is_current():
-    import api_reference
-
-    assert (ROOT / "docs/api.md").read_text("utf-8") == api_reference.page()
-
-
 @pytest.mark.parametrize("path", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.name)
 def test_examples(path, tmp_path, request):
     skip_without_its_imports(path.read_text("utf-8"))

@@ -1,0 +1,24 @@
+"""The manual as a site: sphinx-build -W docs build/site"""
+
+import gpuhaus
+
+project = "gpuhaus"
+release = gpuhaus.__version__
+extensions = ["myst_parser", "numpydoc", "sphinx.ext.autodoc"]
+
+# The same anchors as a repository host gives to headings, so that one link serves both.
+myst_heading_anchors = 3
+highlight_language = "text"
+
+autodoc_default_options = {"members": True}
+autodoc_preserve_defaults = True
+autodoc_typehints = "none"  # the docstrings give the types in words
+add_module_names = False
+numpydoc_show_class_members = False
+numpydoc_class_members_toctree = False
+toc_object_entries_show_parents = "hide"
+
+html_theme = "furo"
+html_show_copyright = False
+html_copy_source = False
+html_title = f"gpuhaus {release}"
