@@ -81,7 +81,7 @@ def dissimilarity_map(
             apart *= (a != 0) != (b != 0)
             for axis, stride in enumerate(geometry.step):
                 apart = fold_axis(
-                    backend, apart, axis, *costs.to_frontier(axis), Fold.MAX_OF_MINIMA, stride
+                    backend, apart, axis, *costs.to_frontier[axis], Fold.MAX_OF_MINIMA, stride
                 )
         return layout.unstack(device.bring(costs.distances(apart)))
 

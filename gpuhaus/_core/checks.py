@@ -100,6 +100,12 @@ def as_mask(array: Array) -> Array:
     return array.view(np.uint8)
 
 
+def as_bools(array: Array) -> Array:
+    """A binary array for logic. NumPy takes any non-zero byte as true, but CuPy needs 0 or 1."""
+    mask = as_mask(array)
+    return mask.view(bool) if namespace(mask) is np else mask != 0
+
+
 def check_sides(shape: Sequence[int]) -> None:
     """Refuse an image past the size limit."""
     if max(shape) > LONGEST_SIDE:

@@ -15,7 +15,6 @@ from gpuhaus._core import (
     Device,
     accepts_dlpack,
     checks,
-    namespace,
     require_memory,
 )
 from gpuhaus._core.axes import Layout, layout_of
@@ -268,7 +267,21 @@ def measured_axes(shape: tuple[int, ...]) -> list[int]:
 def boundary(mask: ArrayLike[ArrayT], *, axes: Axes = None) -> ArrayT:
     """The foreground pixels that have a background pixel, or the array's edge, on a face.
 
-    A 3-D mask with an axis of length 1 is taken as the 2-D image that it is.
+    Parameters
+    ----------
+    mask : array
+        A 2-D or 3-D binary image. One with an axis of length 1 is taken as the 2-D image it holds.
+    axes : sequence of int, optional
+        The spatial axes, all by default. The others are batch axes.
+
+    Returns
+    -------
+    array of bool, with the mask's shape
+
+    Raises
+    ------
+    InputError
+        If the mask is not binary, or not 2-D or 3-D.
 
     Examples
     --------
@@ -279,18 +292,28 @@ def boundary(mask: ArrayLike[ArrayT], *, axes: Axes = None) -> ArrayT:
     """
     mask = checks.numeric_array(mask, "mask")
     layout = layout_of((mask.shape,), axes, (2, 3))
-    require_memory(2 * layout.size, "the boundary", "work in smaller batches", Device.of(mask))
+    device = Device.of(mask)
+    require_memory(2 * layout.size, "the boundary", "work in smaller batches", device)
     checks.check_binary(mask, "mask")
-    with Device.of(mask):
-        xp, kept = namespace(mask), measured_axes(layout.shape)
-        edge = xp.ascontiguousarray(layout.stack(checks.as_mask(mask))) != 0
+    with device:
+        xp = device.xp
+        ink = xp.ascontiguousarray(layout.stack(checks.as_bools(mask)))
+        if not layout.size:
+            return layout.unstack(ink)
         # Neighbours are taken in the flat array, and then the array's own faces are put right.
-        flat, inner = edge.ravel(), xp.ones(edge.size, bool)
-        for step in (math.prod(layout.shape[axis + 1 :]) or 1 for axis in kept):
-            inner[step:] &= flat[:-step]
-            inner[:-step] &= flat[step:]
-        for axis in kept:
-            faces = inner.reshape(edge.shape).swapaxes(0, axis + 1)
-            faces[:1] = faces[-1:] = False
-        xp.greater(flat, inner, out=flat)
-        return layout.unstack(edge)
+        measured = [axis + 1 for axis in measured_axes(layout.shape)]
+        row = ink.shape[measured[-1]]
+        flat = ink.ravel()
+        inner = xp.empty(flat.size, bool)
+        # One diagonal pair is the pixels above and to the right, and another those left and below.
+        pairs = flat[: -row - 1] & flat[row + 1 :]
+        count = max(len(pairs) - row + 1, 0)
+        xp.minimum(pairs[:count], pairs[row - 1 :], out=inner[row : row + count])
+        if len(measured) == 3:
+            plane = row * ink.shape[2]
+            inner[plane:] &= flat[:-plane]
+            inner[:-plane] &= flat[plane:]
+        inner = inner.reshape(ink.shape)
+        for axis in measured:
+            inner.swapaxes(0, axis)[:: max(ink.shape[axis] - 1, 1)] = False
+        return layout.unstack(xp.greater(ink, inner, out=inner))

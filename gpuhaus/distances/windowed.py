@@ -37,6 +37,10 @@ class AxisCosts:
         self.dtype = (
             np.min_scalar_type(2 * self.cap) if isinstance(self.cap, int) else np.dtype(np.float64)
         )
+        axes = range(len(geometry.shape))
+        # For each axis: the costs of some offsets, and how many of those offsets are negative.
+        self.to_neighbours = list(map(self._to_neighbours, axes))
+        self.to_frontier = list(map(self._to_frontier, axes))
 
     def _of(self, pixels: Array, axis: int) -> Array:
         costs = (pixels * self._units[axis]) ** self._power
@@ -55,13 +59,13 @@ class AxisCosts:
             values *= self._scale
         return values
 
-    def to_neighbours(self, axis: int) -> tuple[Array, int]:
+    def _to_neighbours(self, axis: int) -> tuple[Array, int]:
         """The costs of the offsets that matter, and how many of those are negative."""
         one_side = self._of(np.arange(self._geometry.reach(axis, 0)[0] + 1), axis)
         one_side = one_side[one_side < self.cap]
         return np.concatenate([one_side[:0:-1], one_side]), len(one_side) - 1
 
-    def to_frontier(self, axis: int) -> tuple[Array, int]:
+    def _to_frontier(self, axis: int) -> tuple[Array, int]:
         """The cost from each offset to the window's frontier, and how many are negative."""
         side, (before, after) = self._geometry.window[axis], self._geometry.reach(axis, 0)
         inside = side // 2 + np.arange(-before, after + 1)
@@ -75,7 +79,7 @@ def capped_distances(backend: Backend, masks: Array, costs: AxisCosts) -> Array:
     """The capped cost from each pixel to its image's foreground."""
     distances = ((masks == 0) * costs.dtype.type(costs.cap)).astype(costs.dtype, copy=False)
     for axis in range(masks.ndim - 1):
-        distances = fold_axis(backend, distances, axis, *costs.to_neighbours(axis), costs.fold)
+        distances = fold_axis(backend, distances, axis, *costs.to_neighbours[axis], costs.fold)
     return distances
 
 

@@ -75,16 +75,24 @@ def test_a_thin_volume_takes_memory_in_proportion():
     tracemalloc.stop()
 
 
-@pytest.mark.parametrize("shape", [(1, 9), (12, 13), (7, 8, 9), (2, 2, 5)])
+@pytest.mark.parametrize("shape", [(1, 1), (1, 9), (9, 1), (12, 13), (7, 8, 9), (2, 2, 5)])
 def test_boundary(device, shape):
     masks = reference.random_masks(4, 8, shape)
     found = device.call(gh.boundary, masks * np.uint8(7), axes=range(1, masks.ndim))
     assert_array_equal(found, [reference.boundary(mask) for mask in masks])
 
 
-def test_the_boundary_of_one_slice_is_that_of_its_image():
-    mask = reference.blobs(0, (20, 20))
-    assert_array_equal(gh.boundary(mask[:, None])[:, 0], reference.boundary(mask))
+@pytest.mark.parametrize("axis", range(3))
+def test_the_boundary_of_one_slice_is_that_of_its_image(axis):
+    mask = reference.blobs(0, (20, 23))
+    found = gh.boundary(np.expand_dims(mask, axis))
+    assert_array_equal(found.squeeze(axis), reference.boundary(mask))
+
+
+def test_the_boundary_of_bools_whose_bytes_are_not_1():
+    mask = reference.blobs(0, (40, 70))
+    levels = np.random.default_rng(0).integers(1, 256, mask.shape, np.uint8) * mask
+    assert_array_equal(gh.boundary(levels.view(bool)).view(np.uint8), reference.boundary(mask))
 
 
 @pytest.mark.parametrize("metric", METRICS)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuhaus._backend.cpu.jit import Kernel, helper
+from gpuhaus._backend.cpu.jit import Kernel, helper, simplified_helper
 from gpuhaus._backend.cpu.packs import (
     bit_count,
     element,
@@ -39,7 +39,7 @@ def _is_blank(run: Any) -> Any:
 def _kernel(kind: Outline, binary: bool) -> Kernel:
     corners, boundary = kind == Outline.CORNERS, kind == Outline.BOUNDARY
 
-    @helper
+    @simplified_helper
     def run_at(flat: Array, index: int, spare: Array) -> Any:
         """The labels from an index on, which may hang over either end of the array."""
         if 0 <= index <= len(flat) - _RUN:

@@ -69,9 +69,8 @@ def measured_in_batches(
     The results are joined on their first axis, so that the host waits for the device once.
     """
     found: list[tuple[np.ndarray, Array]] = []
-    backend.for_each(
-        lambda batch: found.append((batch[0], measure(*batch))), batches(sizes, values)
-    )
+    lots = list(batches(sizes, values))
+    backend.for_each(lambda batch: found.append((batch[0], measure(*batch))), lots)
     if len(found) == 1:
         return found[0][0], to_host(found[0][1])
     chosen, results = zip(*found, strict=True)
