@@ -14,4 +14,4 @@ class DeviceError(RuntimeError):
 
 
 class UnfinishedError(InputError):
-    """A store lacks some results, or they are damaged. Running its job again mends that."""
+    """A store lacks some results, or they are damaged. Run its job again to complete it."""

@@ -37,7 +37,32 @@ def comparison(
     titles: tuple[str, str] = ("a", "b"),
     largest: float | None = None,
 ) -> Figure:
-    """Two masks beside their dissimilarity map, whose colours run from 0 to `largest`."""
+    """Draw two masks beside their dissimilarity map.
+
+    Parameters
+    ----------
+    a, b : array, shape (height, width)
+        The binary images. Their foreground is drawn black.
+    dissimilarity : 2-D array
+        Their map, as from `gpuhaus.dissimilarity_map`. One made with a step is drawn at full size.
+    titles : (str, str), default ("a", "b")
+        The titles of the two masks. A long one loses its start.
+    largest : float, optional
+        The map value that gets the darkest colour. By default, the map's largest.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The figure. Write it to a file with its ``savefig`` method.
+
+    Examples
+    --------
+    >>> import gpuhaus as gh
+    >>> a, b = gh.synthetic.prints(2)
+    >>> figure = comparison(a, b, gh.dissimilarity_map(a, b), titles=("first", "second"))
+    >>> figure.axes[2].get_title()
+    'Dissimilarity map'
+    """
     a, b, dissimilarity = map(to_host, (a, b, dissimilarity))
     height, width = a.shape
     aspect = min(max(height / width, 0.3), 2)
@@ -60,11 +85,29 @@ def comparison(
 
 @accepts_dlpack
 def pyramid(levels: Sequence[np.ndarray]) -> Figure:
-    """The levels of a `median_pyramid` side by side, drawn at one size."""
+    """Draw the levels of a pyramid side by side, all at one size.
+
+    Parameters
+    ----------
+    levels : sequence of 2-D arrays
+        The levels, finest first, as from `gpuhaus.median_pyramid`.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The figure. Write it to a file with its ``savefig`` method.
+
+    Examples
+    --------
+    >>> figure = pyramid([np.eye(8, dtype=bool), np.eye(4, dtype=bool)])
+    >>> [panel.get_title() for panel in figure.axes]
+    ['level 0: 8x8', 'level 1: 4x4']
+    """
     levels = list(map(to_host, levels))
     figure = Figure((2.4 * len(levels), 2.7), layout="constrained")
     colours = "gray_r" if levels[0].dtype == bool else "gray"
-    low, high = float(np.nanmin(levels[0])), float(np.nanmax(levels[0]))
+    low = float(np.nanmin(levels[0]))
+    high = float(np.nanmax(levels[0]))
     for level, image in enumerate(levels):
         title = f"level {level}: {image.shape[1]}x{image.shape[0]}"
         panel = figure.add_subplot(1, len(levels), level + 1, title=title, xticks=[], yticks=[])
@@ -74,8 +117,27 @@ def pyramid(levels: Sequence[np.ndarray]) -> Figure:
 
 @accepts_dlpack
 def class_histograms(references: np.ndarray) -> Figure:
-    """A model's `references`: the mean histograms of the similar and the dissimilar pairs."""
-    figure, values = Figure((6.4, 4), layout="constrained"), np.arange(references.shape[1])
+    """Draw the mean map histograms of the similar and the dissimilar pairs, as bars.
+
+    Parameters
+    ----------
+    references : array, shape (2, map values)
+        The ``references`` of a `gpuhaus.retrieval.Model`: for the similar pairs and then the
+        dissimilar ones, the share of the sample points that have each map value.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The figure. Write it to a file with its ``savefig`` method.
+
+    Examples
+    --------
+    >>> figure = class_histograms(np.array([[0.7, 0.2, 0.1], [0.1, 0.3, 0.6]]))
+    >>> figure.axes[0].get_xlabel()
+    'map value (pixels)'
+    """
+    figure = Figure((6.4, 4), layout="constrained")
+    values = np.arange(references.shape[1])
     panel = figure.add_subplot(xlabel="map value (pixels)", ylabel="share of the sample points")
     panel.bar(values - 0.2, references[0], 0.4, label="similar pairs", color="#1f6fc4")
     panel.bar(values + 0.2, references[1], 0.4, label="dissimilar pairs", color="#e66100")
@@ -92,7 +154,32 @@ def surface(
     peak: Sequence[float],
     title: str,
 ) -> Figure:
-    """A mutual-information surface over its two grids, with a cross at the chosen thresholds."""
+    """Draw a mutual-information surface, with a cross at the chosen thresholds.
+
+    Parameters
+    ----------
+    information : array, shape (len(grid_x), len(grid_y))
+        The mutual information of each pair of thresholds, in nats.
+    grid_x, grid_y : 1-D array
+        The thresholds that were tried on each signal. `gpuhaus.mutual_information_surface` gives
+        these first three arguments.
+    peak : (float, float)
+        The thresholds to mark.
+    title : str
+        The figure's title.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The figure. Write it to a file with its ``savefig`` method.
+
+    Examples
+    --------
+    >>> grid = np.arange(3)
+    >>> figure = surface(np.eye(3), grid, grid, peak=(1, 1), title="frame 0")
+    >>> figure.axes[0].get_title()
+    'frame 0'
+    """
     information, grid_x, grid_y = map(to_host, (information, grid_x, grid_y))
     peak = list(map(float, peak))
     figure = Figure((6.4, 5.2), layout="constrained")
@@ -110,7 +197,19 @@ def surface(
 
 
 class ErrorPanel(NamedTuple):
-    """Two 2-D masks, and the ends (none or two, row and column) of their largest distance."""
+    """What one panel of `segmentation_errors` shows.
+
+    Attributes
+    ----------
+    prediction, reference : array of bool, shape (height, width)
+        The two masks. At least one must have some foreground.
+    spacing : (float, float)
+        The distance between rows and between columns, which sets the shape of a pixel.
+    ends : array, shape (2, 2) or (0, 2)
+        The row and column of each end of the largest distance, or no rows to draw no line.
+    title : str
+        The panel's title.
+    """
 
     prediction: np.ndarray
     reference: np.ndarray
@@ -120,7 +219,27 @@ class ErrorPanel(NamedTuple):
 
 
 def segmentation_errors(panels: Sequence[ErrorPanel], title: str) -> Figure:
-    """Where each prediction and its reference disagree, cropped to the two."""
+    """Draw where predictions and their references disagree, each cropped to its masks.
+
+    Parameters
+    ----------
+    panels : sequence of ErrorPanel
+        One or more pairs of masks. They are drawn three to a row.
+    title : str
+        The figure's title.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The figure. Write it to a file with its ``savefig`` method.
+
+    Examples
+    --------
+    >>> reference = np.eye(5, dtype=bool)
+    >>> panel = ErrorPanel(reference[::-1], reference, (1, 1), np.empty((0, 2)), "liver")
+    >>> segmentation_errors([panel], "case 7").axes[0].get_title()
+    'liver'
+    """
     columns = min(len(panels), 3)
     rows = -(-len(panels) // columns)
     figure = Figure(
@@ -148,7 +267,8 @@ def segmentation_errors(panels: Sequence[ErrorPanel], title: str) -> Figure:
         panel.plot(ends[:, 1], ends[:, 0], **line)
         points = np.concatenate([np.argwhere(classes), ends])
         margin = 3 + np.ptp(points, axis=0).max() // 10
-        (top, left), (bottom, right) = points.min(axis=0) - margin, points.max(axis=0) + margin
+        top, left = points.min(axis=0) - margin
+        bottom, right = points.max(axis=0) + margin
         panel.set(title=heading, xlim=(left, right), ylim=(bottom, top))
     keys = [Patch(color=colour, label=label) for label, colour in _ERROR_COLOURS.items()]
     ends_key = Line2D([], [], label="largest distance, projected", **line)

@@ -30,7 +30,7 @@ COLLECTION_SIZE = 512  # enough to get the kernels that large jobs get
 
 
 def _listed_tails(images: np.ndarray, window: int | tuple[int, int]) -> np.ndarray:
-    """What a search at a recall scores its lists with. No job this small would be given to it."""
+    """Run the kernel that scores an index's short lists. No search this small would use it."""
     comparison = Comparison(images.shape[1:], window)
     with comparison.choose_device(HOST, len(images), len(images) ** 2) as device:
         words = device.send(as_words(images))
@@ -55,7 +55,7 @@ def _jobs() -> dict[str, Callable[[], Sequence[np.ndarray]]]:
         "difference map": lambda: [difference_map(odd[0], odd[1])],
         "median pyramid": lambda: median_pyramid(grey, 4),
         "median details": lambda: median_details(grey),
-        # A job gets code for its own window when it recurs.
+        # These run twice, since the second run gets a kernel compiled for its window.
         "all pairs, 64x64": lambda: [pairwise_histograms(prints) for _ in range(2)],
         "all pairs, in strips": lambda: [
             pairwise_distances(wide, window=(21, 5), step=(1, 2)) for _ in range(2)
@@ -101,7 +101,7 @@ def _agree(found: np.ndarray, expected: np.ndarray) -> bool:
 
 
 def check_against_cpu(device: str) -> Iterator[tuple[str, str]]:
-    """Each job's name, and what went wrong on the device or nothing."""
+    """Each job's name, and what went wrong on the device, or "" if it agrees with the CPU."""
     for name, job in _jobs().items():
         with use_device("cpu"):
             expected = job()

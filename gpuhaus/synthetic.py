@@ -20,19 +20,39 @@ def _smooth_field(rng: np.random.Generator, basis: np.ndarray) -> np.ndarray:
 
 
 def prints(count: int, size: int = 64, seed: int = 0) -> np.ndarray:
-    """Bool (count, size, size), in which images 2i and 2i + 1 are impressions of one design.
+    """Generate small binary prints, in which 2i and 2i + 1 are impressions of one design.
 
     A design is a set of curved lines. Its impressions differ by a shift of up to a 64th of the
-    side each, by the weight of the ink, by worn patches and by specks.
+    side, by the weight of the ink, by worn patches and by specks.
+
+    Parameters
+    ----------
+    count : int
+        How many prints to make.
+    size : int, default 64
+        Their side, in pixels.
+    seed : int, default 0
+        The same seed gives the same prints.
+
+    Returns
+    -------
+    array of bool, shape (count, size, size)
+        True where there is ink.
+
+    Examples
+    --------
+    >>> prints(4).shape
+    (4, 64, 64)
     """
-    rng, play = np.random.default_rng(seed), max(1, size // 64)
-    basis = _waves(size + play)
+    rng = np.random.default_rng(seed)
+    largest_shift = max(1, size // 64)
+    basis = _waves(size + largest_shift)
     images = np.empty((count, size, size), bool)
     for index in range(count):
         if index % 2 == 0:
             design = np.abs(_smooth_field(rng, basis))
         ink = (design < rng.uniform(0.14, 0.22)) & (_smooth_field(rng, basis) < 1.7)
-        top, left = rng.integers(0, play + 1, 2)
+        top, left = rng.integers(0, largest_shift + 1, 2)
         images[index] = ink[top : top + size, left : left + size]
         images[index, *rng.integers(0, size, (2, size // 16))] = True
     return images
@@ -74,6 +94,7 @@ def scans(count: int, size: int = 320, seed: int = 0) -> np.ndarray:
     Returns
     -------
     array of uint8, shape (count, size, size)
+        Grey levels: dark ink on light paper.
 
     Examples
     --------

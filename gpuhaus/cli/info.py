@@ -18,10 +18,10 @@ def _row(label: str, text: object) -> None:
 
 def info(
     check: Annotated[
-        bool, typer.Option("--check", help="Run each GPU kernel, and compare it with the CPU.")
+        bool, typer.Option("--check", help="Test the CPU code, and each GPU kernel against it.")
     ] = False,
 ) -> None:
-    """Show the versions and devices, and why a GPU is not usable."""
+    """Show the versions, the threads and the devices. If no GPU can be used, say why."""
     from gpuhaus._backend.cpu import jit, lanes
 
     versions = ", ".join(
@@ -52,6 +52,7 @@ def _passes_checks(gpus: list[int]) -> bool:
         _row("check", "no GPU kernel was run")
     for index in gpus:
         for name, fault in selfcheck.check_against_cpu(f"cuda:{index}"):
-            _row("check", f"cuda:{index}: {name}: {f'FAILED, {fault}' if fault else 'ok'}")
+            verdict = f"FAILED, {fault}" if fault else "ok"
+            _row("check", f"cuda:{index}: {name}: {verdict}")
             passed &= not fault
     return passed

@@ -16,9 +16,14 @@ from gpuhaus.evaluation.outcomes import Outcome
 from gpuhaus.evaluation.settings import Settings
 from gpuhaus.io.output import printable
 
-Summary = Annotated[Path | None, typer.Option(help="Also write the metrics' summary, as CSV.")]
+Summary = Annotated[
+    Path | None, typer.Option(help="Also write each label's means and medians to this CSV file.")
+]
 Components = Annotated[
-    Path | None, typer.Option(help="Also write a CSV row for each reference's components.")
+    Path | None,
+    typer.Option(
+        help="Also write a row for each connected component of each reference to this CSV file."
+    ),
 ]
 
 _MOST_SHOWN = 32
@@ -65,7 +70,8 @@ def _show(row: tables.Row, settings: Settings, unit: str) -> None:
     ]
     if row["failed"] < row["cases"]:
         widths = {name: max(len(name) + 2, 9) for name in SCORES}
-        lines.append(" " * 8 + "".join(f"{name:>{width}}" for name, width in widths.items()))
+        headings = (f"{name:>{width}}" for name, width in widths.items())
+        lines.append(f"  {'':<6}{''.join(headings)}")
         for figure in ("mean", "median"):
             cells = (f"{row[f'{figure}_{name}']:{width}.4g}" for name, width in widths.items())
             lines.append(f"  {figure:<6}{''.join(cells)}")

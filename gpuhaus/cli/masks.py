@@ -17,12 +17,15 @@ from gpuhaus.jobs.cases import CaseRun
 
 _Pattern = Annotated[
     str,
-    typer.Option(help="Where the case is in these names, such as '{case}_mask'. * is any text."),
+    typer.Option(
+        help="The form of this side's file names, such as '{case}_mask'. {case} stands for the "
+        "case's name, and * for any text."
+    ),
 ]
 
 
 def _labels(text: str) -> tuple[str, ...]:
-    """Commas part them; between plain numbers, so do spaces."""
+    """Split a list of labels at its commas, and at the spaces between plain numbers."""
     labels = re.split(r"\s*,\s*|(?<=\d)\s+(?=\d[\d\s,]*$)", text.strip())
     if not all(labels):
         raise InputError(f"labels must be numbers or names with commas between, not {text!r}")
@@ -49,8 +52,12 @@ def _ignored(texts: list[str]) -> tuple[str, ...]:
 
 
 def masks(
-    predictions: Annotated[Path, typer.Argument(help="A file, or a folder of them.")],
-    references: Annotated[Path, typer.Argument(help="Their ground truth.")],
+    predictions: Annotated[
+        Path, typer.Argument(help="A predicted label map, or a folder of them.")
+    ],
+    references: Annotated[
+        Path, typer.Argument(help="The ground truth: a file, or a folder of them.")
+    ],
     out: options.Table = None,
     summary: mask_results.Summary = None,
     components: mask_results.Components = None,
@@ -62,34 +69,56 @@ def masks(
     labels: Annotated[
         str | None,
         typer.Option(
-            metavar="1,2,1+2", help="The labels and unions to score. [default: all but 0]"
+            metavar="1,2,1+2",
+            help="The labels to score. 1+2 is the union of two. [default: all but 0]",
         ),
     ] = None,
     ignore: Annotated[
         list[str] | None,
-        typer.Option(metavar="LABEL", help="The reference's void label, or none."),
+        typer.Option(
+            metavar="LABEL",
+            help="Leave out the voxels that have this label in the reference, such as 255. Give "
+            "'none' to say that no label marks such voxels.",
+        ),
     ] = None,
     names: Annotated[
         str | None,
-        typer.Option(metavar="NAME=1,...", help="The number of each segment, or #rrggbb colour."),
+        typer.Option(
+            metavar="NAME=1,...",
+            help="The label number that each segment name or #rrggbb colour stands for.",
+        ),
     ] = None,
     foreground: Annotated[
         str | None,
-        typer.Option(metavar="light|dark", help="The shapes' shade in pictures, or each side's."),
+        typer.Option(
+            metavar="light|dark",
+            help="Whether the shapes in pictures are light or dark. Give two, as in dark,light, if "
+            "the predictions and the references differ.",
+        ),
     ] = None,
     threshold: Annotated[
-        float | None, typer.Option(help="Cut probabilities and smoothed masks at this value.")
+        float | None,
+        typer.Option(
+            help="Make masks of probabilities or grey levels, by cutting them at this value."
+        ),
     ] = None,
-    binary: Annotated[bool, typer.Option("--binary", help="Take all labels as one mask.")] = False,
+    binary: Annotated[
+        bool, typer.Option("--binary", help="Merge all the labels of each file into one mask.")
+    ] = False,
     spacing: Annotated[
         str | None,
         typer.Option(
-            metavar="A,B[,C]", help="In place of the headers', in the reference's order of axes."
+            metavar="A,B[,C]",
+            help="The distance between voxels, in the order of the reference's stored axes. "
+            "[default: from the headers]",
         ),
     ] = None,
     resample: Annotated[
         bool,
-        typer.Option("--resample", help="Move a prediction on another grid onto its reference's."),
+        typer.Option(
+            "--resample",
+            help="If a prediction is on another grid, resample it onto its reference's.",
+        ),
     ] = False,
     as_stored: Annotated[
         bool,
@@ -98,41 +127,73 @@ def masks(
         ),
     ] = False,
     percentile: Annotated[
-        str, typer.Option(metavar="P[,...]", help="For hd_percentile; several add columns.")
+        str,
+        typer.Option(
+            metavar="P[,...]",
+            help="The percentile of the distances that hd_percentile gives. Several add a column "
+            "each.",
+        ),
     ] = "95",
     tolerance: Annotated[
         str,
         typer.Option(
             metavar="T[,...]",
-            help="For surface_dice, in the spacing's unit; or one for each label.",
+            help="The largest distance at which surface_dice counts a point as matched, in the "
+            "spacing's unit. Give one value, or one for each label.",
         ),
     ] = "1",
     convention: Annotated[
-        Convention, typer.Option(help="Whose numbers to give.")
+        Convention,
+        typer.Option(
+            help="Which tool's definitions of the surface and the percentile to follow. MONAI uses "
+            "metrics-reloaded."
+        ),
     ] = "metrics-reloaded",
     empty: Annotated[
         str,
         typer.Option(
-            metavar="inf|nan|diagonal|raise|D", help="The distances where one mask is empty."
+            metavar="inf|nan|diagonal|raise|D",
+            help="The distances to report for a label that just one file has: inf, nan, the length "
+            "of the image's diagonal, or a number D. raise fails the case.",
         ),
     ] = "inf",
     both_empty: Annotated[
-        BothEmpty, typer.Option(help="The scores of a label that neither mask has.")
+        BothEmpty,
+        typer.Option(
+            help="The scores of a label that neither file has: all NaN, or distances 0 and "
+            "overlaps 1."
+        ),
     ] = "nan",
     directed: Annotated[
-        bool, typer.Option("--directed", help="Add each direction's distances.")
+        bool,
+        typer.Option(
+            "--directed",
+            help="Add columns for the distances to the reference, and for those to the prediction.",
+        ),
     ] = False,
     boundary_width: Annotated[
-        float | None, typer.Option(help="Add the IoU of rims this wide, in the spacing's unit.")
+        float | None,
+        typer.Option(
+            help="Add boundary_iou: the IoU of the voxels that are nearer than this to their own "
+            "mask's boundary, in the spacing's unit."
+        ),
     ] = None,
     lesion_iou: Annotated[
-        float | None, typer.Option(help="Add lesion-wise scores; a match needs an IoU above this.")
+        float | None,
+        typer.Option(
+            help="Add lesion-wise scores. Two connected components can match if their IoU is above "
+            "this, so 0 asks for any overlap."
+        ),
     ] = None,
     store: stores.StorePath = None,
     shard: stores.Shard = None,
     scheduler: stores.Scheduler = None,
     per_component: Annotated[
-        bool, typer.Option("--per-component", help="Keep the components in the store, to export.")
+        bool,
+        typer.Option(
+            "--per-component",
+            help="With --store, also score each connected component, for export --components.",
+        ),
     ] = False,
     device: options.Device = None,
     threads: options.Threads = None,

@@ -65,5 +65,8 @@ def _pieces(axes: int) -> np.ndarray:
 
 
 def cell_areas(units: tuple[float, ...]) -> np.ndarray:
-    """For each pattern of voxels, whose first in C order is bit 0, in a unit of no meaning."""
+    """The area in a cell for each pattern of its voxels. Bit 0 is the first voxel in C order.
+
+    Multiply by ``prod(units) / min(units)`` for true areas.
+    """
     return np.linalg.norm(_pieces(len(units)) * (min(units) / np.array(units)), axis=2).sum(axis=1)

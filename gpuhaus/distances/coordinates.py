@@ -47,10 +47,9 @@ def weights_of_sets(weights: Any, count: int) -> list[Any]:
 
 
 def check_weights(weights: Array) -> None:
-    if (
-        weights.size
-        and not 0 <= float(weights.min()) <= float(weights.max()) <= _LARGEST_COORDINATE
-    ):
+    if not weights.size:
+        return
+    if not 0 <= float(weights.min()) <= float(weights.max()) <= _LARGEST_COORDINATE:
         raise InputError("weights must be finite numbers of at least 0")
 
 
@@ -59,8 +58,9 @@ def _joined(device: Device, arrays: list[Array]) -> Array:
 
 
 def place_points(arrays: list[Array], searches: float, result_bytes: int) -> Device:
-    """Choose the device for point sets of which each point will look for this many sets."""
-    size, home = 8 * sum(each.size for each in arrays), Device.of(*arrays) if arrays else HOST
+    """Choose the device for a job in which each point is measured against `searches` sets."""
+    size = 8 * sum(each.size for each in arrays)
+    home = Device.of(*arrays) if arrays else HOST
     seconds = sum(map(len, arrays)) * searches * SEARCH_SECONDS
     device = choose_device(
         home, cpu_seconds=seconds, moved_bytes=size + result_bytes, gpu_bytes=8 * size
@@ -94,5 +94,6 @@ def point_sets(device: Device, arrays: list[Array], weights: list[Any] | None) -
             raise InputError(
                 f"a set of {len(each)} points has weights of shape {checked[-1].shape}"
             )
-    check_weights(joined := _joined(device, checked))
+    joined = _joined(device, checked)
+    check_weights(joined)
     return sets._replace(weights=joined)

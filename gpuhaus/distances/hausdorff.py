@@ -41,7 +41,7 @@ def _mask_sets(
     kind: Outline,
     weights: Any,
 ) -> PointSets:
-    """A set for each image."""
+    """One point set for each image, with its weights if there are any."""
     xp = device.xp
     masks = grid.masks(device, grid.stack(images, layout), name)
     sets, _ = grid.points(device, masks, None, None, kind)
@@ -54,7 +54,8 @@ def _mask_sets(
     stack = weights[None] if weights.shape != layout.full else layout.stack(weights)
     owners = xp.asarray(np.arange(layout.count).repeat(sets.sizes) % len(stack))
     stack = device.send(stack).reshape(len(stack), *grid.shape)
-    coordinates.check_weights(values := stack[owners, *sets.points].astype(np.float64))
+    values = stack[owners, *sets.points].astype(np.float64)
+    coordinates.check_weights(values)
     return sets._replace(weights=values)
 
 
@@ -124,56 +125,86 @@ def hausdorff_distance(
     penalty: float | None = None,
     witness: bool = False,
 ) -> Any:
-    """The Hausdorff distance between two masks. Two empty masks are at 0, and one at infinity.
+    """Measure the Hausdorff distance between two masks, or one of its variants.
+
+    Two empty masks are at distance 0. If just one is empty, the distance is infinite.
 
     Parameters
     ----------
     a, b : array
-        2-D or 3-D binary images.
+        2-D or 3-D binary images of one shape.
     over : {"boundary", "region"}
-        Which pixels count. Segmentations are scored over their `boundary`.
-    variant : str
-        With d the distance from each of a's N points to b, and ``K = ceil(fraction * N)``:
-        ``classic`` is the largest d; ``partial`` the K-th smallest; ``modified`` the mean;
-        ``weighted`` the mean under `weights`; ``trimmed`` the mean of the K smallest;
-        ``censored`` is ``partial`` with d to b's `neighbour`-th nearest point, infinite if b has
-        fewer; ``doubly_modified`` is the mean with `penalty` in place of each d past `radius`.
-    directed : bool
-        Measure only from a to b. By default the result is the larger of the two directions.
-    metric, spacing, axes
-        As in `dissimilarity_map`.
-    fraction : float
-        Above 0 and up to 1; 0.95 by default.
-    weights : array, or a tuple of two
-        A weight for each pixel, for both masks or for each.
-    neighbour : int
-        From 1 to 1,024; 2 by default.
-    radius, penalty : float
-        In the unit of `spacing`. The penalty is the radius by default.
-    witness : bool
-        Also give the two pixels that attain the classic distance. Of several, it is the first
-        from a to b, else from b to a, with its first nearest pixel.
+        Which pixels count. ``"boundary"`` takes the foreground pixels that have background or the
+        array's edge on a face, as segmentation papers do. ``"region"`` takes all the foreground,
+        as scikit-image does.
+    variant : str, default "classic"
+        How the distances become one value. Let d be the distance from each of the N points of one
+        side to the nearest point of the other, and ``K = ceil(fraction * N)``.
+
+        - ``"classic"``: the largest d.
+        - ``"partial"``: the K-th smallest d.
+        - ``"modified"``: the mean of d.
+        - ``"weighted"``: the mean of d under `weights`.
+        - ``"trimmed"``: the mean of the K smallest d.
+        - ``"censored"``: as ``"partial"``, but d is the distance to the `neighbour`-th nearest
+          point. It is infinite if the other side has fewer points.
+        - ``"doubly_modified"``: the mean of d, with `penalty` in place of each d above `radius`.
+    directed : bool, default False
+        Measure only from `a` to `b`. Otherwise the result is the larger of the two directions.
+    metric : {"euclidean", "cityblock", "chebyshev"}, default "euclidean"
+        How the distance between two points is measured.
+    spacing : float, or one per spatial axis, default 1
+        The distance between pixels, in array order. It sets the result's unit.
+    axes : sequence of int, optional
+        The spatial axes, all by default. The others are batch axes, and broadcast.
+    fraction : float, default 0.95
+        For ``"partial"``, ``"trimmed"`` and ``"censored"``: the share of the points that count,
+        above 0 and up to 1.
+    weights : array, or a tuple of two arrays, optional
+        Required by ``"weighted"``: an image with a weight of at least 0 for each pixel. Give one
+        for both masks, or one for each.
+    neighbour : int, default 2
+        For ``"censored"``: which nearest point to measure to, from 1 to 1,024.
+    radius : float, optional
+        Required by ``"doubly_modified"``: the largest distance that counts as it is, in
+        the unit of `spacing`.
+    penalty : float, default `radius`
+        For ``"doubly_modified"``: what a larger distance counts as, in the same unit.
+    witness : bool, default False
+        Also give the two pixels that are the classic distance apart. If several pairs are, the
+        direction from `a` to `b` comes first, and then the lowest indices.
 
     Returns
     -------
-    float64, with the batch's shape; or `Witnessed`
+    float64, or an array of them with the batch's shape
+        The distance, in the unit of `spacing`. With `witness` it comes in a `Witnessed`.
+
+    Raises
+    ------
+    InputError
+        If a mask is not binary, the shapes differ, or an option is out of range or belongs to
+        another variant.
 
     Examples
     --------
-    >>> a, b = np.eye(5, dtype=bool), np.zeros((5, 5), bool)
-    >>> b[0, 0] = b[0, 1] = True
+    >>> a = np.eye(5, dtype=bool)
+    >>> b = np.zeros((5, 5), bool)
+    >>> b[0, :2] = True
     >>> hausdorff_distance(a, b, over="region", witness=True)
     Witnessed(distance=np.float64(5.0), a=array([4, 4]), b=array([0, 1]))
     """
-    a, b = checks.numeric_array(a, "a"), checks.numeric_array(b, "b")
+    a = checks.numeric_array(a, "a")
+    b = checks.numeric_array(b, "b")
     layout = layout_of((a.shape, b.shape), axes, (2, 3))
     norm = checks.norm(metric)
     kind = _outline(over)
     rule = Variant(variant, fraction, weights, neighbour, radius, penalty)
     rule.check_witness(witness)
-    grid = VoxelFrame(layout, None if witness else a, spacing)  # ties go by the order of reading
+    # A tie between witnesses goes to the pixel that is read first, so those are read in C order.
+    grid = VoxelFrame(layout, None if witness else a, spacing)
     device = grid.place(a, b)
-    values, ends = np.zeros(layout.count), np.full((2, layout.count, len(grid.shape)), np.nan)
+    values = np.zeros(layout.count)
+    ends = np.full((2, layout.count, len(grid.shape)), np.nan)
     with device:
         if layout.size:
             first, second = (
@@ -209,11 +240,15 @@ def pairwise_mask_distances(
     **options: Any,
 ) -> Array:
     """`pairwise_distances` for the Hausdorff variants, on checked stacks of one shape."""
-    norm, kind, rule = checks.norm(metric), _outline(over), Variant(variant, **options)
+    norm = checks.norm(metric)
+    kind = _outline(over)
+    rule = Variant(variant, **options)
     if y is None and isinstance(options.get("weights"), tuple):
         raise InputError("without y, weights must be one array, not a tuple")
     stacks = [x] if y is None else [x, y]
-    n, m, shape = len(x), len(stacks[-1]), tuple(-(-side >> level) for side in x.shape[1:])
+    n = len(x)
+    m = len(stacks[-1])
+    shape = tuple(-(-side >> level) for side in x.shape[1:])
     grid = VoxelFrame(layout_of((shape,), None, (2,)), None, spacing)
     seconds = n * m * shape[0] * shape[1] * _CPU_SECONDS_PER_PIXEL_PAIR
     device = grid.place(*stacks, extra_seconds=seconds)
@@ -230,6 +265,7 @@ def pairwise_mask_distances(
                 stack = median_pyramid(stack != 0, level, axes=(1, 2))[-1]
             layout = layout_of((stack.shape,), (1, 2), (2,))
             parts.append(_mask_sets(grid, device, stack, layout, name, kind, own))
-        sets, count = (parts[0], None) if y is None else (parts[0].followed_by(parts[1]), n)
+        sets = parts[0] if y is None else parts[0].followed_by(parts[1])
+        count = None if y is None else n
         del parts
         return search.all_distances(device, sets, count, norm, rule, directed, progress)

@@ -43,11 +43,13 @@ def label_distances(
     labels : array
         A 2-D or 3-D map of whole numbers, in which 0 is the background.
     metric : {"euclidean", "cityblock", "chebyshev"}, default "euclidean"
+        How the distance between two pixels is measured.
     spacing : float, or one per spatial axis, default 1
-        The distance between pixels, in array order, and so the result's unit.
+        The distance between pixels, in array order. It sets the result's unit.
     axes : sequence of int, optional
         The spatial axes, all by default. The others are batch axes.
     dtype : {float64, float32}, default float64
+        The result's type.
 
     Returns
     -------

@@ -75,9 +75,8 @@ def holding(image: Array, values: Iterable[int]) -> Array:
     is_whole = image.dtype.kind != "f"
     limits = np.iinfo(image.dtype) if is_whole else np.finfo(image.dtype)
     runs: list[list[int]] = []
-    for value in sorted(
-        {each for each in values if float(limits.min) <= each <= float(limits.max)}
-    ):
+    possible = {each for each in values if float(limits.min) <= each <= float(limits.max)}
+    for value in sorted(possible):
         if is_whole and runs and runs[-1][1] == value - 1:
             runs[-1][1] = value
         else:
@@ -85,14 +84,15 @@ def holding(image: Array, values: Iterable[int]) -> Array:
     masks = (
         image == low if low == high else (image >= low) & (image <= high) for low, high in runs
     )
-    return functools.reduce(operator.ior, masks) if runs else image > image
+    return functools.reduce(operator.ior, masks) if runs else image > image  # which is all False
 
 
 def _whole(image: Array, name: str) -> tuple[Array, int, int]:
     """An image of integers, with its least and greatest."""
     if image.dtype.kind == "b" or not image.size:
         return (checks.as_mask(image) != 0).view(np.uint8), 0, 1
-    low, high = 0 if image.dtype.kind == "u" else image.min().item(), image.max().item()
+    low = 0 if image.dtype.kind == "u" else image.min().item()
+    high = image.max().item()
     if not -_LARGEST_LABEL <= low <= high <= _LARGEST_LABEL:
         raise InputError(f"{name} holds NaN, infinity or a label past 2^53")
     if image.dtype.kind != "f":
@@ -128,7 +128,8 @@ def numbered(
         found = [to_host(xp.unique(each[each != 0])).tolist() for each in stacks]
         labels = [*found[0], *found[1]]
     values = sorted(set(labels)) or [1]
-    known, dtype = xp.asarray(values, np.int64), np.min_scalar_type(len(values))
+    known = xp.asarray(values, np.int64)
+    dtype = np.min_scalar_type(len(values))
 
     def renumbered(stack: Array) -> Array:
         stack = stack.astype(np.int64, copy=False)
@@ -141,11 +142,13 @@ def numbered(
 def by_component(
     grid: VoxelFrame, device: Device, prediction: Array, reference: Array
 ) -> tuple[list[Array], int]:
-    """Two masks of a stack of one, numbered by the reference's nearest component; and how many.
+    """Number the voxels of one pair of masks by the reference's nearest component.
 
+    Returns the two numbered images, and the number of components.
     Components touch by faces, edges or corners, and are numbered in the caller's C order.
     """
-    backend, xp = device.backend, device.xp
+    backend = device.backend
+    xp = device.xp
     box = (slice(None), *occupied_box((prediction[0] | reference[0]) != 0))
     predicted, actual = (xp.ascontiguousarray(each[box] != 0) for each in (prediction, reference))
     touching = np.ones((3,) * len(grid.shape), bool)

@@ -41,7 +41,7 @@ def mask_metrics(
     lesion_iou: float | None = None,
     surface_distances: bool = False,
 ) -> MaskMetrics[ScoreT]:
-    """Boundary distances and overlaps between a predicted mask and its reference.
+    """Measure the boundary distances and overlaps of a predicted mask and its reference.
 
     Parameters
     ----------
@@ -51,15 +51,20 @@ def mask_metrics(
         The distance between voxels: one number, one for each spatial axis in array order, or a
         row of those for each member of the batch's first axis or axes.
     percentile : float or list of float, default 95
-        From 0 to 100, for ``hd_percentile``. A list adds a last axis to it.
+        The percentile of the distances that ``hd_percentile`` gives, from 0 to 100. A list adds a
+        last axis to that field.
     tolerance : float or array, default 1
-        For ``surface_dice``, in the unit of `spacing`. An array is broadcast to the batch's shape,
-        so a (batch, class) batch takes one value a class.
+        The largest distance at which ``surface_dice`` counts a point as matched, in the unit of
+        `spacing`. An array is broadcast to the batch's shape, so for a (batch, class) batch it can
+        give one value for each class.
     convention : {"metrics-reloaded", "medpy", "deepmind"}, default "metrics-reloaded"
-        Whose numbers to give: those of MONAI and Metrics Reloaded, MedPy, or surface-distance.
+        Which tool's definitions to follow. ``"metrics-reloaded"``, as MONAI, measures between
+        boundary voxels and takes the larger of the two directions' percentiles. ``"medpy"`` takes
+        the percentile of both directions together. ``"deepmind"``, as the surface-distance
+        package, measures between voxel corners, weighted by their area.
     empty : {"inf", "nan", "diagonal", "raise"} or float, default "inf"
-        The distances where just one mask is empty; its overlaps are 0. ``diagonal`` is that of
-        the image, and ``raise`` refuses any empty mask.
+        The distances to report if just one mask is empty. The overlaps are then 0.
+        ``"diagonal"`` is the length of the image's diagonal. ``"raise"`` refuses any empty mask.
     both_empty : {"nan", "perfect"}, default "nan"
         The scores of two empty masks: all NaN, or distances 0 and overlaps 1.
     ignore : int or list of int, optional
@@ -68,7 +73,7 @@ def mask_metrics(
         The spatial axes; by default all. The pairs along the others are measured together.
     per_component : bool, default False
         Also score each connected component of the reference, numbered from 1, against the
-        predicted voxels that are nearer to it than to any other. It takes no batch.
+        predicted voxels that are nearer to it than to any other. This needs a single pair.
     boundary_width : float, optional
         Also give ``boundary_iou``, of the voxels that are nearer than this to their own mask's
         boundary voxels, in the unit of `spacing`.
@@ -184,27 +189,33 @@ def label_metrics(
     lesion_iou: float | None = None,
     surface_distances: bool = False,
 ) -> dict[Any, MaskMetrics[ScoreT]]:
-    """Boundary distances and overlaps for each label of two label maps, from one pass over them.
+    """Measure the boundary distances and overlaps of each label of two label maps, in one pass.
 
     Parameters
     ----------
     prediction, reference : array
         2-D or 3-D images of whole numbers.
     labels : list of int or tuple, optional
-        The labels to score. A tuple is the union of its labels. By default, all that either map
-        holds, rising, but for 0 and the ignored ones.
+        The labels to score. A tuple is the union of its labels. By default, every label of either
+        map is scored, in rising order, except 0 and the ignored ones.
     spacing : float or array, default 1
         The distance between voxels: one number, one for each spatial axis in array order, or a
         row of those for each member of the batch's first axis or axes.
     percentile : float or list of float, default 95
-        From 0 to 100, for ``hd_percentile``. A list adds a last axis to it.
+        The percentile of the distances that ``hd_percentile`` gives, from 0 to 100. A list adds a
+        last axis to that field.
     tolerance : float, list or dict, default 1
-        For ``surface_dice``, in the unit of `spacing`: one value, ``{label: value}``, or a value
-        for each of `labels`. Without `labels`, a list is for the labels 1, 2 and so on.
+        The largest distance at which ``surface_dice`` counts a point as matched, in the unit of
+        `spacing`. Give one value, ``{label: value}``, or a value for each of `labels`. Without
+        `labels`, a list is for the labels 1, 2 and so on.
     convention : {"metrics-reloaded", "medpy", "deepmind"}, default "metrics-reloaded"
-        Whose numbers to give: those of MONAI and Metrics Reloaded, MedPy, or surface-distance.
+        Which tool's definitions to follow. ``"metrics-reloaded"``, as MONAI, measures between
+        boundary voxels and takes the larger of the two directions' percentiles. ``"medpy"`` takes
+        the percentile of both directions together. ``"deepmind"``, as the surface-distance
+        package, measures between voxel corners, weighted by their area.
     empty : {"inf", "nan", "diagonal", "raise"} or float, default "inf"
-        The distances of a label that just one map has; its overlaps are 0.
+        The distances to report for a label that just one map has. Its overlaps are 0.
+        ``"diagonal"`` is the length of the image's diagonal. ``"raise"`` refuses any empty mask.
     both_empty : {"nan", "perfect"}, default "nan"
         The scores of a label that neither map has: all NaN, or distances 0 and overlaps 1.
     ignore : int or list of int, optional
@@ -212,9 +223,11 @@ def label_metrics(
     axes : sequence of int, optional
         The spatial axes; by default all. The pairs along the others are measured together.
     per_component : bool, default False
-        Also score each connected component of each label of the reference. It takes no batch.
+        Also score each connected component of each label of the reference, against the predicted
+        voxels that are nearer to it than to any other. This needs a single pair.
     boundary_width : float, optional
-        Also give ``boundary_iou``, for rims of this width in the unit of `spacing`.
+        Also give ``boundary_iou``, of the voxels that are nearer than this to their own label's
+        boundary voxels, in the unit of `spacing`.
     lesion_iou : float, optional
         Also give ``lesions``, matching the connected components whose IoU is above this.
     surface_distances : bool, default False

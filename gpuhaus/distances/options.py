@@ -35,7 +35,7 @@ def _percentiles(given: Any) -> list[Any]:
 
 
 class Options:
-    """Those that are the same for every pair and label."""
+    """The options that are the same for every pair and label."""
 
     def __init__(
         self,
@@ -123,7 +123,7 @@ def label_tolerances(tolerance: Any, labels: Sequence[Label] | None) -> float | 
 
 
 def spacing_groups(spacing: Any, layout: Layout) -> list[tuple[Any, np.ndarray | None]]:
-    """Each different spacing, with the images that have it; None stands for all."""
+    """Each different spacing, with the indices of the images that have it, or None for all."""
     plain = _plain(spacing)
     if not _is_list(plain) or not any(_is_list(_plain(row)) for row in plain):
         return [(spacing, None)]

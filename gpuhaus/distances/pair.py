@@ -25,7 +25,7 @@ def occupied(columns: Columns) -> list[int]:
 
 
 class Pair:
-    """Two arrays of images, checked and placed."""
+    """A prediction and its reference, checked, with the device that will score them."""
 
     def __init__(
         self,
@@ -42,7 +42,7 @@ class Pair:
         self.layout = layout_of(shapes, axes, (2, 3))
         if 0 in self.layout.shape:
             raise InputError(f"the images have no pixels: shape {self.layout.full}")
-        # Broadcasting would set one's cases against the other's channels, and so against all cases.
+        # Broadcasting would silently pair the cases of one batch with the channels of the other.
         if len(self.layout.shape) < min(map(len, shapes)) < len(self.layout.full):
             raise InputError(
                 f"the batches have different numbers of axes, {shapes[0]} and {shapes[1]}; "
@@ -71,7 +71,7 @@ class Pair:
         return dict(zip(_SIDES, stacks, strict=True))
 
     def without_void(self, images: list[Array]) -> list[Array]:
-        """Numbered `stacks`, in which the label 0 has a number, and the void must not."""
+        """Clear the void in numbered `stacks`, where it would otherwise count as the label 0."""
         if self._void is None:
             return images
         kept = self.device.send(~self._void)
@@ -101,7 +101,10 @@ class Pair:
         tolerances: np.ndarray,
         wanted: list[int] | None = None,
     ) -> Columns:
-        """Of masks, or of `labels` numbered images. Only the `wanted`, from 0, need be complete."""
+        """Score two stacks of masks, or of images whose labels are numbered from 1 to `labels`.
+
+        `wanted` lists the labels, counted from 0, that need the scores of rims and lesions too.
+        """
         columns: Columns = {}
         for grid, members in self._groups:
             if members is None:
@@ -135,7 +138,7 @@ class Pair:
     def with_components(
         self, metrics: MaskMetrics[Any], masks: Iterable[Array], tolerance: float, title: str = ""
     ) -> MaskMetrics[Any]:
-        """The `masks` are read only if components are wanted."""
+        """Add each component's metrics, if they were asked for. Only then are `masks` read."""
         if not self._per_component:
             return metrics
         if not metrics.reference_volume:

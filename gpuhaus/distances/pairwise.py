@@ -32,25 +32,62 @@ def pairwise_distances(
     penalty: float | None = None,
     progress: Progress | None = None,
 ) -> ArrayT:
-    """One score for every pair, usable as scikit-learn's ``metric="precomputed"``.
+    """Score every pair of images, by the dissimilarity map or by a Hausdorff distance.
+
+    Each image is prepared once. The result suits scikit-learn's ``metric="precomputed"``.
 
     Parameters
     ----------
-    x, y, level, progress
-        As in `pairwise_histograms`.
-    measure : str
-        ``map_mean``, the mean of the Chebyshev `dissimilarity_map` in pixels, or a variant of
-        `hausdorff_distance`. Either way each image is prepared once.
-    window, step
-        For ``map_mean``: 10 and 1 by default.
-    over, directed, metric, spacing, fraction, weights, neighbour, radius, penalty
-        For the variants, as in `hausdorff_distance`, on the images of the chosen level. `over` is
-        required.
+    x : array, shape (n, height, width)
+        The binary images of the result's rows.
+    y : array, shape (m, height, width), optional
+        The binary images of the result's columns. By default, `x` is compared with itself.
+    measure : str, default "map_mean"
+        ``"map_mean"`` is the mean of the Chebyshev `dissimilarity_map`. The others are the variants
+        of `hausdorff_distance`: ``"classic"``, ``"partial"``, ``"modified"``, ``"weighted"``,
+        ``"trimmed"``, ``"censored"`` and ``"doubly_modified"``.
+    window : int or (int, int), default 10
+        For ``"map_mean"``: the side of the map's window, in pixels of the chosen `level`.
+    step : int or (int, int), default 1
+        For ``"map_mean"``: the map is sampled at every `step`-th pixel.
+    level : int, default 0
+        Compare the images at this level of their `median_pyramid`. Each level halves their sides.
+    over : {"boundary", "region"}, optional
+        Required by the variants: measure between the boundary pixels, or all foreground pixels.
+    directed : bool, default False
+        For the variants: measure only from the row's image to the column's.
+    metric : {"euclidean", "cityblock", "chebyshev"}, default "euclidean"
+        For the variants: how the distance between two pixels is measured.
+    spacing : float or (float, float), default 1
+        For the variants: the distance between pixels of the chosen `level`, in array order.
+    fraction : float, default 0.95
+        For ``"partial"``, ``"trimmed"`` and ``"censored"``: the share of the points that count,
+        above 0 and up to 1.
+    weights : array, or a tuple of two arrays, optional
+        Required by ``"weighted"``: a weight of at least 0 for each pixel of the chosen `level`, as
+        one image or one for each image. A tuple holds those for `x` and those for `y`.
+    neighbour : int, default 2
+        For ``"censored"``: which nearest point to measure to, from 1 to 1,024.
+    radius : float, optional
+        Required by ``"doubly_modified"``: the largest distance that counts as it is, in
+        the unit of `spacing`.
+    penalty : float, default `radius`
+        For ``"doubly_modified"``: what a larger distance counts as, in the same unit.
+    progress : callable, optional
+        Called now and then with (pairs done, pairs in all).
 
     Returns
     -------
-    array
-        float64 (n, m).
+    array of float64, shape (n, m)
+        The scores, in pixels of the chosen `level` or in the unit of `spacing`.
+
+    Raises
+    ------
+    InputError
+        If the images are not binary or differ in shape, or an option is out of range or belongs to
+        another measure.
+    TooLargeError
+        If the result would not fit in memory. `Gallery.search` keeps only the best matches.
 
     Examples
     --------
@@ -61,12 +98,18 @@ def pairwise_distances(
     checks.one_of(measure, "measure", ("map_mean", *OPTIONS))
     of_maps = checks.given(window=window, step=step)
     of_variants = checks.given(
-        over=over, directed=directed, metric=metric, spacing=spacing
-    ) | checks.given(
-        fraction=fraction, weights=weights, neighbour=neighbour, radius=radius, penalty=penalty
+        over=over,
+        directed=directed,
+        metric=metric,
+        spacing=spacing,
+        fraction=fraction,
+        weights=weights,
+        neighbour=neighbour,
+        radius=radius,
+        penalty=penalty,
     )
-    for option in of_variants if measure == "map_mean" else of_maps:
-        raise InputError(f"{option} has no use with measure {measure}")
+    if misplaced := list(of_variants if measure == "map_mean" else of_maps):
+        raise InputError(f"{misplaced[0]} has no use with measure {measure}")
     x, y = checked_stacks(x, y)
     comparison = Comparison(x.shape[1:], level=level, **of_maps)
     if measure == "map_mean":

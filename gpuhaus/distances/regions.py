@@ -109,7 +109,7 @@ def region_columns(
     chosen: list[int],
     options: Options,
 ) -> Columns:
-    """Those that the options ask for. `chosen` are the labels, from 0, that have any voxels."""
+    """The scores of rims and lesions that the options ask for, for `chosen` labels from 0."""
     tallies = np.zeros((_TALLIES, len(images[0]), labels or 1))
     for index in chosen:
         masks = [each != 0 if labels is None else each == index + 1 for each in images]

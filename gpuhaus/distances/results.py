@@ -70,23 +70,33 @@ class MaskMetrics(NamedTuple, Generic[ScoreT]):
         The largest distance between the surfaces, and its percentile, in the unit of the spacing.
         Several percentiles add a last axis.
     assd, masd : array
-        The mean of both directions' distances pooled, and the mean of their two means.
+        The mean of the distances of both directions together, and the mean of the two
+        directions' means.
     surface_dice : array
         The share of both surfaces that is within the tolerance of the other.
     dice, iou, precision, recall : array
-        The overlap of the regions.
+        How well the regions overlap, from 0 to 1.
     prediction_volume, reference_volume : array
-        In the square or cube of the spacing's unit.
+        The area or volume of each mask, in the square or cube of the spacing's unit.
     components : dict, or None
-        With ``per_component=True``, the metrics of each component of the reference.
+        With ``per_component=True``, the `MaskMetrics` of each of the reference's components,
+        by its number from 1.
     true_positives, false_positives, false_negatives, true_negatives : array of int64
-        Voxels, without the ignored ones.
-    to_reference, to_prediction : Directed
-        From the prediction's surface to the reference's, and the reverse.
+        Counts of voxels. Ignored voxels are in none of them.
+    to_reference, to_prediction : named tuple
+        The figures from the prediction's surface to the reference's, and the reverse. Each has
+        ``hd``, ``hd_percentile``, ``asd`` (the mean distance) and ``within_tolerance`` (a share of
+        the surface). With ``surface_distances=True``, ``distances`` has every surface point's
+        distance in rising order, and under ``"deepmind"``, ``areas`` has each point's area. For a
+        batch those two are nested lists of arrays.
     boundary_iou : array, or None
-        With `boundary_width`, the IoU of the masks' rims.
-    lesions : Lesions, or None
-        With `lesion_iou`, how the connected components match.
+        With ``boundary_width``, the IoU of the voxels that are near their own mask's boundary.
+    lesions : named tuple, or None
+        With ``lesion_iou``, how the connected components match one to one. ``found`` counts the
+        matched pairs, ``missed`` the reference's other lesions, and ``invented`` the prediction's.
+        ``precision``, ``recall`` and ``f1`` follow from those counts. ``dice`` is the mean Dice of
+        all lesions, with 0 for an unmatched one. ``panoptic_quality`` is ``f1`` times the mean IoU
+        of the matched pairs.
     """
 
     hd: ScoreT

@@ -17,7 +17,7 @@ _AREA_SLACK = 1e-11  # a running sum's rounding must not decide an exact tie
 
 
 def overlaps(parts: np.ndarray, wholes: np.ndarray, present: np.ndarray, absent: float) -> Array:
-    """`parts / wholes`. Of a whole of 0 it is 0, or `absent` where neither mask has anything."""
+    """`parts / wholes`, or 0 where the whole is 0, or `absent` where both masks are empty."""
     return np.where(present, parts / np.maximum(wholes, 1), absent)
 
 
@@ -126,7 +126,7 @@ class _Surfaces:
         sizes = self._sets.sizes.reshape(2, -1)
         present = sizes[0] + sizes[1] > 0
         count = len(options.shares)
-        # Each has the undirected value, and then those of the two directions.
+        # On the first axis: the undirected value, then the value of each direction.
         distances = np.empty((3, len(present), 2 + count))
         distances[:] = np.where(present, miss, options.distance_of_nothing)[:, None]
         within = np.empty((3, len(present)))

@@ -35,16 +35,18 @@ def _ranked(rows: Array, ranks: np.ndarray) -> Array:
 
 
 class Variant:
-    """A variant with its options. One that belongs to another variant is refused."""
+    """A variant with its options. An option of another variant is refused."""
 
     def __init__(self, name: Any, *values: Any, **options: Any) -> None:
         self.name = checks.one_of(name, "variant", OPTIONS)
         given = checks.given(**dict(zip(_IN_ORDER, values, strict=False)), **options)
-        for option in sorted(given.keys() - OPTIONS[name]):
+        if misplaced := given.keys() - OPTIONS[name]:
+            option = min(misplaced)
             users = " or ".join(each for each, taken in OPTIONS.items() if option in taken)
             raise InputError(f"{option} has no use with {name}; it belongs to {users}")
-        for option in {"weights", "radius"} & set(OPTIONS[name]) - given.keys():
-            raise InputError(f"{name} needs {option}")
+        for option in ("weights", "radius"):
+            if option in OPTIONS[name] and option not in given:
+                raise InputError(f"{name} needs {option}")
         self._fraction = checks.fraction(given.get("fraction", _DEFAULT_FRACTION), "fraction")
         if not self._fraction:
             raise InputError("fraction must be above 0")
@@ -59,11 +61,16 @@ class Variant:
 
     @property
     def wanted(self) -> Wanted:
-        return "largest" if self.name == "classic" else "sum" if self.name == "modified" else "all"
+        """What the search must keep of each set's distances."""
+        if self.name == "classic":
+            return "largest"
+        return "sum" if self.name == "modified" else "all"
 
     def directed(self, rows: Array, sets: PointSets, sources: np.ndarray) -> Array:
         """Reduce the last axis of distances (..., sources, width), whose rows end in zeros."""
-        xp, sizes, width = namespace(rows), sets.sizes[sources], rows.shape[-1]
+        xp = namespace(rows)
+        sizes = sets.sizes[sources]
+        width = rows.shape[-1]
         if self.name == "classic":
             return rows.max(axis=-1)
         if self.name == "weighted":
@@ -77,7 +84,8 @@ class Variant:
             return rows.sum(axis=-1) / xp.asarray(sizes)
         # As a float, 0.07 * 100 is just above 7.
         kept = np.ceil(self._fraction * sizes * (1 - 1e-15)).astype(np.int64)
-        rows, last = xp.sort(rows, axis=-1), width - sizes + kept - 1
+        rows = xp.sort(rows, axis=-1)
+        last = width - sizes + kept - 1
         if self.name != "trimmed":
             return _ranked(rows, last)
         return (rows * (xp.arange(width) <= xp.asarray(last[:, None]))).sum(-1) / xp.asarray(kept)

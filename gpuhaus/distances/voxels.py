@@ -19,13 +19,14 @@ _BYTES_PER_POINT = 80  # from finding it to ranking its distance
 
 
 class VoxelFrame:
-    """The voxels of some images, which are read in the order that `like` has in memory.
+    """The voxels of some images, read in the order that the array `like` has in memory.
 
-    NIfTI volumes come in Fortran order, and turning one would take longer than measuring it.
+    NIfTI volumes come in Fortran order, and reordering one would take longer than measuring it.
     """
 
     def __init__(self, layout: Layout, like: Array | None, spacing: Spacing) -> None:
-        self.layout, self._kept = layout, measured_axes(layout.shape)
+        self.layout = layout
+        self._kept = measured_axes(layout.shape)
         units = checks.spacings(1 if spacing is None else spacing, len(layout.shape))
         self.shape = tuple(layout.shape[axis] for axis in self._kept)
         self.units = tuple(units[axis] for axis in self._kept)
@@ -59,7 +60,7 @@ class VoxelFrame:
         return self.arranged(layout.stack(images).reshape(layout.count, *self.shape))
 
     def arranged(self, stack: Array) -> Array:
-        """A stack in the caller's order of axes, in that of memory."""
+        """Transpose a stack from the caller's order of axes to the order in memory."""
         return stack.transpose(0, *(axis + 1 for axis in self._order))
 
     def restored(self, stack: Array) -> Array:
@@ -79,9 +80,11 @@ class VoxelFrame:
 
         Coordinates are in the caller's order of axes. Corners are weighted by their area.
         """
-        backend, xp = device.backend, device.xp
+        backend = device.backend
+        xp = device.xp
         widths = [side.bit_length() for side in images.shape[1:]]
-        owners, owner_shift = len(images) * (labels or 1), PATTERN_BITS + sum(widths)
+        owners = len(images) * (labels or 1)
+        owner_shift = PATTERN_BITS + sum(widths)
         if owners.bit_length() + owner_shift > 63:
             raise InputError(f"{owners:,} masks of shape {self.shape} are too many for one call")
         keys, counts = backend.outline_keys(images, others, labels, kind)
@@ -90,7 +93,8 @@ class VoxelFrame:
         starts = np.array([0, len(keys)])
         if owners > 1:
             starts = to_host(xp.searchsorted(keys, xp.arange(owners + 1) << owner_shift))
-        points, shift = xp.empty((len(widths), len(keys)), np.int16), owner_shift
+        points = xp.empty((len(widths), len(keys)), np.int16)
+        shift = owner_shift
         for axis, width in zip(self._order, widths, strict=True):
             shift -= width
             points[axis] = keys >> shift & (1 << width) - 1

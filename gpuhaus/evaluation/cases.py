@@ -18,14 +18,28 @@ _MOST_NAMED = 8
 
 
 class Case(NamedTuple):
-    """The files with one case's name. A sound case has one of each."""
+    """The files that share one case's name.
+
+    Attributes
+    ----------
+    name : str
+        The part of the files' paths that ``{case}`` stands for.
+    predictions, references : list of Path
+        The files of each side. A case can be scored only if each list has exactly one.
+    """
 
     name: str
     predictions: list[Path]
     references: list[Path]
 
     def files(self) -> list[Path]:
-        """Every file that the case's numbers depend on, with detached voxels last."""
+        """List every file that the case's scores depend on.
+
+        Returns
+        -------
+        list of Path
+            The predictions, the references, and then any files in which their headers keep voxels.
+        """
         headers = self.predictions + self.references
         return headers + [each for path in headers for each in data_files(path)]
 
@@ -101,7 +115,7 @@ def _pair_segmentations(cases: dict[str, list[Path]], others: dict[str, list[Pat
 
 
 def _likely_pattern(names: list[str]) -> str:
-    """What all names start and end with, in whole words, round the case."""
+    """Guess a pattern from the whole words that all the names start and end with."""
     start = re.sub(r"[^\W_]*$", "", os.path.commonprefix(names))  # noqa: RUF071
     end = os.path.commonprefix([name[len(start) :][::-1] for name in names])[::-1]  # noqa: RUF071
     return start + ANY_NAME + re.sub(r"^[^\W_]*", "", end)
@@ -119,7 +133,8 @@ def find_cases(
     predictions, references : path
         Two files, which are one case, or two folders.
     patterns : two str, default ("{case}", "{case}")
-        Where the case's name is in each side's paths below its folder. ``*`` is any text.
+        The form of the predictions' paths and of the references', below their folders.
+        ``{case}`` stands for the case's name, and ``*`` for any text. The suffix may be left out.
 
     Returns
     -------
@@ -140,7 +155,8 @@ def find_cases(
     ...     [case.name for case in find_cases(folder, folder, ("{case}_pred", "{case}_true"))]
     ['7']
     """
-    predictions, references = Path(predictions), Path(references)
+    predictions = Path(predictions)
+    references = Path(references)
     for path in (predictions, references):
         if not path.exists():
             raise InputError(f"{path} does not exist")

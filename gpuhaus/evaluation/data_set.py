@@ -48,9 +48,9 @@ def score_cases(
     Parameters
     ----------
     cases : list of Case
-        From `find_cases`.
+        The files to score, as from `find_cases`.
     settings : Settings, optional
-        By default, those of ``gpuhaus masks``.
+        How to read and score them. By default, as ``gpuhaus masks`` does without options.
     pictures : path, optional
         A new folder, for a figure of each case's errors.
     progress : callable, optional
@@ -58,8 +58,9 @@ def score_cases(
 
     Returns
     -------
-    list
-        Each case's outcome, for `write_tables`. One that could not be scored has an ``error``.
+    list of Outcome
+        One for each case, in order, for `write_tables`. A case that cannot be scored raises
+        nothing: its outcome has an ``error``.
 
     Raises
     ------

@@ -110,7 +110,7 @@ def doubt_shades(sides: list[Side], settings: Settings, found: Findings) -> None
 
 
 def doubt_inverted_arrays(sides: list[Side], settings: Settings, found: Findings) -> None:
-    """Black shapes on white stay so when they are saved as numbers, and their backgrounds agree."""
+    """Arrays saved from black shapes on white would be scored by their backgrounds, and do well."""
     reference = sides[1]
     if reference.is_drawn or settings.foreground or settings.labels:
         return
@@ -164,7 +164,7 @@ def doubt_predicted_background(sides: list[Side], settings: Settings, found: Fin
 
 
 def doubt_numbering(sides: list[Side], settings: Settings, found: Findings) -> None:
-    """Labels that were stretched up to white, so as to be seen, are not the other file's."""
+    """Labels that were stretched up to 255 for display no longer match the other file's."""
     predicted, actual = (_numbers(side) - settings.ignored for side in sides)
     both = predicted | actual
     if predicted & actual:

@@ -22,11 +22,9 @@ def _panel(
     worst = hausdorff_distance(
         prediction, reference, over="boundary", spacing=spacing, witness=True
     )
-    ends = (
-        np.array([worst.a, worst.b])
-        if 0 < worst.distance < np.inf
-        else np.empty((0, len(spacing)), int)
-    )
+    ends = np.empty((0, len(spacing)), int)
+    if 0 < worst.distance < np.inf:
+        ends = np.array([worst.a, worst.b])
     if len(spacing) == 2:
         return plot.ErrorPanel(prediction, reference, spacing, ends, title)
     axis = max(range(3), key=lambda each: (spacing[each], -prediction.shape[each]))

@@ -183,7 +183,7 @@ def _bounds(parts: list[Placed]) -> tuple[np.ndarray, np.ndarray]:
 
 
 def union_shape(parts: list[Placed]) -> tuple[int, ...]:
-    """Of the smallest grid that holds them all."""
+    """The shape of the smallest grid that holds them all."""
     low, high = _bounds(parts)
     return tuple((high - low).tolist())
 

@@ -55,7 +55,7 @@ def _wanted(sides: list[Side], settings: Settings) -> dict[Key, list[Key]]:
 
 
 def numbered(sides: list[Side], settings: Settings, is_binary: bool) -> Paired:
-    """From sides whose `keys` mean the same. Plain label maps are left as they are."""
+    """Number two sides in which equal `keys` mean the same. Plain label maps keep their values."""
     if 0 in settings.asked | settings.ignored and any(side.volume.is_layered for side in sides):
         raise InputError("segments in layers have no label 0")
     wanted = _wanted(sides, settings)

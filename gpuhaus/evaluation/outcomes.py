@@ -31,15 +31,39 @@ class Findings:
 
 @dataclass
 class Outcome:
-    """A case's result, in types that JSON keeps."""
+    """The result of scoring one case. `write_tables` turns these into tables.
+
+    Attributes
+    ----------
+    name : str
+        The case's name.
+    error : str
+        Why the case could not be scored, or "" if it was.
+    note : str
+        What was done to compare the files, such as "resampled".
+    spacing : list of float
+        The distance between voxels that was used, in the order of the reference's axes.
+    unit : str
+        The unit of the spacing and of the distances.
+    is_binary : bool
+        Whether both files were taken as binary masks.
+    rows : list of list
+        For each label and component: the label, the component's number or 0 for the whole label,
+        and then a value for each of `columns`.
+    columns : list of str
+        The names of those values.
+    doubts, evidence, numbering : dict, list and dict
+        What the case leaves open, and what it shows, about how the data set's files are meant.
+        `score_cases` has already weighed these against the other cases.
+    """
 
     name: str
     error: str = ""
     note: str = ""
     spacing: list[float] = field(default_factory=list)
     unit: str = ""
-    is_binary: bool = False  # both files hold at most 0 and one value that may stand for true
-    rows: list[list[Any]] = field(default_factory=list)  # label, component or 0, then the columns
+    is_binary: bool = False
+    rows: list[list[Any]] = field(default_factory=list)
     columns: list[str] = field(default_factory=lambda: list(NUMBERS))
     doubts: dict[str, str] = field(default_factory=dict)
     evidence: list[str] = field(default_factory=list)
@@ -62,7 +86,7 @@ def _segment_numbers(outcomes: Sequence[Outcome]) -> dict[str, set[int]]:
 
 
 def unsettled(outcomes: Sequence[Outcome]) -> list[str]:
-    """For each case of a whole data set, the error of a doubt that the others leave, or nothing."""
+    """For each case of a data set, the error of a doubt that no other case settles, or ""."""
     evidence = Counter(kind for each in outcomes for kind in each.evidence)
     doubted = Counter(kind for each in outcomes for kind in each.doubts)
     numbers = _segment_numbers(outcomes)
@@ -88,14 +112,15 @@ def settled(outcomes: Sequence[Outcome]) -> list[Outcome]:
     numbers = _segment_numbers(outcomes)
 
     def numbered(rows: list[list[Any]]) -> list[list[Any]]:
-        """Against an empty file, segments kept the names that other cases have numbers for."""
+        """A segment scored against an empty file kept its name. Use other cases' number for it."""
         labels = {row[0]: min(numbers.get(row[0], [row[0]])) for row in rows}
         is_sound = len(set(labels.values())) == len(labels)
         return [[labels[label], *rest] for label, *rest in rows] if is_sound else rows
 
-    return [
-        logged(Outcome(each.name, error=error))
-        if error
-        else replace(each, doubts={}, rows=numbered(each.rows))
-        for each, error in zip(outcomes, unsettled(outcomes), strict=True)
-    ]
+    results = []
+    for outcome, error in zip(outcomes, unsettled(outcomes), strict=True):
+        if error:
+            results.append(logged(Outcome(outcome.name, error=error)))
+        else:
+            results.append(replace(outcome, doubts={}, rows=numbered(outcome.rows)))
+    return results

@@ -28,7 +28,8 @@ def _colours(side: Side) -> dict[int, int]:
 
 def _has_been_renumbered(first: Side, second: Side) -> bool:
     """Optimising a palette moves its colours to other indices."""
-    one, other = _colours(first), _colours(second)
+    one = _colours(first)
+    other = _colours(second)
     if len(one) < len(first.values[0]) or len(other) < len(second.values[0]):
         return False
     is_nested = one.keys() <= other.keys() or other.keys() <= one.keys()
@@ -45,7 +46,7 @@ def _shown_greys(side: Side, other: Side) -> dict[int, Key] | None:
 
 
 def _use_palettes(sides: list[Side], settings: Settings, found: Findings) -> None:
-    """A picture's indices or greys give way to its colours, where those are what the two share."""
+    """Name a picture's labels by colour, if colours are what it shares with the other file."""
     indexed = [side.volume.palette and not side.volume.is_coloured for side in sides]
     if all(indexed) and not settings.as_stored and _has_been_renumbered(*sides):
         found.notes.append("palettes paired by colour")
@@ -139,7 +140,7 @@ def _binary_label(
 
 
 def _merge_binary(sides: list[Side], settings: Settings) -> bool:
-    """Whether both are binary, with no label asked for."""
+    """Give two binary masks one label. Returns whether they were so, with no label asked for."""
     ignored = settings.ignored
     predicted, actual = ({k for k in side.labels if folded(k) not in ignored} for side in sides)
     if len(sides[0].labels) == 1 and sides[0].labels <= TRUE_VALUES:
@@ -152,7 +153,7 @@ def _merge_binary(sides: list[Side], settings: Settings) -> bool:
 
 
 def paired(sides: list[Side], settings: Settings, found: Findings) -> Paired:
-    """The prediction and the reference, whose `keys` are changed until they mean the same."""
+    """Change the `keys` of the two sides until equal keys mean the same label, and number them."""
     doubts.refuse_channels(sides, settings)
     doubts.refuse_smoothed(sides, settings)
     _use_palettes(sides, settings, found)

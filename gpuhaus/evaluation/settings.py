@@ -27,7 +27,7 @@ def key_of(label: Any) -> Key:
 
 
 def folded(key: Key) -> Key:
-    """Names pair whatever their letter case."""
+    """A label in the form that is compared, so that names pair whatever their letter case."""
     return key.casefold() if isinstance(key, str) else key
 
 
@@ -39,33 +39,54 @@ def _one_or_several(values: Any) -> Any:
 
 @dataclass(frozen=True)
 class Settings:
-    """The options of ``gpuhaus masks`` that decide its numbers.
+    """How a data set's files are read and scored: the options of ``gpuhaus masks``.
 
     Parameters
     ----------
     labels : tuple, optional
-        Numbers, segment names, colours as ``"#ff0000"``, and unions as tuples or as ``"1+2"``.
-        By default, all but 0.
+        What to score: numbers, segment names, colours such as ``"#ff0000"``, and unions such as
+        ``(1, 2)`` or ``"1+2"``. By default, every label but 0.
     binary : bool, default False
-        Take all labels as one mask.
+        Merge all the labels of each file into one mask.
     spacing : tuple of float, optional
-        In place of the headers', in the order of the reference's stored axes.
-    resample, as_stored : bool, default False
-        Move a prediction onto another lattice, or compare the stored values voxel for voxel.
-    percentile, tolerance : float or tuple, default 95 and 1
-        Several percentiles, or a tolerance for each label in the unit of the spacing.
-    convention, empty, both_empty, per_component, boundary_width, lesion_iou
-        As in `label_metrics`.
+        The distance between voxels, in the order of the reference's stored axes. By default it
+        comes from the headers.
+    resample : bool, default False
+        If a prediction is on another grid, move it onto its reference's by nearest neighbour.
+    as_stored : bool, default False
+        Compare the stored values voxel for voxel, whatever the prediction's header says.
+    percentile : float or tuple of float, default 95
+        The percentile of the distances that ``hd_percentile`` gives. Several add a column each.
+    tolerance : float or tuple of float, default 1
+        The largest distance at which ``surface_dice`` counts a point as matched, in the unit of the
+        spacing. A tuple has a value for each of `labels`, or else for the labels 1, 2 and so on.
+    convention : {"metrics-reloaded", "medpy", "deepmind"}, default "metrics-reloaded"
+        Which tool's definitions of the surface and the percentile to follow: MONAI and Metrics
+        Reloaded, MedPy, or DeepMind's surface-distance.
+    empty : {"inf", "nan", "diagonal", "raise"} or float, default "inf"
+        The distances to report for a label that just one file has. ``"diagonal"`` is the length of
+        the image's diagonal, and ``"raise"`` fails the case.
+    per_component : bool, default False
+        Also score each connected component of each reference.
+    both_empty : {"nan", "perfect"}, default "nan"
+        The scores of a label that neither file has: all NaN, or distances 0 and overlaps 1.
     ignore : tuple, optional
-        The reference's void labels. An empty tuple says that there are none.
-    foreground : {"light", "dark"}, or two of those, optional
-        Which shade of a picture is the shape: for both sides, or for each.
+        Labels of the reference that mark voxels not to be scored. By default, a case fails if it
+        seems to have one, such as 255 among small labels. An empty tuple says that there is none.
+    foreground : {"light", "dark"}, or a tuple of two, optional
+        Whether the shapes in pictures are light or dark. A tuple gives the prediction's shade and
+        then the reference's. By default, a case fails if its shapes seem to be dark.
     threshold : float, optional
-        Cut probabilities and smoothed masks: the values from this one up are the light ones.
-    names : pairs of str and int, optional
-        The number that a segment's name or a colour stands for.
+        Make masks of probabilities and smoothed masks: values from this one up become light.
+    names : tuple of (str, int), optional
+        The number that each segment's name or colour stands for.
     directed : bool, default False
-        Also give each direction's distances.
+        Also give the distances of each direction.
+    boundary_width : float, optional
+        Also give ``boundary_iou``, of the voxels that are nearer than this to their own mask's
+        boundary, in the unit of the spacing.
+    lesion_iou : float, optional
+        Also give lesion-wise scores. Two connected components can match if their IoU is above this.
 
     Raises
     ------
@@ -125,7 +146,13 @@ class Settings:
             raise InputError(f"label {clash.pop()} is in both --labels and --ignore")
 
     def options(self) -> Options:
-        """Those that the metrics take, checked."""
+        """Check the options that are passed on to the metrics.
+
+        Returns
+        -------
+        object
+            Those options, in the form that the scoring code takes.
+        """
         return Options(
             self.percentile,
             self.convention,
@@ -144,16 +171,27 @@ class Settings:
 
     @property
     def ignored(self) -> set[Key]:
-        """The void labels, `folded`."""
+        """The set of labels in ``ignore``, with names in lower case."""
         return set(map(folded, self.ignore or ()))
 
     @property
     def asked(self) -> set[Key]:
-        """All that `labels` names, alone or in a union, `folded`."""
+        """The set of labels in ``labels``, alone or in a union, with names in lower case."""
         return {member for label in self.labels or () for member in members_of(label)}
 
     def tolerance_of(self, label: Key) -> float | None:
-        """None where there is a list, and it does not reach the label."""
+        """Look up the tolerance of one label.
+
+        Parameters
+        ----------
+        label : int or str
+            A label, as it stands in ``labels``.
+
+        Returns
+        -------
+        float or None
+            The tolerance, or None if there are several and none is for this label.
+        """
         if not isinstance(self.tolerance, tuple):
             return self.tolerance
         labels = self.labels or range(1, len(self.tolerance) + 1)

@@ -67,7 +67,9 @@ class Side:
     def white(self) -> int:
         """The highest value of a picture's range."""
         top = self.values[0][-1]
-        return 1 if top <= 1 else WHITES[top > WHITES[0]]
+        if top <= 1:
+            return 1
+        return WHITES[0] if top <= WHITES[0] else WHITES[1]
 
     @property
     def is_bare_mask(self) -> bool:
@@ -91,7 +93,7 @@ class Side:
         return self.edge_share(self.values[0][-1:]) >= WHOLE_EDGE
 
     def colour(self, value: int) -> int:
-        """How a value of a picture shows."""
+        """The colour, as 0xrrggbb, in which a picture shows a value."""
         if palette := self.volume.palette:
             return palette[value] if 0 <= value < len(palette) else BLACK
         grey = min(max(value, 0) * 255 // self.white, 255)
@@ -102,7 +104,8 @@ class Side:
         background = WHITE if self.shade == "dark" else BLACK
         colours = {value: self.colour(value) for value in self.values[0]}
         if self.shade and len(colours) == 2 and background not in colours.values():
-            background = (max if self.shade == "dark" else min)(colours.values(), key=brightness)
+            choose = max if self.shade == "dark" else min
+            background = choose(colours.values(), key=brightness)
         self.keys = [{v: colour_name(c) for v, c in colours.items() if c != background}]
 
 
@@ -139,7 +142,7 @@ def _segment_keys(volume: Volume, values: list[list[int]]) -> list[dict[int, Key
 
 
 def _take_the_shade(side: Side, ignored: list[int]) -> None:
-    """Where the shapes have the lower values, those are inverted, so that black is 255."""
+    """Apply the shade that the user gave. Dark shapes are inverted, so that black is label 255."""
     values = side.values[0]
     void = [each for each in values if each in ignored and side.name == "reference"]
     shades = {each: brightness(side.colour(each)) for each in values if each not in void}

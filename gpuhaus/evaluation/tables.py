@@ -23,7 +23,7 @@ _FEW_LABELS = 16  # up to this many, every case has a row for every label
 
 
 def _with_plain_labels(outcomes: Sequence[Outcome]) -> Sequence[Outcome]:
-    """Where every case is binary, and in one colour if any, its one label is 1."""
+    """Call the label 1 if every case is binary, unless the cases have different colours."""
     colours = {row[0] for each in outcomes for row in each.rows if isinstance(row[0], str)}
     if len(colours) > 1 or not all(each.is_binary or each.error for each in outcomes):
         return outcomes
@@ -102,7 +102,7 @@ class _Tables:
         return list(self._row(Outcome(""), 1, {}, **component))
 
     def case_rows(self) -> Iterator[Row]:
-        """A row for each case and label; but where most would be of nothing, only the others."""
+        """A row for each case and label. With many labels, rows of two empty masks may be cut."""
         sound = sum(not each.error for each in self._outcomes)
         absent = sound * len(self._labels) - sum(map(len, self._present))
         is_sparse = len(self._labels) > _FEW_LABELS and 2 * absent >= sound * len(self._labels)
@@ -180,7 +180,9 @@ def _label_cell(label: Key) -> Key:
 def _status(numbers: Row) -> str:
     if not numbers:
         return "failed"
-    return STATUSES[(not numbers["prediction_volume"]) + 2 * (not numbers["reference_volume"])]
+    if numbers["reference_volume"]:
+        return "ok" if numbers["prediction_volume"] else "prediction_empty"
+    return "reference_empty" if numbers["prediction_volume"] else "both_empty"
 
 
 def write_tables(
@@ -194,14 +196,17 @@ def write_tables(
 
     Parameters
     ----------
-    outcomes : list
-        From `score_cases`.
+    outcomes : list of Outcome
+        The scored cases, from `score_cases`.
     settings : Settings
-        Those that the cases were scored with.
+        The settings that the cases were scored with.
     out : path or None
-        For the row of each case and label. None is stdout.
-    summary, components : path, optional
-        For the row of each label and unit, and of each component of each reference.
+        The file for the main table, which has a row for each case and label. None is stdout.
+    summary : path, optional
+        The file for the summary, which has a row for each label and unit of distance.
+    components : path, optional
+        The file for a table with a row for each connected component of each reference. It needs
+        ``per_component=True`` in the settings.
 
     Returns
     -------

@@ -1,5 +1,6 @@
 """Losses that weigh each voxel by its distance from a boundary, with MONAI's arguments."""
 
+import inspect
 from collections.abc import Callable
 from typing import TypeAlias
 
@@ -16,7 +17,7 @@ Activation: TypeAlias = Callable[[Tensor], Tensor]
 
 
 class _DistanceLoss(torch.nn.Module):
-    """All of a loss but its value for each sample and class."""
+    """What the losses share: options, checks, the activation and the reduction."""
 
     def __init__(
         self,
@@ -42,6 +43,22 @@ class _DistanceLoss(torch.nn.Module):
         self.reduction = checks.one_of(reduction, "reduction", ("mean", "sum", "none"))
         self.batch = batch
         self.spacing = spacing
+
+    def extra_repr(self) -> str:
+        """Describe the loss for its ``repr``.
+
+        Returns
+        -------
+        str
+            The options that differ from their defaults.
+        """
+        parameters = inspect.signature(type(self).__init__).parameters
+        options = {name: getattr(self, name) for name in parameters if hasattr(self, name)}
+        return ", ".join(
+            f"{name}={value!r}"
+            for name, value in options.items()
+            if repr(value) != repr(parameters[name].default)
+        )
 
     def _probabilities(self, input: Tensor) -> Tensor:
         # In half precision, the square of a distance overflows from 256 voxels on.
@@ -77,20 +94,27 @@ class _DistanceLoss(torch.nn.Module):
         return [0, *spatial] if self.batch else spatial
 
     def _losses(self, probabilities: Tensor, target: Tensor, spacings: Tensor) -> Tensor:
-        """For each sample and class."""
+        """The loss of each sample and class."""
         raise NotImplementedError
 
     def forward(self, input: Tensor, target: Tensor, spacing: Spacing = None) -> Tensor:
-        """The loss of a batch, in float32, or in float64 for an input of that type.
+        """Compute the loss of a batch.
 
         Parameters
         ----------
         input : tensor, shape (batch, class, ...) with 2 or 3 spatial axes
             Probabilities, or logits if the loss has an activation.
         target : tensor
-            Of the same shape, or a label map with `to_onehot_y`. Its mask is where it is over 0.5.
+            The reference, of the same shape, whose mask is where it is over 0.5. With
+            ``to_onehot_y=True`` it is a label map instead.
         spacing : float, one per spatial axis, or a row of those for each sample, optional
-            In place of the loss's own.
+            The distance between voxels, in place of the spacing given to the constructor.
+
+        Returns
+        -------
+        tensor
+            A scalar, unless the reduction is ``"none"``. It is float64 for a float64 input, and
+            float32 for any other, even under autocast.
 
         Raises
         ------
@@ -116,10 +140,14 @@ class _DistanceLoss(torch.nn.Module):
 class HausdorffDTLoss(_DistanceLoss):
     """The mean squared error, weighted by the distances from both masks' boundaries.
 
-    It is the mean of ``(p - t)**2 * (dp**alpha + dt**alpha)``, where dp and dt are each voxel's
-    distance to the other side of the masks ``p > 0.5`` and ``t > 0.5``. An empty or a full mask has
-    distance 0 everywhere. No gradient flows through the distances. Values and gradients equal
-    those of MONAI's class of this name.
+    With p the probabilities and t the target, it is the mean of
+    ``(p - t)**2 * (dp**alpha + dt**alpha)``. Here dp and dt are each voxel's distance to the other
+    side of the masks ``p > 0.5`` and ``t > 0.5``. An empty or a full mask has distance 0
+    everywhere. No gradient flows through the distances. Values and gradients equal those of
+    MONAI's class of this name.
+
+    Add it to a regional loss, such as Dice, with a small weight: its size grows with the image and
+    with the unit of the spacing.
 
     Parameters
     ----------
@@ -130,11 +158,11 @@ class HausdorffDTLoss(_DistanceLoss):
     to_onehot_y : bool, default False
         The target is a label map, (batch, 1, ...) or (batch, ...), and not one-hot.
     sigmoid, softmax : bool, default False
-        The input is logits, to which this is applied. Otherwise it is probabilities.
+        Apply this activation to the input. With no activation, the input must be probabilities.
     other_act : callable, optional
-        Applied to the input in place of those.
+        Another activation to apply to the input, in place of `sigmoid` or `softmax`.
     reduction : {"mean", "sum", "none"}, default "mean"
-        Over the samples and classes. ``none`` gives (batch, class, 1, ...).
+        How to combine the samples and classes. ``"none"`` gives (batch, class, 1, ...).
     batch : bool, default False
         Average over the samples before the reduction.
     spacing : float, or one per spatial axis, default 1
@@ -154,6 +182,8 @@ class HausdorffDTLoss(_DistanceLoss):
     >>> target = torch.tensor([[[[1.0, 0, 0, 0]]]])
     >>> HausdorffDTLoss()(torch.tensor([[[[1.0, 0, 0, 1]]]]), target)
     tensor(2.5000)
+    >>> HausdorffDTLoss(softmax=True, spacing=(3, 1, 1))
+    HausdorffDTLoss(softmax=True, spacing=(3, 1, 1))
     """
 
     def __init__(
@@ -196,11 +226,12 @@ class BoundaryLoss(_DistanceLoss):
     to_onehot_y : bool, default False
         The target is a label map, (batch, 1, ...) or (batch, ...), and not one-hot.
     sigmoid, softmax : bool, default False
-        The input is logits, to which this is applied. Otherwise it is probabilities.
+        Apply this activation to the input. With no activation, the input must be probabilities.
     other_act : callable, optional
-        Applied to the input in place of those.
+        Another activation to apply to the input, in place of `sigmoid` or `softmax`.
     reduction : {"mean", "sum", "none"}, default "mean"
-        Over the samples and classes. ``none`` gives (batch, class), or (class,) with `batch`.
+        How to combine the samples and classes. ``"none"`` gives (batch, class), or (class,) with
+        `batch`.
     batch : bool, default False
         Average over the samples before the reduction.
     spacing : float, or one per spatial axis, default 1

@@ -43,17 +43,23 @@ class SegmentationMetrics:
     include_background : bool, default False
         Whether class 0 is scored. A single class always is.
     num_classes : int, optional
-        With the background. It is needed only where both inputs are label maps.
+        How many classes there are, with the background. It is needed only if both inputs are
+        label maps.
     spacing : float, or one per spatial axis, default 1
         The distance between voxels, in array order. An update can give its own, for each sample.
     percentile : float or list of float, default 95
-        From 0 to 100, for ``hd_percentile``. A list adds a last axis to it.
+        The percentile of the distances that ``hd_percentile`` gives, from 0 to 100. A list adds a
+        last axis to that score.
     tolerance : float, or one for each scored class, default 1
-        For ``surface_dice``, in the unit of `spacing`.
+        The largest distance at which ``surface_dice`` counts a point as matched, in the unit of
+        `spacing`.
     convention : {"metrics-reloaded", "medpy", "deepmind"}, default "metrics-reloaded"
-        Whose numbers to give: those of MONAI and Metrics Reloaded, MedPy, or surface-distance.
+        Which tool's definitions of the surface and the percentile to follow: MONAI and Metrics
+        Reloaded, MedPy, or DeepMind's surface-distance.
     empty : {"inf", "nan", "diagonal", "raise"} or float, default "inf"
-        The distances of a missed or invented class. Only ``nan`` leaves them out of means.
+        The distances to report for a missed or invented class. With the default, one such class
+        makes the mean infinite, so to choose a checkpoint give ``"diagonal"`` (the length of the
+        image's diagonal) or a number. ``"nan"`` leaves those distances out of the means.
     both_empty : {"nan", "perfect"}, default "nan"
         A class that neither mask has is left out of means, or has distances 0 and overlaps 1.
     ignore : int or list of int, optional
@@ -77,6 +83,8 @@ class SegmentationMetrics:
     >>> metrics.update(torch.tensor([[[[1, 0, 0, 0]]]]), torch.tensor([[[[1, 0, 0, 0]]]]))
     >>> metrics.compute("mean_batch")["hd"].tolist()
     [0.5, 0.0]
+    >>> metrics
+    <SegmentationMetrics: 2 samples so far, num_classes=3, convention='metrics-reloaded'>
     """
 
     def __init__(
@@ -119,6 +127,12 @@ class SegmentationMetrics:
             self._fields |= _LESION_FIELDS
         self.reset()
 
+    def __repr__(self) -> str:
+        return (
+            f"<SegmentationMetrics: {len(self._ids):,} samples so far, "
+            f"num_classes={self._num_classes}, convention={self._options['convention']!r}>"
+        )
+
     def reset(self) -> None:
         """Forget this worker's samples."""
         self._tables: list[Table] = []
@@ -133,7 +147,7 @@ class SegmentationMetrics:
         *,
         ids: Iterable[Any] | None = None,
     ) -> None:
-        """Score a batch. After an error, the earlier batches are as they were.
+        """Score a batch, and keep its scores. A batch that raises an error leaves no trace.
 
         Parameters
         ----------
@@ -142,7 +156,7 @@ class SegmentationMetrics:
             (batch, 1, ...), such as ``logits.argmax(1, keepdim=True)``. Either can also be a list
             of (class, ...) samples of any sizes, as MONAI's ``decollate_batch`` gives.
         spacing : float, one per spatial axis, or a row of those for each sample, optional
-            In place of the constructor's.
+            The distance between voxels, in place of the spacing given to the constructor.
         ids : one number or name for each sample, optional
             A sample whose id was seen before, on any worker, counts once. `DistributedSampler`
             repeats some samples to give every worker as many.
@@ -224,13 +238,15 @@ class SegmentationMetrics:
 
     @untraced
     def compute(self, reduction: Reduction = "mean", *, sync: bool = True) -> dict[str, Tensor]:
-        """The scores so far. It changes nothing, so it can be called again.
+        """Combine the scores of all the samples so far. They are kept until `reset`.
 
         Parameters
         ----------
         reduction : {"mean", "mean_batch", "mean_channel", "none"}, default "mean"
-            One value, one a class, one a sample, or (samples, classes). ``mean`` is the mean of
-            the samples' means. Samples are in the order of their workers, then of their updates.
+            ``"mean"`` gives one value, the mean over samples of each sample's mean over classes.
+            ``"mean_batch"`` gives a value for each class, ``"mean_channel"`` one for each sample,
+            and ``"none"`` a (samples, classes) table. Samples are in the order of their workers,
+            and then of their updates.
         sync : bool, default True
             Under `torch.distributed`, join all workers' samples. Every worker must then call this,
             even one that had none. Pass False where one worker validates alone.
@@ -289,7 +305,7 @@ def _paired_batches(y_pred: Any, y: Any) -> list[tuple[Tensor, Tensor]]:
 
 
 def _refuse_label_maps(*batches: Tensor) -> None:
-    """A map of label 2 alone would pass for a binary mask, and match one of label 1."""
+    """Without this, a map that holds only label 2 would match one that holds only label 1."""
     for batch in batches:
         if batch.numel() and (top := batch.max().item()) > 1 and top != _WHITE:
             raise InputError(
@@ -310,7 +326,7 @@ def _plain_id(name: Any) -> Any:
 
 
 def _first_of_each(ids: list[Any]) -> list[int]:
-    """The rows whose id is new, or None."""
+    """The rows that count: the first of each id, and all that have no id."""
     firsts: dict[Any, int] = {}
     return [
         row for row, name in enumerate(ids) if name is None or firsts.setdefault(name, row) == row

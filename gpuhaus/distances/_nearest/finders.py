@@ -18,16 +18,17 @@ from gpuhaus.distances.transform import TRANSFORM_SECONDS
 
 SEARCH_SECONDS = 6e-8  # on one CPU thread, for each point
 
-# All that is wanted of a row, which may then come as other numbers with that largest or sum.
+# What the caller needs of a row of distances. For "largest" or "sum", a finder may return a shorter
+# row that has the same largest value or the same sum.
 Wanted: TypeAlias = Literal["largest", "sum", "all"]
 Lookup: TypeAlias = Callable[[np.ndarray, int], Array]
 
 
 class Finder(Protocol):
-    """Rows of distances, which end in zeros. Sets are named by host arrays, and are not empty."""
+    """Rows of distances, padded with zeros. Sets are chosen by host indices, and have points."""
 
     sets: PointSets  # in the order of the rows
-    held: int  # values that it holds for each set that is measured against
+    held: int  # how many values it keeps in memory for each target set
 
     def paired(self, sources: np.ndarray, targets: np.ndarray, width: int) -> Array:
         """(n, width), from each source to its own target."""
@@ -41,7 +42,10 @@ class TreeFinder:
         self, backend: Backend, sets: PointSets, norm: Norm, rank: int = 1, wanted: Wanted = "all"
     ) -> None:
         self._largest_only = wanted == "largest"
-        self._backend, self._norm, self._rank, self.held = backend, norm, rank, 0
+        self._backend = backend
+        self._norm = norm
+        self._rank = rank
+        self.held = 0
         self.forest, self.order = trees.grow(backend, sets)
         weights = None if sets.weights is None else sets.weights.take(self.order)
         self.sets = sets._replace(points=self.forest.points, weights=weights)
@@ -75,15 +79,20 @@ class TransformFinder:
         wanted: Wanted,
     ) -> None:
         self._wanted = wanted
-        self._backend, self._norm, self._shape = backend, norm, shape
-        self.sets, self.held = sets, math.prod(shape)
+        self._backend = backend
+        self._norm = norm
+        self._shape = shape
+        self.sets = sets
+        self.held = math.prod(shape)
         self._flat = backend.xp.zeros(sets.points.shape[1], np.int64)
         for coordinates, low, side in zip(sets.points, corner, shape, strict=True):
             self._flat *= side
             self._flat += coordinates - low
 
     def _transforms(self, targets: np.ndarray) -> Array:
-        xp, sets, sizes = self._backend.xp, self.sets, self.sets.sizes[targets]
+        xp = self._backend.xp
+        sets = self.sets
+        sizes = self.sets.sizes[targets]
         masks = xp.zeros(len(targets) * self.held + 1, np.uint8)  # padding lands on the last
         where, real = self._voxels(targets, int(sizes.max()))
         masks[xp.where(real, where + self._offsets(len(targets)), len(masks) - 1)] = 1
@@ -105,15 +114,19 @@ class TransformFinder:
         for first in range(0, len(sources), most):
             part = slice(first, first + most)
             distances = self._transforms(targets[part])
-            (where, real) = self._voxels(sources[part], width)
+            where, real = self._voxels(sources[part], width)
             rows[part] = distances.take(where + self._offsets(len(where))) * real
         return rows
 
     def towards(self, targets: np.ndarray) -> Lookup:
         # A voxel's distances lie side by side, to be copied and reduced together. Padding reads 0.
-        xp, count, starts = self._backend.xp, len(targets), self.sets.starts
-        is_folded = self._wanted != "all" and 4 * count >= FEATURE_LANES  # or else mostly padding
-        table = xp.zeros((self.held + 1, count + -count % FEATURE_LANES * is_folded))
+        xp = self._backend.xp
+        count = len(targets)
+        starts = self.sets.starts
+        # Folding pads the targets to whole vectors, which does not pay for very few.
+        is_folded = self._wanted != "all" and 4 * count >= FEATURE_LANES
+        padding = -count % FEATURE_LANES if is_folded else 0
+        table = xp.zeros((self.held + 1, count + padding))
         table[:-1, :count] = self._transforms(targets).T
 
         def lookup(sources: np.ndarray, width: int) -> Array:
@@ -122,9 +135,9 @@ class TransformFinder:
                 rows = table.take(xp.where(real, where, self.held), axis=0)
             else:
                 spans = xp.asarray(np.stack([starts[sources], starts[sources + 1]]))
-                rows = self._backend.fold_rows(table, self._flat, spans, self._wanted == "largest")[
-                    :, None, :count
-                ]
+                is_largest = self._wanted == "largest"
+                folded = self._backend.fold_rows(table, self._flat, spans, is_largest)
+                rows = folded[:, None, :count]
             return rows.transpose(2, 0, 1)
 
         return lookup
@@ -138,8 +151,9 @@ def choose(
     searches: float,
     wanted: Wanted = "all",
 ) -> Finder:
-    """The quicker finder, where each point will look for this many sets."""
-    points, xp = sets.points, backend.xp
+    """The quicker finder for a job in which each point is measured against `searches` sets."""
+    points = sets.points
+    xp = backend.xp
     if rank == 1 and points.dtype.kind == "i":
         low, high = to_host(xp.stack([points.min(axis=1), points.max(axis=1)])).astype(int)
         shape = (high - low + 1).tolist()

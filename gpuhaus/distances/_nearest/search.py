@@ -1,6 +1,7 @@
 """Hausdorff distances between prepared point sets: in pairs, or all against all."""
 
 import threading
+from collections.abc import Iterator
 from typing import Generic, NamedTuple
 
 import numpy as np
@@ -13,14 +14,23 @@ from gpuhaus.distances._nearest import finders
 from gpuhaus.distances._nearest.sets import PointSets, batches, measured_in_batches
 from gpuhaus.distances.variants import Variant
 
-_VALUES_PER_TARGET = 2**13  # of a task's; on the CPU that gives 32 targets at a time
+_VALUES_PER_TARGET = 2**13  # a target's share of a task, so the CPU takes 32 targets at a time
 
 
 class Witnessed(NamedTuple, Generic[ScoreT]):
-    """A classic Hausdorff distance, and the point of each side that attains it."""
+    """A classic Hausdorff distance, with the two points that are that far apart.
+
+    Attributes
+    ----------
+    distance : float64, or an array of them with the batch's shape
+        The Hausdorff distance.
+    a, b : array, with a last axis of coordinates
+        The point of the first set and the point of the second. For masks they are int64 indices,
+        which are -1 if a mask is empty. For point sets they are coordinates, or NaN if a set is.
+    """
 
     distance: ScoreT
-    a: ScoreT  # indices into a mask, -1 if there is no pair; or coordinates, NaN if there is none
+    a: ScoreT
     b: ScoreT
 
 
@@ -34,7 +44,8 @@ def require_matrix(rows: int, columns: int, home: Device) -> None:
 
 def _directions(sets: PointSets, directed: bool) -> tuple[np.ndarray, np.ndarray]:
     """For each source, the set that it is measured against, and its distance if either is empty."""
-    count, sizes = len(sets.sizes) // 2, sets.sizes
+    count = len(sets.sizes) // 2
+    sizes = sets.sizes
     sources = np.arange(count if directed else 2 * count)
     targets = (sources + count) % (2 * count)
     return targets, np.where(sizes[sources] + sizes[targets] > 0, np.inf, 0)
@@ -43,7 +54,7 @@ def _directions(sets: PointSets, directed: bool) -> tuple[np.ndarray, np.ndarray
 def paired_distances(
     backend: Backend, sets: PointSets, norm: Norm, variant: Variant, directed: bool
 ) -> np.ndarray:
-    """On the host, the distance from each set of the first half to its like in the second."""
+    """On the host, the distance between set i of the first half and set i of the second."""
     targets, values = _directions(sets, directed)
     searched = sets.sizes[: len(targets)] * (sets.sizes[targets] >= variant.rank)
     if searched.any():
@@ -62,14 +73,15 @@ def witnessed_distances(
     backend: Backend, sets: PointSets, norm: Norm, directed: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """The classic `paired_distances`, and the points (2, pairs, axes) that attain them, or NaN."""
-    xp, count = backend.xp, len(sets.sizes) // 2
+    xp = backend.xp
+    count = len(sets.sizes) // 2
     targets, values = _directions(sets, directed)
     ends = np.full((len(targets), 2, len(sets.units)), np.nan)
     searched = sets.sizes[: len(targets)] * (sets.sizes[targets] > 0)
     if searched.any():
         finder = finders.TreeFinder(backend, sets, norm)
         tags = finder.order.astype(np.float64)
-        earliness = len(tags) - finder.order  # above the 0 that rows end in
+        earliness = len(tags) - finder.order  # at least 1, so it beats the rows' padding of 0
 
         def measure(chosen: np.ndarray, width: int) -> Array:
             """Each set's distance, its first farthest point, and that one's first nearest."""
@@ -99,19 +111,29 @@ def all_distances(
     directed: bool,
     progress: Progress | None,
 ) -> Array:
-    """Where the caller's arrays live, the first sets against the rest, or all against all."""
-    backend, sizes, home_xp = device.backend, sets.sizes, device.home.xp
+    """The matrix of the first `first_count` sets against the rest, or of all against all.
+
+    It is returned on the device of the caller's arrays.
+    """
+    backend = device.backend
+    sizes = sets.sizes
+    home_xp = device.home.xp
     everything = np.arange(len(sizes))
-    x, y = (everything,) * 2 if first_count is None else np.split(everything, [first_count])
+    x = y = everything
+    if first_count is not None:
+        x, y = np.split(everything, [first_count])
     matrix = home_xp.zeros((len(x), len(y)))
-    for rows, columns in ((sizes[x] == 0, sizes[y] > 0), (sizes[x] > 0, sizes[y] == 0)):
-        matrix[
-            home_xp.asarray(np.flatnonzero(rows))[:, None], home_xp.asarray(np.flatnonzero(columns))
-        ] = np.inf
+    # An empty set is infinitely far from any set that has points.
+    for in_x, in_y in ((sizes[x] == 0, sizes[y] > 0), (sizes[x] > 0, sizes[y] == 0)):
+        rows = home_xp.asarray(np.flatnonzero(in_x))
+        columns = home_xp.asarray(np.flatnonzero(in_y))
+        matrix[rows[:, None], columns] = np.inf
     if not sizes[x].any() or not sizes[y].any():
         return matrix
 
-    ways = [(x, y, matrix)] + [(y, x, matrix.T)] * (not directed and first_count is not None)
+    ways = [(x, y, matrix)]
+    if not directed and first_count is not None:
+        ways.append((y, x, matrix.T))
     searches = sum(int(sizes[sources].sum()) * len(targets) for sources, targets, _ in ways)
     finder = finders.choose(
         backend, sets, norm, variant.rank, searches / int(sizes.sum()), variant.wanted
@@ -122,15 +144,23 @@ def all_distances(
     writing = threading.Lock()
     steps = sum(np.count_nonzero(sizes[a]) * np.count_nonzero(sizes[b]) for a, b, _ in ways)
     pairs = pair_count(len(x), len(y) if first_count is not None or directed else None)
-    counter = Counter(progress and (lambda done, _: progress(int(pairs * done // steps), pairs)), 0)
+
+    def report_in_pairs(steps_done: int, _: int) -> None:
+        if progress is not None:
+            progress(int(pairs * steps_done // steps), pairs)
+
+    counter = Counter(None if progress is None else report_in_pairs, 0)
 
     def measure(task: tuple[np.ndarray, np.ndarray, int, Array]) -> None:
         sources, targets, first_target, into = task
-        lookup, columns = finder.towards(targets), home_xp.asarray(targets - first_target)[:, None]
+        lookup = finder.towards(targets)
+        columns = home_xp.asarray(targets - first_target)[:, None]
 
         def against(batch: tuple[np.ndarray, int]) -> None:
-            chosen, rows = sources[batch[0]], home_xp.asarray(batch[0])
-            tile = device.bring(variant.directed(lookup(chosen, batch[1]), finder.sets, chosen))
+            members, width = batch
+            chosen = sources[members]
+            rows = home_xp.asarray(members)
+            tile = device.bring(variant.directed(lookup(chosen, width), finder.sets, chosen))
             with writing:
                 into[rows, columns] = home_xp.maximum(into[rows, columns], tile)
                 if first_count is None and not directed:
@@ -142,11 +172,11 @@ def all_distances(
             against, batches(sizes[sources], budget if is_folded else budget // len(targets))
         )
 
-    tasks = (
-        (sources, present[block], int(targets[0]), into)
-        for sources, targets, into in ways
-        for present in [targets[sizes[targets] > 0]]
-        for block in blocks(len(present), most)
-    )
-    backend.for_each(measure, tasks)
+    def tasks() -> Iterator[tuple[np.ndarray, np.ndarray, int, Array]]:
+        for sources, targets, into in ways:
+            present = targets[sizes[targets] > 0]
+            for block in blocks(len(present), most):
+                yield sources, present[block], int(targets[0]), into
+
+    backend.for_each(measure, tasks())
     return matrix

@@ -23,7 +23,7 @@ def _spread_bits(bits: int, axes: int) -> np.ndarray:
 
 @functools.cache
 def _hilbert_steps(axes: int) -> np.ndarray:
-    """The curve as a machine, from `state << axes | corner` to `next state << axes | place`.
+    """The curve's state table, from `state << axes | corner` to `next state << axes | place`.
 
     A state is an entry corner and a direction, as in Hamilton, Compact Hilbert Indices, 2006.
     """
@@ -39,9 +39,8 @@ def _hilbert_steps(axes: int) -> np.ndarray:
     next_direction = (direction + np.bitwise_count(odd ^ odd + 1)) % axes
     next_entry = entry ^ turned(gray(np.maximum(place - 1, 0) & ~1))
     steps = np.empty_like(place)
-    steps[direction, entry, turned(gray(place)) ^ entry] = (
-        next_direction << axes | next_entry
-    ) << axes | place
+    next_state = next_direction << axes | next_entry
+    steps[direction, entry, turned(gray(place)) ^ entry] = next_state << axes | place
     return steps.ravel()
 
 
@@ -49,12 +48,12 @@ def _curve_order(
     backend: Backend, points: Array, starts: np.ndarray, units: Array, refinements: int
 ) -> Array:
     """The columns in an order that keeps each set together, and close points close."""
-    xp, sizes = backend.xp, np.diff(starts)
-    set_shift, cell_shift = 63 - len(sizes).bit_length(), int(sizes.max()).bit_length()
+    xp = backend.xp
+    sizes = np.diff(starts)
+    set_shift = 63 - len(sizes).bit_length()
+    cell_shift = int(sizes.max()).bit_length()
     bits = min((set_shift - cell_shift) // len(units), _MOST_CUT_BITS)
-    bits = min(
-        bits, int(sizes.max()).bit_length() // 2 + 2
-    )  # enough to part the points of a surface
+    bits = min(bits, cell_shift // 2 + 2)  # enough to separate the points of a surface
     on_device = xp.asarray(starts)
     curve = xp.asarray(_spread_bits(bits, len(units))), xp.asarray(_hilbert_steps(len(units)))
     keys = xp.sort(backend.curve_keys(points, on_device, units, curve, (set_shift, cell_shift)))
@@ -79,14 +78,18 @@ def _curve_order(
 
 def grow(backend: Backend, sets: PointSets) -> tuple[Forest, Array]:
     """The trees, and which column of `sets` each of their points was."""
-    xp, (axes, count) = backend.xp, sets.points.shape
+    xp = backend.xp
+    axes, count = sets.points.shape
     units = xp.asarray(sets.units, np.float64)
     refinements = _MOST_REFINEMENTS if sets.points.dtype.kind == "f" else 0
     order = _curve_order(backend, sets.points, sets.starts, units[:_MOST_CURVE_AXES], refinements)
     points = xp.empty((axes, count + FAN), np.float64)
-    points[:, :count], points[:, count:] = sets.points.take(order, axis=1), 0
+    points[:, :count] = sets.points.take(order, axis=1)
+    points[:, count:] = 0
 
-    levels, sizes, total = [sets.starts], sets.sizes, 0
+    levels = [sets.starts]
+    sizes = sets.sizes
+    total = 0
     while len(levels) == 1 or sizes.max() > FAN:
         sizes = -(-sizes // FAN)
         levels.append(starts_of(sizes) + total)
