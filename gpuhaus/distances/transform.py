@@ -172,7 +172,7 @@ def distance_to_foreground(
     Returns
     -------
     distances : array of `dtype`, with the mask's shape
-    indices : array of int32, shape (spatial axes, *mask.shape)
+    indices : array of int32, shape ``(spatial axes, *mask.shape)``
         Only with `return_indices`: the nearest pixel's index on each spatial axis, or -1 if the
         mask is empty. Of Euclidean ties, the one with the lowest index on the last axis is taken,
         and then on the axis before, as SciPy does.
