@@ -79,6 +79,7 @@ def _address(planes: Array, count: int, out: Array) -> None:
 
 @Kernel
 def _cut(bits: Array, top: int, left: int, out: Array) -> None:
+    """Fill the planes for level 0. Words past the last group repeat it, and are never counted."""
     groups, height, width = bits.shape
     _, _, rows, columns, beside = out.shape
     words = items(bits)
@@ -99,10 +100,8 @@ def _cut(bits: Array, top: int, left: int, out: Array) -> None:
             else:
                 for x in range(length):
                     for word in range(WORDS):
-                        group = min(word, groups - 1 - first)
-                        target[place + WORDS * x + word] = words[
-                            source + group * height * width + x
-                        ]
+                        further = min(word, groups - 1 - first) * height * width
+                        target[place + WORDS * x + word] = words[source + further + x]
         for i in range(size):
             target[ink + size + i] = ~target[ink + i]
 

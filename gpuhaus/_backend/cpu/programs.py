@@ -110,7 +110,7 @@ class _Program:
                     self._merge(list(map(self._place, entered)), total, self._columns)
 
 
-@functools.lru_cache(1024)
+@functools.lru_cache(256)
 def program_for(sweep: Sweep) -> tuple[np.ndarray, int]:
     """int64 (steps, STEP_LENGTH), and how many vectors they use."""
     program = _Program(sweep)
