@@ -56,7 +56,7 @@ def helper(function: Callable[..., Any]) -> Any:
 
 
 def simplified_helper(function: Callable[..., Any]) -> Any:
-    """A `helper` that is optimised by itself first. It compiles more slowly, but some run faster."""
+    """A `helper` that is optimised by itself first. That compiles slowly, but can run faster."""
     return numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
 
 
