@@ -110,7 +110,8 @@ def search(
         )
     with options.computing_on(device, threads):
         found |= {path: _read(source, rings, skip_bad) for path, source in sources.items()}
-        first, among = found[queries], found[paths[-1]]
+        first = found[queries]
+        among = found[paths[-1]]
         asked = first.histograms if gallery else None
         matches = among.search(
             asked, top, weights=shares or None, metric=metric, stop_below=stop_below

@@ -95,7 +95,8 @@ def compare(
     if regions:
         found.write_regions(regions)
     if regions != output.STDOUT:
-        first, second = found.box.of(found.a), found.box.of(found.b)
+        first = found.box.of(found.a)
+        second = found.box.of(found.b)
         if found.registration:
             _print_registration(found.registration)
         print(f"size              {pixels(first.shape)}")

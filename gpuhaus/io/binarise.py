@@ -45,7 +45,8 @@ def is_two_valued(grey: np.ndarray) -> bool:
 
 def _is_only_grain(counts: np.ndarray, levels: np.ndarray, threshold: float, white: int) -> bool:
     """Whether a cut would only split the grain or shade of a bare page, or of a black frame."""
-    dark, mean = levels <= threshold, levels @ (shares := counts / counts.sum())
+    dark = levels <= threshold
+    mean = levels @ (shares := counts / counts.sum())
     ink, paper = (levels[side] @ shares[side] / shares[side].sum() for side in (dark, ~dark))
     explained = (mean - ink) * (paper - mean) / ((levels - mean) ** 2 @ shares)
     if ink <= white / 2:
@@ -60,7 +61,8 @@ def dark_pixels(grey: np.ndarray) -> np.ndarray:
     A picture of one value is dark if that is in the lower half of its type's range. So is one that
     holds only grain.
     """
-    low, high = grey.min(), grey.max()
+    low = grey.min()
+    high = grey.max()
     if low == high:
         middle = np.iinfo(grey.dtype).max / 2 if grey.dtype.kind == "u" else 0.5
         return np.full(grey.shape, low < middle)
@@ -68,7 +70,8 @@ def dark_pixels(grey: np.ndarray) -> np.ndarray:
     if int(high) - int(low) > _BLACK and np.count_nonzero(lows | (grey == high)) == grey.size:
         return lows
     if grey.dtype == np.uint8:
-        counts, tops = np.array(Image.fromarray(grey).histogram()), np.arange(256, dtype=np.uint8)
+        counts = np.array(Image.fromarray(grey).histogram())
+        tops = np.arange(256, dtype=np.uint8)
     else:
         counts, edges = np.histogram(grey.astype(float), _WIDE_BINS)
         tops = np.nextafter(edges[1:], -np.inf)

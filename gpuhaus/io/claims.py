@@ -49,14 +49,16 @@ def is_running(name: str) -> bool | None:
 
 class _Claims:
     def __init__(self, folder: Path) -> None:
-        self._folder, self._seen = folder, dict[str, tuple[int, float]]()
+        self._folder = folder
+        self._seen = dict[str, tuple[int, float]]()
 
     def _is_abandoned(self, path: Path) -> bool:
         holder = path.read_text("utf-8", "replace")
         if is_running(holder) is False:
             return True
         # Timed by our own clock, since those of a cluster's nodes differ.
-        beat, now = path.stat().st_mtime_ns, time.monotonic()
+        beat = path.stat().st_mtime_ns
+        now = time.monotonic()
         if self._seen.get(path.name, (None,))[0] != beat:
             self._seen[path.name] = beat, now
         return now - self._seen[path.name][1] > (_SILENT_SECONDS if holder else _UNSIGNED_SECONDS)
@@ -64,7 +66,8 @@ class _Claims:
     @contextlib.contextmanager
     def holding(self, name: str) -> Iterator[bool]:
         """False if another process has the claim."""
-        path, released = self._folder / f".{name[-_LONGEST_NAME:]}.claim", threading.Event()
+        path = self._folder / f".{name[-_LONGEST_NAME:]}.claim"
+        released = threading.Event()
         with contextlib.suppress(FileNotFoundError):
             if self._is_abandoned(path):
                 path.unlink()
@@ -104,9 +107,11 @@ def in_turn(path: Path) -> Iterator[None]:
 
 def share_out(folder: Path, names: Iterable[str], do: Callable[[str], object]) -> None:
     """Call `do` on each name, at a time when no other process is. It must skip what is done."""
-    claims, waiting = _Claims(folder), list(names)
+    claims = _Claims(folder)
+    waiting = list(names)
     while waiting:
-        names, waiting = waiting, []
+        names = waiting
+        waiting = []
         for name in names:
             with claims.holding(name) as is_held:
                 if is_held:

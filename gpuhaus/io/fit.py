@@ -39,7 +39,8 @@ def _padded(ink: np.ndarray, box: Box) -> tuple[np.ndarray, Box]:
     """The part of the ink round a box that may overhang it, and the box in that part."""
     left, top, right, bottom = box
     margin = 2 * _LEAST_OVERSAMPLING  # the filter reads one of its own pixels past the box
-    x, y = math.floor(left) - margin, math.floor(top) - margin
+    x = math.floor(left) - margin
+    y = math.floor(top) - margin
     part = np.zeros((math.ceil(bottom) + margin - y, math.ceil(right) + margin - x), np.uint8)
     inside = ink[max(y, 0) : y + part.shape[0], max(x, 0) : x + part.shape[1]]
     part[max(-y, 0) :, max(-x, 0) :][: inside.shape[0], : inside.shape[1]] = inside

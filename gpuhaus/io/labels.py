@@ -52,7 +52,8 @@ def _from_subfolders(names: Sequence[str], folder: Path) -> Labels:
 
 def _from_table(path: Path, names: Sequence[str], folder: Path) -> Labels:
     """Columns file and group, or a, b and similar."""
-    text, find = typed_tables.read_text(path), typed_tables.NameFinder(names, folder)
+    text = typed_tables.read_text(path)
+    find = typed_tables.NameFinder(names, folder)
     if (rows := typed_tables.named_columns(path, text, _PAIR_COLUMNS)) is not None:
         answers: dict[tuple[int, ...], bool] = {}
         for place, (first, second, answer) in rows:
@@ -70,7 +71,8 @@ def _from_table(path: Path, names: Sequence[str], folder: Path) -> Labels:
         raise InputError(f"{path} needs a row of headings: file and group, or a, b and similar")
     groups: list[str | None] = [None] * len(names)
     for place, (name, cell) in rows:
-        index, group = find(name, place), _value(cell)
+        index = find(name, place)
+        group = _value(cell)
         if re.fullmatch(r"#[a-z/0]+[!?]", group):
             raise InputError(f"{place}: the group is a spreadsheet's error, {cell}")
         if group.lstrip("#") not in _NO_GROUP:

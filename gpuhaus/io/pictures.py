@@ -30,7 +30,10 @@ _LITTER_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Informat
 _WORKING_BYTES_PER_PIXEL = 12
 _ORIENTATION = 274  # an EXIF tag
 _ORIENTATION_HOLDERS = frozenset({"exif", "xmp", "XML:com.adobe.xmp", "Raw profile type exif"})
-_TIFF_SUBFILE_TYPE, _TIFF_PHOTOMETRIC, _TIFF_PLANAR, _MIN_IS_WHITE = 254, 262, 284, 0
+_TIFF_SUBFILE_TYPE = 254
+_TIFF_PHOTOMETRIC = 262
+_TIFF_PLANAR = 284
+_MIN_IS_WHITE = 0
 _TIFF_DESCRIPTION = 270
 _TIFF_STRIP_BYTES = 279
 
@@ -245,7 +248,8 @@ def grey_of(image: Image.Image, deep: bool = True) -> np.ndarray:
     """`read_grey` of an open picture. Unless `deep`, colour has only 8 bits."""
     if deep and (colours := _deep_colours(image)) is not None:
         return np.rint(colours @ np.array([0.299, 0.587, 0.114], np.float32)).astype(np.uint16)
-    inverted, image = is_min_is_white(image), _with_sound_alpha(image)
+    inverted = is_min_is_white(image)
+    image = _with_sound_alpha(image)
     image.draft("L", None)  # a JPEG's colour need not be decoded
     ImageOps.exif_transpose(image, in_place=True)
 

@@ -143,7 +143,8 @@ class Pictures:
                 return
             # Opening a file again would mean finding every earlier page again.
             if getattr(self._held, "path", None) != path:
-                self._held.file, self._held.path = _HeldOpen(path), path
+                self._held.file = _HeldOpen(path)
+                self._held.path = path
             if pictures.planes_in_one_directory(self._held.file.image):
                 with pictures.opened(path) as image:
                     pictures.go_to_plane(image, number)

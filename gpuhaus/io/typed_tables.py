@@ -66,7 +66,8 @@ def named_columns(path: Path, text: str, columns: Sequence[Sequence[str]]) -> li
             for name in found:
                 if headings.count(name) > 1:
                     raise InputError(f"{row.place}: two columns are called {name}")
-            places, body = list(map(headings.index, found)), []
+            places = list(map(headings.index, found))
+            body = []
             for each in rows_of(path, text, delimiter)[number + 1 :]:
                 if any(each.cells[len(headings) :]):
                     raise InputError(f"{each.place}: it has more cells than there are headings")

@@ -45,7 +45,8 @@ def _padded(stack: Array, before: int, height: int, width: int) -> Array:
 def _pooled(stack: Array, times: int, largest: int) -> Array:
     """Sums over blocks of 2^times pixels a side, of values up to `largest`."""
     for _ in range(times):
-        largest, (_, height, width) = 4 * largest, stack.shape
+        largest = 4 * largest
+        (_, height, width) = stack.shape
         stack = stack.astype(np.min_scalar_type(largest), copy=False)
         if height % 2 or width % 2:
             stack = _padded(stack, 0, height + height % 2, width + width % 2)
@@ -59,7 +60,8 @@ def coverage(masks: Array) -> Array:
 
     Each is scaled by its usual cover where it has ink, so a drawing in hairlines survives.
     """
-    xp, times = namespace(masks), halvings(masks.shape[1:])
+    xp = namespace(masks)
+    times = halvings(masks.shape[1:])
     sums = _pooled(masks.view(np.uint8), times, 1)
     if not times:
         return sums * np.uint8(255)
@@ -71,7 +73,8 @@ def coverage(masks: Array) -> Array:
 
 def _field(cover: Array, times: int) -> Array:
     """Blurred ink of one strength. The root lets thin strokes count beside solid black."""
-    xp, sums = namespace(cover), _pooled(cover, times, 255)
+    xp = namespace(cover)
+    sums = _pooled(cover, times, 255)
     blurred = _padded(sums.astype(np.int32), 2, sums.shape[1] + 4, sums.shape[2] + 4)
     for _ in range(4):
         blurred = blurred[:, 1:] + blurred[:, :-1]
@@ -152,5 +155,6 @@ def align_pairs(
         for _ in range(steps if min(field.shape[1:]) > 2 else 0):
             pair = _moved(backend, field, first, -moves), _moved(backend, field, second, moves)
             moves = _improved(moves, backend.alignment_sums(*pair), layout)
-    a, b = _moved(backend, cover, first, -moves), _moved(backend, cover, second, moves)
+    a = _moved(backend, cover, first, -moves)
+    b = _moved(backend, cover, second, moves)
     return Aligned(a >= 128, b >= 128, moves)

@@ -60,7 +60,8 @@ def for_pairs(
         a, in_a = gathered(x, pairs[part, 0])
         b, in_b = gathered(y, pairs[part, 1])
         masks = xp.concatenate([a, b])
-        first, second = xp.asarray(in_a), xp.asarray(in_b + len(a))
+        first = xp.asarray(in_a)
+        second = xp.asarray(in_b + len(a))
         if align:
             aligned = alignment.align_pairs(backend, masks, first, second)
             batch = Batch(*aligned, alignment.halvings(x.shape[1:]))

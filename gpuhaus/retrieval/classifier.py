@@ -50,13 +50,19 @@ class PairClassifier(ClassifierMixin, BaseEstimator):
         align: bool = False,
         cumulative: bool = True,
     ) -> None:
-        self.window, self.step, self.levels = window, step, levels
-        self.proportional, self.align, self.cumulative = proportional, align, cumulative
+        self.window = window
+        self.step = step
+        self.levels = levels
+        self.proportional = proportional
+        self.align = align
+        self.cumulative = cumulative
 
     @accepts_dlpack
     def fit(self, X: Array, y: Array) -> "PairClassifier":
         self.model_ = model = train(*_as_pairs(X), y, **self.get_params())
-        self.level_, self.references_, self.rates_ = model.level, model.references, model.rates
+        self.level_ = model.level
+        self.references_ = model.references
+        self.rates_ = model.rates
         self.classes_ = np.unique(to_host(checks.numeric_array(y, "y")))
         return self
 

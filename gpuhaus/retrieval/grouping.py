@@ -117,7 +117,8 @@ class Grouping:
         answers = self._decided.answers(listed)
         is_twin = verdicts["score"] < self._limit
         for place in np.flatnonzero(np.where(answers, answers == ACCEPTED, is_twin)).tolist():
-            (a, b), verdict = new[place], verdicts[place]
+            (a, b) = new[place]
+            verdict = verdicts[place]
             for side, (picture, twin) in enumerate(((a, b), (b, a))):
                 if is_twin[place] and verdict["shares"][side] < 1 - _APART / 2:
                     self._note_part(picture, twin, verdict["boxes"][side])
@@ -165,7 +166,8 @@ class Grouping:
 
     def _follow(self, link: Link) -> bool:
         """Whether it joined two groups."""
-        a, b = link.a, link.b
+        a = link.a
+        b = link.b
         is_new = self._groups.labels[a] != self._groups.labels[b]
         if is_new:
             if not self._may_join(a, b):

@@ -22,7 +22,8 @@ def duplicate_groups(scores: Array, indices: Array, below: float) -> Array:
     from scipy.sparse import coo_array, csgraph
 
     given = checks.numeric_array(scores, "scores"), checks.numeric_array(indices, "indices")
-    home, (scores, indices) = Device.of(*given), map(to_host, given)
+    home = Device.of(*given)
+    (scores, indices) = map(to_host, given)
     count = len(scores) if scores.ndim else 0
     if scores.ndim != 2 or indices.shape != scores.shape or indices.dtype.kind not in "iu":
         raise InputError("scores and integer indices must both have shape (images, k)")

@@ -74,7 +74,8 @@ class MapCost:
         return costs.scores(histograms(values, self.depth) @ costs.steps)
 
     def maps(self, batch: Batch) -> Array:
-        values, costs = self.values(batch), Costs(self.weights, self.depth)
+        values = self.values(batch)
+        costs = Costs(self.weights, self.depth)
         return namespace(values).asarray(costs.scores(costs.steps)).take(values.astype(np.intp))
 
 
@@ -84,10 +85,12 @@ class Refined:
     A small window on the ink sees fine differences. A large one on the outlines sees the layout.
     """
 
-    align, span = True, (0.0, 1.0)
+    align = True
+    span = (0.0, 1.0)
 
     def _parts(self, batch: Batch) -> list[tuple[Array, int]]:
-        scale, parts = math.sqrt(batch.a[0].size) / WORKING_SIDE, []
+        scale = math.sqrt(batch.a[0].size) / WORKING_SIDE
+        parts = []
         outlines = [boundary(each, axes=(1, 2)) for each in batch[:2]]
         for (a, b), window in ((batch[:2], _INK_WINDOW), (outlines, _OUTLINE_WINDOW)):
             depth = max(1, round(window * scale / 2))

@@ -51,7 +51,8 @@ def by_points(a: Points, b: Points, upright: bool) -> Move | None:
     found = matched(a, b, _FEWEST_POINTS)
     if found is None:
         return None
-    p, q = found.a[found.agree], found.b[found.agree]
+    p = found.a[found.agree]
+    q = found.b[found.agree]
     scale = np.sqrt(q.var(axis=0).sum() / p.var(axis=0).sum())
     error = _POINT_ERROR * max(1, scale)
     similarity, _ = cv2.estimateAffinePartial2D(p, q, None, cv2.RANSAC, error, 200)

@@ -141,7 +141,8 @@ def _joined(first: _Found, second: _Found) -> _Found | None:
     both_across, both_along = _spreads(cells)
     if max(both_across, _spreads(second.cells)[0]) > 1.5 * across or both_along > 4 * along:
         return None
-    a, b = first.region, second.region
+    a = first.region
+    b = second.region
     box = min(a.left, b.left), min(a.top, b.top), max(a.right, b.right), max(a.bottom, b.bottom)
     region = Region(*box, a.kind, a.pixels + b.pixels)
     return _Found(region, max(first.peak, second.peak), first.mass + second.mass, cells)

@@ -81,10 +81,12 @@ def explain(a: Array, b: Array, *, model: Model | None = None) -> tuple[Aligned,
     The images are aligned, at about 128 pixels a side, unless the model does not align. A move
     takes (row, column) from the middle, in units of half the mean side.
     """
-    a, b = checks.numeric_array(a, "a"), checks.numeric_array(b, "b")
+    a = checks.numeric_array(a, "a")
+    b = checks.numeric_array(b, "b")
     if a.ndim != 2 or b.ndim != 2:
         raise InputError(f"a and b must be 2-D images, not of shapes {a.shape} and {b.shape}")
-    (x, y), found = _both(a[None], b[None], model), list[Array]()
+    (x, y) = _both(a[None], b[None], model)
+    found = list[Array]()
     measure: Measure = Refined() if model is None else model.measure
 
     def keep(_: slice, batch: Batch) -> None:
@@ -140,7 +142,9 @@ class Searcher:
                 raise InputError(
                     "window, step and level cannot be given with a model, which has its own"
                 )
-            window, step, level = model.window, model.step, model.level
+            window = model.window
+            step = model.step
+            level = model.level
         self.gallery = gallery.with_settings(window, step, level)
         self._weights = model.weights if model else None
         self.measure: Measure = MapCost(**self.gallery.settings, weights=self._weights)

@@ -27,12 +27,15 @@ def pairs_of_groups(groups: Any, most: int = 10_000) -> tuple[np.ndarray, np.nda
 
     A class with over `most` pairs is sampled, the same way every time.
     """
-    groups, most = to_host(groups), checks.whole_number(most, "most", 1)
+    groups = to_host(groups)
+    most = checks.whole_number(most, "most", 1)
     if groups.ndim != 1:
         raise InputError(f"groups must have one value for each image, not shape {groups.shape}")
-    order, places = np.argsort(groups, kind="stable"), np.arange(len(groups))
+    order = np.argsort(groups, kind="stable")
+    places = np.arange(len(groups))
     ends = groups[order].searchsorted(groups[order], "right")
-    rng, classes = np.random.default_rng(0), []
+    rng = np.random.default_rng(0)
+    classes = []
     for first, stop in ((places + 1, ends), (ends, len(groups))):
         running = np.cumsum(stop - first)
         total = int(running[-1]) if len(running) else 0
@@ -140,7 +143,8 @@ def train(
     window = contents.settings.get("window", 10) if window is None else window
     step = contents.settings.get("step", 1) if step is None else step
     pairs = checked_pairs(pairs, len(images), len(images))
-    labels, shape = _classes(similar, len(pairs)), images.shape[1:]
+    labels = _classes(similar, len(pairs))
+    shape = images.shape[1:]
     sides = checks.whole_per_axis(window, "window", 2, checks.LARGEST_WINDOW)
     step = checks.plain_per_axis(step, "step")
     lowest = alignment.halvings(shape) if align else 0

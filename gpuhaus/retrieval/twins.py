@@ -258,7 +258,8 @@ class TwinFinder:
         overlap[at] = verdicts["shares"].max(axis=1)
         boxes = np.full((*indices.shape, 4), np.nan)
         frames = asked.scans.frames()[pairs[:, 0]]
-        steps, starts = np.tile(frames[:, [0, 1], [0, 1]], 2), np.tile(frames[:, :2, 2], 2)
+        steps = np.tile(frames[:, [0, 1], [0, 1]], 2)
+        starts = np.tile(frames[:, :2, 2], 2)
         boxes[at] = verdicts["boxes"][:, 0] * steps + starts
         boxes[own_scores >= TWIN_BELOW] = np.nan
         move = *turn_scale_mirrored(matrices), overlap, matrices[..., :2, :], boxes

@@ -38,7 +38,8 @@ def _patch() -> Patch:
         slope = np.diff(bessel)
         turns = steps[1:-1][(slope[1:] * slope[:-1] < 0) & (steps[1:-1] > order)]
         waves += [(each, order, np.interp(each * radii, steps, bessel)) for each in turns]
-    columns, orders = [], []
+    columns = []
+    orders = []
     # An error in the angle does most harm to high orders, so they come later.
     for _, order, wave in sorted(waves, key=lambda each: each[0] + each[1] / 2):
         wave = (wave - (0 if order else np.average(wave, weights=radii))) * radii

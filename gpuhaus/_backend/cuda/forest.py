@@ -14,8 +14,10 @@ _RANKED_VALUES = 2**26  # held at once, over all threads
 def curve_keys(
     points: Array, starts: Array, units: Array, curve: tuple[Array, Array], shifts: tuple[int, int]
 ) -> Array:
-    sets, axes = len(starts) - 1, len(units)
-    columns, value = points.shape[1], c_type(points.dtype)
+    sets = len(starts) - 1
+    axes = len(units)
+    columns = points.shape[1]
+    value = c_type(points.dtype)
     extremes = cupy.full((sets, axes, 2), NO_VALUE, np.int64)
     keys = cupy.empty(columns, np.int64)
     launch_each(
@@ -49,7 +51,8 @@ def nearest(
     tags: Array | None,
     largest_only: bool,
 ) -> Array:
-    result, axes = cupy.empty((pairs.shape[1], width), np.float64), len(forest.units)
+    result = cupy.empty((pairs.shape[1], width), np.float64)
+    axes = len(forest.units)
     name = template("nearest", norm.name, axes if axes in (2, 3) else 0)
     rows = forest.points.shape[1], forest.boxes.shape[2], forest.starts.shape[1]
     most = result.size if rank == 1 else _RANKED_VALUES // rank

@@ -23,7 +23,8 @@ def information_surfaces(tails: Array) -> Array:
 def count_patterns(points: Array, thresholds: Array) -> Array:
     signals, size = points.shape
     counts = cupy.zeros(2**signals, np.uint64)
-    name, threads = template("count_patterns", c_type(points.dtype)), -(-size // _POINTS_PER_THREAD)
+    name = template("count_patterns", c_type(points.dtype))
+    threads = -(-size // _POINTS_PER_THREAD)
     launch_each(
         _FILE, name, threads, points, cupy.asarray(thresholds), counts, signals, np.int64(size)
     )

@@ -36,7 +36,8 @@ def finite_ranges(signals: Signals) -> Array:
 
 
 def joint_tails(signals: Signals, grids: tuple[Array, Array] | None) -> Array:
-    frames, levels = len(signals.x), grids is None
+    frames = len(signals.x)
+    levels = grids is None
     # For levels the kernel ignores the thresholds' values.
     grids = grids or (np.zeros((frames, 256), np.float32),) * 2
     rows, columns = (grid.shape[1] + 1 for grid in grids)

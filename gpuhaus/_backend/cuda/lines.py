@@ -8,7 +8,8 @@ from gpuhaus._backend.interface import Array, Fold, Geometry
 
 
 def fold_lines(values: Array, costs: Array, before: int, fold: Fold) -> Array:
-    result, (_, length, inner) = cupy.empty(values.shape, values.dtype), values.shape
+    result = cupy.empty(values.shape, values.dtype)
+    (_, length, inner) = values.shape
     launch_each(
         *("lines.cu", template("fold_lines", c_type(values.dtype), fold.name), values.size),
         *(values, cupy.asarray(costs), result),

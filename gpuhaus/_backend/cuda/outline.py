@@ -16,7 +16,8 @@ def outline_keys(
     images: Array, others: Array | None, labels: int | None, kind: Outline
 ) -> tuple[Array, Array]:
     places = len(images) * math.prod(side + (kind == Outline.CORNERS) for side in images.shape[1:])
-    name, room = template("outline", c_type(images.dtype), kind.name), places // _PLACES_PER_KEY + 1
+    name = template("outline", c_type(images.dtype), kind.name)
+    room = places // _PLACES_PER_KEY + 1
     while True:
         keys = cupy.empty(room, np.int64)
         tallies = cupy.zeros(1 + 2 * len(images) * (labels or 1), np.uint64)

@@ -12,7 +12,8 @@ def _halve(images: Array, rule: str, planes: int, dtype: np.dtype) -> Array:
     result = cupy.empty((planes, count, (height + 1) // 2, (width + 1) // 2), dtype)
     whole = is_aligned(images, width * images.itemsize)
     blocks_each = 8 // images.itemsize if whole else min(2, 8 // images.itemsize)
-    rows, threads = count * result.shape[2], -(-result.shape[3] // blocks_each)
+    rows = count * result.shape[2]
+    threads = -(-result.shape[3] // blocks_each)
     across = min(1 << (threads - 1).bit_length(), 32)
     down = THREADS // across
     launch(

@@ -41,7 +41,8 @@ def _refuse_after_fork() -> None:
 def _is_started(index: int) -> bool:
     """Whether this process has a context on a GPU. CuPy has no call for this."""
     driver = ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1")
-    flags, is_active = ctypes.c_uint(), ctypes.c_int()
+    flags = ctypes.c_uint()
+    is_active = ctypes.c_int()
     driver.cuDevicePrimaryCtxGetState(index, ctypes.byref(flags), ctypes.byref(is_active))
     return bool(is_active.value)
 
@@ -115,7 +116,8 @@ def usable_device(index: int | None) -> int:
 
 def describe_devices() -> dict[int, str]:
     """Each GPU's name, compute capability and memory."""
-    runtime, descriptions = cupy.cuda.runtime, {}
+    runtime = cupy.cuda.runtime
+    descriptions = {}
     driver = runtime.driverGetVersion()
     for index in range(runtime.getDeviceCount()):
         card = runtime.getDeviceProperties(index)
