@@ -17,11 +17,17 @@ from gpuhaus.io.sources import Source, open_source
 app = typer.Typer(
     no_args_is_help=True,
     rich_markup_mode=None,
-    help="Search colour pictures by their ring histograms.",
+    help="Find pictures with like colours, by histograms of rings round their middle.",
 )
 
 _Rings = Annotated[
-    int | None, typer.Option(min=0, max=MOST_RINGS, help="0 is the global histogram. [default: 3]")
+    int | None,
+    typer.Option(
+        min=0,
+        max=MOST_RINGS,
+        help="How many rings to cut a picture into. With 0, the whole picture has one "
+        "histogram. [default: 3, or a saved index's own]",
+    ),
 ]
 
 
@@ -45,16 +51,17 @@ def _read(source: Source, rings: int, skip_bad: bool) -> ColourIndex:
 
 
 @app.command()
+@options.suggesting_skip_bad()
 def index(
-    pictures: Annotated[Path, typer.Argument(help="A folder, a picture or a list.")],
-    out: Annotated[Path, typer.Option(help="The index to write.")],
+    pictures: Annotated[Path, typer.Argument(help="A folder, a picture or a list of files.")],
+    out: Annotated[Path, typer.Option(help="The index file to write.")],
     add: options.Add = False,
     prefix: options.Prefix = "",
     rings: _Rings = None,
     skip_bad: options.SkipBad = False,
     threads: options.Threads = None,
 ) -> None:
-    """Save the pictures' ring histograms."""
+    """Read pictures once, and save their colour histograms as an index to search."""
     source = open_source(pictures)
     with (
         output.sole_writer(out, source.files, "colour index", add),
@@ -65,37 +72,50 @@ def index(
         new = ColourIndex(new.histograms, [prefix + name for name in new.names])
         whole = old[0].extended(new) if old else new
         whole.save(out)
-    messages.say(
-        f"wrote {out}: {len(whole):,} pictures, {len(whole) - sum(map(len, old)):,} of them new"
-    )
+    added = len(whole) - sum(map(len, old))
+    messages.say(f"wrote {out}: {len(whole):,} pictures, {added:,} of them new")
 
 
 @app.command()
+@options.suggesting_skip_bad()
 def search(
-    queries: Annotated[Path, typer.Argument(help="A picture, a folder, a list or an index.")],
+    queries: Annotated[
+        Path, typer.Argument(help="A picture, a folder, a list of files, or a colour index.")
+    ],
     gallery: Annotated[
         Path | None, typer.Argument(help="Where to look for matches. [default: QUERIES]")
     ] = None,
     out: options.Matches = None,
     top: options.Top = 10,
-    metric: Annotated[ColourMetric, typer.Option(help="The paper's is euclidean.")] = "hellinger",
+    metric: Annotated[
+        ColourMetric,
+        typer.Option(help="How to compare two histograms. A hellinger distance runs from 0 to 1."),
+    ] = "hellinger",
     weights: Annotated[
         str | None,
         typer.Option(
             metavar="A,B,...",
-            help="For each ring from the middle, then the corners. [default: 2,1,1,1]",
+            help="How much each ring counts, from the middle outwards, and then the corners. "
+            "[default: 2 for the middle, and 1 for the others]",
         ),
     ] = None,
     stop_below: Annotated[
         float | None,
-        typer.Option(min=0, help="End each query's search at its first distance below this."),
+        typer.Option(
+            min=0,
+            help="Go through the gallery in order, and stop at the first picture that is nearer "
+            "than this. Later pictures are not ranked. [default: search them all]",
+        ),
     ] = None,
     rings: _Rings = None,
     skip_bad: options.SkipBad = False,
     device: options.Device = None,
     threads: options.Threads = None,
 ) -> None:
-    """List each query's nearest pictures by colour, as query, rank, match and score."""
+    """List the pictures that are nearest in colour to each query.
+
+    The columns are query, rank, match and score. The score is a distance: 0 for equal histograms.
+    """
     paths = list(filter(None, [queries, gallery]))
     shares = options.numbers(weights, float, "--weights")
     found = {path: ColourIndex.load(path) for path in paths if archive.is_archive(path)}

@@ -2,7 +2,7 @@
 
 import math
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 import typer
@@ -16,14 +16,14 @@ from gpuhaus.io.preparing import Fit, pixels
 from gpuhaus.io.sources import file_of
 
 
-def _print_registration(found: Any) -> None:
+def _print_registration(found: "retrieval.Registration") -> None:
     print(f"twins             {'yes' if found.twin else 'no'} (score {found.score:.3f})")
     mirrored = "mirrored, " if found.mirrored else ""
-    turn = round(found.turn, 1) + 0.0
+    turn = round(found.turn, 1) + 0.0  # adding 0 makes -0.0 print as 0.0
     print(f"move              {mirrored}turned {turn} degrees, scaled by {found.scale:.3f}")
 
 
-def _print_map(distances: np.ndarray, window: Any) -> None:
+def _print_map(distances: np.ndarray, window: int | tuple[int, int]) -> None:
     sides = pixels(window) if isinstance(window, tuple) else window
     shares = [
         np.count_nonzero(distances <= value) / distances.size
@@ -42,27 +42,38 @@ def _print_map(distances: np.ndarray, window: Any) -> None:
 
 def compare(
     a: Annotated[Path, typer.Argument(help="A picture, or a page such as book.pdf#2.")],
-    b: Annotated[Path, typer.Argument(help="The picture to lay on it.")],
+    b: Annotated[Path, typer.Argument(help="The picture to lay on the first.")],
     out: Annotated[
-        Path | None, typer.Option(help="Draw where they differ: .png, .jpg, .pdf or .svg.")
+        Path | None,
+        typer.Option(help="Draw where they differ, in this .png, .jpg, .pdf or .svg file."),
     ] = None,
     regions: Annotated[
-        Path | None, typer.Option(help="List the places that differ most, as CSV.")
+        Path | None, typer.Option(help="List the places that differ most, in this CSV file.")
     ] = None,
     top: Annotated[int, typer.Option(min=0, help="The most places to list and draw.")] = 10,
     upright: Annotated[
-        bool, typer.Option("--upright", help="Allow no mirror and little turn.")
+        bool, typer.Option("--upright", help="Allow no mirror and a turn of at most 25 degrees.")
     ] = False,
     align: Annotated[
-        bool, typer.Option("--align", help="Align even two-valued pictures of one size.")
+        bool,
+        typer.Option(
+            "--align", help="Align the pictures even if they are two-valued and of one size."
+        ),
     ] = False,
-    window: options.Window = None,
-    step: options.Step = None,
-    level: options.Level = None,
-    metric: Annotated[Metric, typer.Option(help="The distance between pixels.")] = "chebyshev",
+    window: options.PlainWindow = None,
+    step: options.PlainStep = None,
+    level: options.PlainLevel = None,
+    metric: Annotated[
+        Metric, typer.Option(help="How the map measures the distance between pixels.")
+    ] = "chebyshev",
     foreground: options.Foreground = "auto",
     fit: Annotated[
-        Fit, typer.Option(help="Compare masks that are fitted this way, pixel for pixel.")
+        Fit,
+        typer.Option(
+            help="Skip the alignment, fit both pictures to one size, and compare them pixel for "
+            "pixel. stretch scales the whole picture, moments centres and scales its print, and "
+            "none leaves it as it is."
+        ),
     ] = "auto",
     size: options.Size = None,
     device: options.Device = None,
@@ -70,7 +81,9 @@ def compare(
 ) -> None:
     """Lay one print on another at full resolution, and show where they differ.
 
-    Two-valued pictures of one size are compared pixel for pixel, as are any two with --fit.
+    B is turned, scaled and bent onto A. The command prints whether they are twins, the move, and
+    statistics of their dissimilarity map, in pixels. Two-valued pictures of one size are not moved,
+    but compared pixel for pixel. So are any two with --fit or --size.
     """
     inputs = [file_of(a), file_of(b)]
     if out:

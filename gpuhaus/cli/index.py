@@ -14,15 +14,24 @@ from gpuhaus.io import output
 from gpuhaus.io.choosing import Reading
 
 
+@options.suggesting_skip_bad()
 def index(
     pictures: Annotated[
-        Path, typer.Argument(help="A folder, a picture, a list, a stack or a gallery.")
+        Path,
+        typer.Argument(
+            help="A folder, a picture, a list of files, a .npy or Zarr stack, or a gallery."
+        ),
     ],
-    out: Annotated[Path, typer.Option(help="The gallery to write.")],
+    out: Annotated[Path, typer.Option(help="The gallery file to write.")],
     add: options.Add = False,
     prefix: options.Prefix = "",
     masks_only: Annotated[
-        bool, typer.Option("--masks-only", help="Save only what pairs needs, which is far quicker.")
+        bool,
+        typer.Option(
+            "--masks-only",
+            help="Save only the fitted masks. That is far quicker, and enough for `gpuhaus pairs`, "
+            "but a search cannot then find prints that are turned, cut or on their page.",
+        ),
     ] = False,
     foreground: options.Foreground = "auto",
     fit: options.Fit = "auto",
@@ -30,7 +39,10 @@ def index(
     skip_bad: options.SkipBad = False,
     threads: options.Threads = None,
 ) -> None:
-    """Save pictures and their groups as a gallery, so that searches need not read them again."""
+    """Read pictures once, and save them and their groups of twins as a gallery file.
+
+    `gpuhaus search`, `report`, `pairs` and `train` take that file in place of a folder.
+    """
     collections = Collections(pictures)
     with (
         output.sole_writer(out, collections.files, "gallery", add),
@@ -47,8 +59,8 @@ def index(
             old.add(new, prefix=prefix)
         elif fit == "auto" and new.preprocessing and new.preprocessing.fit == "none":
             messages.say(
-                "for pairs, queries must have this size too; "
-                "for other sizes, index with --fit moments"
+                "the pictures were not fitted, so queries for gpuhaus pairs must have their size; "
+                "to allow other sizes, index with --fit moments"
             )
         whole = old or Gallery(new, **new.settings, names=[prefix + name for name in new.names])
         if keeps_inks and (whole.scans is not None or collections.holds_pictures):

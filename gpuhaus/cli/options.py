@@ -14,6 +14,13 @@ from gpuhaus._core.checks import MOST_LEVELS
 from gpuhaus.errors import InputError
 from gpuhaus.io import choosing, output, preparing
 
+_WINDOW_HELP = (
+    "The side of the window in which the map compares two pictures, in pixels. "
+    "A difference counts for at most half of it."
+)
+_STEP_HELP = "Take the map only at every Nth pixel."
+_LEVEL_HELP = "Halve the pictures this many times before comparing them."
+
 
 def _sides(name: str, help_text: str) -> Any:
     """An option that is one number, or becomes (height, width)."""
@@ -38,40 +45,60 @@ Threads = Annotated[
     int | None,
     typer.Option(min=1, help="The most CPU threads to use. [default: all that are allowed]"),
 ]
-Window = Annotated[
-    Any, _sides("window", "The window's side, in pixels. [default: 10, or a gallery's own]")
-]
-Step = Annotated[
-    Any, _sides("step", "Pixels between the map's sample points. [default: 1, or a gallery's own]")
-]
+Window = Annotated[Any, _sides("window", f"{_WINDOW_HELP} [default: 10, or a saved gallery's own]")]
+Step = Annotated[Any, _sides("step", f"{_STEP_HELP} [default: 1, or a saved gallery's own]")]
 Level = Annotated[
     int | None,
     typer.Option(
         min=0,
         max=MOST_LEVELS,
-        help="Halve the images this many times first. [default: 0, or a gallery's own]",
+        help=f"{_LEVEL_HELP} [default: 0, or a saved gallery's own]",
     ),
 ]
+# The same three, for a command that takes no gallery.
+PlainWindow = Annotated[Any, _sides("window", f"{_WINDOW_HELP} [default: 10]")]
+PlainStep = Annotated[Any, _sides("step", f"{_STEP_HELP} [default: 1]")]
+PlainLevel = Annotated[
+    int | None, typer.Option(min=0, max=MOST_LEVELS, help=f"{_LEVEL_HELP} [default: 0]")
+]
 Foreground = Annotated[
-    preparing.Foreground, typer.Option(help="Which pixels are the shape; auto goes by the borders.")
+    preparing.Foreground,
+    typer.Option(
+        help="Which tone is the ink. auto takes the rarer tone of each scan; for two-valued "
+        "pictures of one size, it takes the opposite of most border pixels."
+    ),
 ]
 Fit = Annotated[
     preparing.Fit,
     typer.Option(
-        help="How to reach one size; auto is none for pictures of one size, else moments."
+        help="How to bring the pictures to one size. stretch scales the whole picture, and "
+        "moments centres and scales its print. auto is none if the pictures have one size and "
+        "are two-valued or at most 64x64, and otherwise moments."
     ),
 ]
-Size = Annotated[Any, _sides("size", f"The size to fit to. [default: {choosing.DEFAULT_SIZE}]")]
+Size = Annotated[
+    Any,
+    _sides(
+        "size",
+        f"The size that --fit brings pictures to, in pixels. [default: {choosing.DEFAULT_SIZE}]",
+    ),
+]
 SkipBad = Annotated[
-    bool, typer.Option("--skip-bad", help="Go on past unreadable pictures, and list them.")
+    bool,
+    typer.Option(
+        "--skip-bad", help="Name the pictures that cannot be read, and go on without them."
+    ),
 ]
 Table = Annotated[Path | None, typer.Option(help="The CSV file to write. [default: stdout]")]
 Matches = Annotated[
     Path | None,
-    typer.Option(help="A .csv, a .npy, or a .npz for a sparse graph. [default: CSV on stdout]"),
+    typer.Option(
+        help="Where to write the matches: a .csv table, .npy records of score and index, or a "
+        ".npz sparse matrix for SciPy. [default: the table, on stdout]"
+    ),
 ]
-Top = Annotated[int, typer.Option(min=1, help="Matches for each query.")]
-Add = Annotated[bool, typer.Option("--add", help="Add to the file that is at --out.")]
+Top = Annotated[int, typer.Option(min=1, help="How many matches to list for each query.")]
+Add = Annotated[bool, typer.Option("--add", help="Add the pictures to the existing file at --out.")]
 Prefix = Annotated[str, typer.Option(help="Put this before each new name, such as box2/.")]
 
 _FIGURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".pdf", ".svg")
@@ -83,11 +110,21 @@ def computing_on(
 ) -> Iterator[None]:
     """Apply --device and --threads. With a scheduler, the device is that of its workers."""
     thread_count()  # so that a bad setting is refused first
+    on_device = asking_for if scheduler else use_device
     with (
-        (asking_for if scheduler else use_device)(device or requested_device()),
+        on_device(device or requested_device()),
         use_threads(threads) if threads else contextlib.nullcontext(),
     ):
         yield
+
+
+@contextlib.contextmanager
+def suggesting_skip_bad() -> Iterator[None]:
+    """For a command that has --skip-bad: name that option when a picture cannot be read."""
+    try:
+        yield
+    except preparing.BadPicture as error:
+        raise InputError(f"{error}; give --skip-bad to go on without it") from error
 
 
 def check_figure(path: Path, option: str, inputs: Sequence[Path]) -> None:
@@ -108,8 +145,10 @@ def save_figure(figure: Any, path: Path) -> None:
 
 def describe_device(name: str) -> str:
     """A device's name for a message, with the CPU's threads."""
+    if name != "cpu":
+        return name
     count = thread_count()
-    return f"the CPU ({count} thread{'s' * (count > 1)})" if name == "cpu" else name
+    return "the CPU (1 thread)" if count == 1 else f"the CPU ({count} threads)"
 
 
 def numbers(text: str | None, kind: Callable[[str], Any], option: str) -> tuple[Any, ...]:

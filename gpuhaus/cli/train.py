@@ -13,31 +13,48 @@ from gpuhaus.io.choosing import Reading
 from gpuhaus.io.labels import read_labels
 
 
+@options.suggesting_skip_bad()
 def train(
-    pictures: Annotated[Path, typer.Argument(help="A folder, a list, a stack or a gallery.")],
-    out: Annotated[Path, typer.Option(help="The model to write.")],
+    pictures: Annotated[
+        Path, typer.Argument(help="A folder, a list of files, a .npy or Zarr stack, or a gallery.")
+    ],
+    out: Annotated[Path, typer.Option(help="The model file to write.")],
     labels: Annotated[
         Path | None,
         typer.Option(
-            help="A CSV table of file and group, or of a, b and similar. "
-            "[default: a class for each subfolder]"
+            help="Which pictures are alike: a CSV table with the columns file and group, or a, b "
+            "and similar. [default: each subfolder is a group]"
         ),
     ] = None,
-    align: Annotated[bool, typer.Option(help="Align each pair first, as search does.")] = True,
+    align: Annotated[
+        bool, typer.Option(help="Align each pair by a small move before taking its map.")
+    ] = True,
     cumulative: Annotated[
-        bool, typer.Option(help="Compare running sums of the histograms, not the bins.")
+        bool,
+        typer.Option(help="Compare the maps' histograms by their running sums, not bin by bin."),
     ] = True,
     window: options.Window = None,
     proportional: Annotated[
-        bool, typer.Option("--proportional", help="Halve the window with the image.")
+        bool,
+        typer.Option(
+            "--proportional", help="Halve the window each time that the pictures are halved."
+        ),
     ] = False,
     step: options.Step = None,
     level: Annotated[
         list[int] | None,
-        typer.Option(min=0, help="A level to try; repeat it for more. [default: six]"),
+        typer.Option(
+            min=0,
+            help="Try the pictures halved this many times. Repeat it to try several levels; "
+            "the best is kept. [default: up to six levels]",
+        ),
     ] = None,
     histograms: Annotated[
-        Path | None, typer.Option(help="Draw the two reference histograms.")
+        Path | None,
+        typer.Option(
+            help="Draw the mean histograms of the similar and the dissimilar pairs, in this .png, "
+            ".jpg, .pdf or .svg file."
+        ),
     ] = None,
     foreground: options.Foreground = "auto",
     fit: options.Fit = "auto",
@@ -46,7 +63,11 @@ def train(
     device: options.Device = None,
     threads: options.Threads = None,
 ) -> None:
-    """Learn what similar means in a collection, and print each level's training rates."""
+    """Learn from labelled pictures what counts as similar, for `gpuhaus search --model`.
+
+    For each level that it tries, it prints the shares of the similar and of the dissimilar training
+    pairs that the model gets right.
+    """
     collections = Collections(pictures)
     files = [*collections.files, *filter(None, [labels])]
     output.check_destination(out, files, "model")
@@ -73,8 +94,9 @@ def train(
             )
     model.save(out)
     print("level  similar  dissimilar")
-    for each, rates in model.rates.items():
-        print(f"{each:5}  {rates[0]:7.1%}  {rates[1]:10.1%}" + "  kept" * (each == model.level))
+    for tried, (similar_rate, dissimilar_rate) in model.rates.items():
+        mark = "  kept" if tried == model.level else ""
+        print(f"{tried:5}  {similar_rate:7.1%}  {dissimilar_rate:10.1%}{mark}")
     messages.say(f"wrote {out}")
     if histograms:
         from gpuhaus import plot

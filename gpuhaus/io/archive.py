@@ -31,7 +31,9 @@ def check_format(header: Any, kind: str, version: int) -> None:
     """Refuse what is not a file of this kind that this release can read."""
     found = header.get("format") if isinstance(header, dict) else None
     if found != f"gpuhaus {kind}":
-        raise ValueError(f"it is {f'a {found}, ' * bool(found)}not a gpuhaus {kind}")
+        if found:
+            raise ValueError(f"it is a {found}, not a gpuhaus {kind}")
+        raise ValueError(f"it is not a gpuhaus {kind}")
     if header.get("version") not in range(1, version + 1):
         raise ValueError(
             f"it has format version {header.get('version')}, and this gpuhaus reads up to "

@@ -14,7 +14,9 @@ _TWO_PEAKS = 0.8  # the share of the variance that a cut explains; for even nois
 
 def otsu_level(counts: np.ndarray, levels: np.ndarray | None = None) -> Any:
     """The last level of the dark class, for the cut with the most variance between the classes."""
-    levels = (np.arange(len(counts)) if levels is None else levels)[counts > 0]
+    if levels is None:
+        levels = np.arange(len(counts))
+    levels = levels[counts > 0]
     counts = counts[counts > 0].astype(np.float32)
     if len(counts) <= 2:
         return levels[0]
@@ -37,16 +39,16 @@ def is_two_valued(grey: np.ndarray) -> bool:
         return False
     # A JPEG rings round its edges, but has none of the middle tones that a scan's edges have.
     light = grey > 127
-    edges = np.count_nonzero(light[1:] != light[:-1]) + np.count_nonzero(
-        light[:, 1:] != light[:, :-1]
-    )
+    edges = np.count_nonzero(light[1:] != light[:-1])
+    edges += np.count_nonzero(light[:, 1:] != light[:, :-1])
     return bool(counts[96:160].sum() <= edges // 50)
 
 
 def _is_only_grain(counts: np.ndarray, levels: np.ndarray, threshold: float, white: int) -> bool:
     """Whether a cut would only split the grain or shade of a bare page, or of a black frame."""
     dark = levels <= threshold
-    mean = levels @ (shares := counts / counts.sum())
+    shares = counts / counts.sum()
+    mean = levels @ shares
     ink, paper = (levels[side] @ shares[side] / shares[side].sum() for side in (dark, ~dark))
     explained = (mean - ink) * (paper - mean) / ((levels - mean) ** 2 @ shares)
     if ink <= white / 2:
@@ -75,7 +77,8 @@ def dark_pixels(grey: np.ndarray) -> np.ndarray:
     else:
         counts, edges = np.histogram(grey.astype(float), _WIDE_BINS)
         tops = np.nextafter(edges[1:], -np.inf)
-    counts, tops = counts[counts > 0], tops[counts > 0]
+    tops = tops[counts > 0]
+    counts = counts[counts > 0]
     threshold = otsu_level(counts, tops)
     white = np.iinfo(grey.dtype).max if grey.dtype.kind == "u" else 0
     could_be_bare = white and not _BLACK < threshold < white / 2

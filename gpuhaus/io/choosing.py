@@ -13,6 +13,7 @@ from gpuhaus._core.progress import log
 from gpuhaus.errors import InputError
 from gpuhaus.io.binarise import dark_border_share, is_two_valued
 from gpuhaus.io.preparing import (
+    BadPicture,
     Fit,
     Foreground,
     Preprocessing,
@@ -26,12 +27,39 @@ from gpuhaus.io.sources import Source
 
 DEFAULT_SIZE = 256
 _SAMPLE = 128  # pictures whose borders decide the foreground
-_LARGEST_SPRITE = 64  # grey pictures of one size up to this side are data, and no scans
+_LARGEST_SPRITE = 64  # grey pictures of one size up to this side are taken as data, not as scans
 
 
 @dataclass(frozen=True)
 class Reading:
-    """What a caller asks of the reading of pictures: the options of `load_pictures`."""
+    """The options for reading pictures, as one value that can be passed on.
+
+    `gpuhaus.Collections.read` and `gpuhaus.retrieval.TwinFinder` take it.
+
+    Parameters
+    ----------
+    foreground : {"auto", "dark", "light"}, default "auto"
+        Which tone is the ink. ``auto`` takes the rarer tone of each scan.
+    fit : {"auto", "none", "stretch", "moments"}, default "auto"
+        How the pictures get one size. ``stretch`` scales the whole picture, and ``moments``
+        centres and scales its print. ``auto`` is ``none`` if the pictures have one size and are
+        two-valued or at most 64x64, and otherwise ``moments``.
+    size : int or (height, width), optional
+        The size to fit to, in pixels. By default 256.
+    skip_bad : bool, default False
+        Leave out a picture that cannot be read, in place of raising an error.
+
+    Raises
+    ------
+    InputError
+        If an option has no such value, or a size is given with the fit ``none``.
+
+    Examples
+    --------
+    >>> import gpuhaus as gh
+    >>> gh.io.Reading(fit="stretch", size=64).shape
+    (64, 64)
+    """
 
     foreground: Foreground = "auto"
     fit: Fit = "auto"
@@ -46,13 +74,29 @@ class Reading:
 
     @property
     def shape(self) -> tuple[int, ...] | None:
-        """The size as (height, width)."""
+        """The size as (height, width), or None if none was given."""
         if self.size is None:
             return None
         return checks.whole_per_axis(self.size, "size", 2, checks.LONGEST_SIDE)
 
     def agreed(self, saved: dict[Any, Preprocessing | None]) -> Preprocessing | None:
-        """The preprocessing that some files hold, if they agree with each other and with this."""
+        """Find the preprocessing that saved files impose on the pictures to be read.
+
+        Parameters
+        ----------
+        saved : dict
+            The `Preprocessing` of each gallery or model, or None, by a name to use in messages.
+
+        Returns
+        -------
+        Preprocessing or None
+            None if no file has one, so that it can be chosen from the pictures.
+
+        Raises
+        ------
+        InputError
+            If the files disagree with each other, or with one of these options.
+        """
         held = [(path, own) for path, own in saved.items() if own]
         if not held:
             return None
@@ -61,16 +105,14 @@ class Reading:
             if not own.agrees_with(chosen):
                 raise InputError(f"{first} has {chosen}, but {path} has {own}")
         for option, name in (("foreground", "foreground"), ("fit", "fit"), ("size", "shape")):
-            if getattr(chosen, name) != "auto" and getattr(self, name) not in (
-                "auto",
-                None,
-                getattr(chosen, name),
-            ):
+            fixed = getattr(chosen, name)
+            asked = getattr(self, name)
+            if fixed != "auto" and asked not in ("auto", None, fixed):
                 raise InputError(f"{first} has {chosen}, so --{option} cannot change it")
         log.info(f"{chosen}, from {first}")
-        return (
-            replace(chosen, foreground=self.foreground) if chosen.foreground == "auto" else chosen
-        )
+        if chosen.foreground == "auto":
+            return replace(chosen, foreground=self.foreground)
+        return chosen
 
 
 class Choice(NamedTuple):
@@ -97,14 +139,14 @@ def _sampled(sources: Sequence[Source], skip_bad: bool, at_once: int) -> Iterato
             grey = checked_grey(source, place[1])
         except InputError as error:
             if not skip_bad:
-                raise
+                raise BadPicture(*error.args) from error
             faults.append(error)
             return None
         is_scan = grey.size > _LARGEST_SPRITE**2 and not is_two_valued(grey)
         dark = None if is_scan else Bits.of(dark_image(source, grey)[None])
         return _Sampled(*place, grey.shape, dark)
 
-    for first in range(step):  # it goes on only while none could be read
+    for first in range(step):  # a later round is needed only if no image could be read
         places = [(n, i) for n, each in enumerate(sources) for i in range(first, len(each), step)]
         faults_before = len(faults)
         yield from filter(None, in_order(read, places, at_once))
@@ -126,10 +168,10 @@ def _odd_size(sources: Sequence[Source], own: _Sampled) -> str:
 def _foreground_for_all(
     sources: Sequence[Source], sample: Sequence[_Sampled], is_sparse: bool
 ) -> tuple[Foreground, str]:
-    """For pictures that are cut whole, and why."""
+    """One foreground for pictures that are not cleaned, and a line that says why."""
     share_of: Any = np.mean if is_sparse else dark_border_share
     darks = [each.dark for each in sample if not holds_masks(sources[each.source])]
-    if not darks:  # dark is for pictures that meet these masks later
+    if not darks:  # only masks: dark then applies to pictures that are compared with them later
         return "dark", "foreground: the stack's non-zero values"
     share = np.mean([share_of(dark[0]) for dark in darks if dark is not None])
     foreground: Foreground = "light" if share > 0.5 else "dark"
@@ -137,7 +179,7 @@ def _foreground_for_all(
 
 
 def choose(sources: Sequence[Source], reading: Reading, is_sparse: bool = False) -> Choice:
-    """One preprocessing for all the sources, whose foreground may be known to be the rarer tone."""
+    """One preprocessing for all the sources. With `is_sparse`, the rarer tone is the foreground."""
     sample = [next(_sampled(sources, reading.skip_bad, 1))]
     own = sample[0].shape
     fit = reading.fit

@@ -25,18 +25,18 @@ _LONGEST_NAME = 60  # so that a claim's own name fits
 
 @functools.cache
 def _this_machine() -> str:
-    """Containers may share a host's name, and still number their processes apart."""
+    """A name for this machine. Containers get their own, as they number processes apart."""
     numbering = os.path.realpath("/proc/self/ns/pid").rpartition("/")[2]
     return hashlib.sha256(f"{socket.gethostname()} {numbering}".encode()).hexdigest()[:8]
 
 
 def this_process() -> str:
-    """A name for `is_running`."""
+    """This process's name, in the form that `is_running` takes."""
     return f"{_this_machine()}-{os.getpid()}"
 
 
 def is_running(name: str) -> bool | None:
-    """None where it cannot be told, as for a process on another machine."""
+    """Whether a process is alive, or None if that is unknown, as on another machine."""
     machine, _, process = name.partition("-")
     if machine != _this_machine() or not process.isdecimal() or os.name != "posix":
         return None
@@ -65,7 +65,7 @@ class _Claims:
 
     @contextlib.contextmanager
     def holding(self, name: str) -> Iterator[bool]:
-        """False if another process has the claim."""
+        """Try to hold a claim during the block. Gives False if another process has it."""
         path = self._folder / f".{name[-_LONGEST_NAME:]}.claim"
         released = threading.Event()
         with contextlib.suppress(FileNotFoundError):

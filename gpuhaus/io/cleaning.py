@@ -35,7 +35,7 @@ class Box(NamedTuple):
 
 
 def as_bytes(grey: np.ndarray) -> np.ndarray:
-    """With its lightest pixel white, whatever part of its type's range it uses."""
+    """As uint8. A deeper picture is scaled so that its lightest pixel is white."""
     if grey.dtype == np.uint8:
         return np.ascontiguousarray(grey)
     low = min(float(grey.min()), 0)

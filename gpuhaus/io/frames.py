@@ -18,17 +18,24 @@ Pairing: TypeAlias = Literal["auto", "order", "name"]
 
 
 class FrameSource:
-    """Grey frames in order, each read when it is indexed.
+    """The grey frames of a video, each read only when it is indexed.
+
+    ``len(frames)`` counts them, and ``frames[i]`` is a 2-D array.
 
     Parameters
     ----------
     path : path
-        A picture, a multi-page TIFF, a ``.npy`` array, or a folder, where f2 comes before f10.
+        A picture, a multi-page TIFF, a ``.npy`` array, or a folder of pictures. In a folder,
+        numbers in names go by their value, so f2 comes before f10.
 
     Attributes
     ----------
+    path : Path
+        The file or folder that was given.
+    files : list of Path
+        The files that hold the frames.
     names : list of str
-        Paths relative to the folder, or a stack's frame numbers.
+        Each frame's path below the folder, or its number in a stack.
 
     Raises
     ------
@@ -38,10 +45,13 @@ class FrameSource:
     Examples
     --------
     >>> import tempfile
+    >>> import numpy as np
+    >>> import gpuhaus as gh
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     np.save(f"{folder}/video.npy", np.zeros((3, 8, 8)))
-    ...     FrameSource(f"{folder}/video.npy").names
-    ['0', '1', '2']
+    ...     frames = gh.io.FrameSource(f"{folder}/video.npy")
+    ...     frames.names, frames[2].shape
+    (['0', '1', '2'], (8, 8))
     """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
@@ -61,6 +71,9 @@ class FrameSource:
         self._places = list(range(count))
         self._has_own_names = path.is_dir()
 
+    def __repr__(self) -> str:
+        return f"<FrameSource: {len(self):,} frames of {self.path}>"
+
     def __len__(self) -> int:
         return len(self.names)
 
@@ -78,7 +91,7 @@ class FrameSource:
     def paired_with(
         self, other: "FrameSource", by: Pairing = "auto"
     ) -> tuple["FrameSource", "FrameSource"]:
-        """Both videos, with the frames that belong together at equal indices.
+        """Line up two videos, so that frames that belong together have equal indices.
 
         Parameters
         ----------
@@ -90,8 +103,8 @@ class FrameSource:
 
         Returns
         -------
-        (FrameSource, FrameSource)
-            Of equal length.
+        first, second : FrameSource
+            This video and the other, with equally many frames.
 
         Raises
         ------
@@ -101,10 +114,12 @@ class FrameSource:
         Examples
         --------
         >>> import tempfile
+        >>> import numpy as np
+        >>> import gpuhaus as gh
         >>> with tempfile.TemporaryDirectory() as folder:
         ...     np.save(f"{folder}/a.npy", np.zeros((3, 8, 8)))
         ...     np.save(f"{folder}/b.npy", np.zeros((2, 8, 8)))
-        ...     a, b = (FrameSource(f"{folder}/{name}.npy") for name in "ab")
+        ...     a, b = (gh.io.FrameSource(f"{folder}/{name}.npy") for name in "ab")
         >>> a.paired_with(b, "name")[0].names
         ['0', '1']
         """

@@ -23,7 +23,7 @@ class Ink(NamedTuple):
     digest: int  # a checksum, and an order that no file name changes
 
     def pixels(self) -> np.ndarray:
-        """uint8, as `Print.ink`."""
+        """The strength of the ink, as uint8."""
         return cv2.imdecode(np.frombuffer(self.jpeg, np.uint8), cv2.IMREAD_GRAYSCALE)
 
 
@@ -35,7 +35,7 @@ def digest_of(jpeg: Any) -> int:
 
 
 def _side_for(ink: np.ndarray) -> float:
-    """More for a page of text or of many prints, in which most of the ink is in small pieces."""
+    """The mean side to keep an ink at: more for a page, where most ink is in small pieces."""
     stats = cv2.connectedComponentsWithStats((ink >= INK).view(np.uint8))[2][1:]
     if not len(stats):
         return SIDE
@@ -69,5 +69,5 @@ def ink_of(found: Print) -> Ink:
 
 
 def print_of_mask(mask: np.ndarray) -> Print:
-    """Of a bool image, as black on white."""
+    """A bool image as a print in black on white."""
     return Print((~mask).view(np.uint8) * np.uint8(255), "dark")

@@ -31,6 +31,7 @@ Labels: TypeAlias = Pairs | np.ndarray  # or a group for each picture, -1 if it 
 
 
 def _value(cell: str) -> str:
+    """A cell in a standard form, without the .0 that a spreadsheet adds to a whole number."""
     return re.sub(r"^(\d+)[.,]0{1,2}$", r"\1", typed_tables.folded(cell))
 
 
@@ -83,19 +84,37 @@ def _from_table(path: Path, names: Sequence[str], folder: Path) -> Labels:
 
 
 def read_decisions(table: str | os.PathLike[str], names: Sequence[str]) -> Pairs:
-    """Read which pairs of pictures a reader accepted as twins, and which were rejected.
+    """Read which pairs of pictures a person accepted as twins, and which were rejected.
 
     Parameters
     ----------
     table : path
-        With columns a, b and similar, as the report saves it.
+        A UTF-8 CSV table with the columns a, b and similar (yes or no), as a report saves it.
     names : sequence of str
-        The gallery's, and then those of any queries: `gpuhaus.Collections.all_names`.
+        The names of the gallery's pictures, followed by those of any queries.
+        `gpuhaus.Collections.all_names` gives them.
 
     Returns
     -------
     pairs : array of int, shape (n, 2)
-    similar : array of bool
+        Indices into `names`, the lower one first.
+    similar : array of bool, shape (n,)
+        True for an accepted pair.
+
+    Raises
+    ------
+    InputError
+        If the table lacks those columns, names an unknown picture, or contradicts itself.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> import gpuhaus as gh
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     table = pathlib.Path(folder, "decisions.csv")
+    ...     _ = table.write_text("a,b,similar\\ncat.png,dog.png,no")
+    ...     gh.io.read_decisions(table, ["ant.png", "cat.png", "dog.png"])
+    Pairs(pairs=array([[1, 2]]), similar=array([False]))
     """
     found = _from_table(Path(table), names, Path("the pictures"))
     if not isinstance(found, Pairs):
@@ -106,9 +125,37 @@ def read_decisions(table: str | os.PathLike[str], names: Sequence[str]) -> Pairs
 def read_labels(
     table: str | os.PathLike[str] | None, names: Sequence[str], folder: str | os.PathLike[str]
 ) -> Labels:
-    """Which of a folder's named pictures are alike: by a table, or without one by their subfolders.
+    """Read which pictures are alike, from a table or from the subfolders that hold them.
 
-    The result is a group for each picture, -1 if it has none; or else (pairs, similar).
+    Parameters
+    ----------
+    table : path or None
+        A UTF-8 CSV table with the columns file and group, or with a, b and similar (yes or no).
+        With None, the pictures of each subfolder make a group.
+    names : sequence of str
+        The pictures' paths below their folder. The table may leave out a name's subfolder and
+        suffix, if only one picture fits.
+    folder : path
+        Where the pictures are. It is not read, and only appears in error messages.
+
+    Returns
+    -------
+    array of int, or (pairs, similar)
+        From groups, a group number for each name, or -1 if it has none. From a table of pairs,
+        indices into `names` of shape (n, 2), and a bool for each pair.
+        `gpuhaus.retrieval.labelled_pairs` takes either.
+
+    Raises
+    ------
+    InputError
+        If the table lacks those columns, names an unknown picture, or contradicts itself; or if
+        there is neither a table nor a subfolder.
+
+    Examples
+    --------
+    >>> import gpuhaus as gh
+    >>> gh.io.read_labels(None, ["cats/1.png", "cats/2.png", "dogs/1.png", "odd.png"], "pets")
+    array([ 0,  0,  1, -1])
     """
     if table is None:
         return _from_subfolders(names, Path(folder))

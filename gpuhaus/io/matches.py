@@ -49,7 +49,7 @@ def _rows(
 
 
 def _checked(parts: Iterable[Found], queries: int, images: int) -> Iterator[Found]:
-    """On the host. Matches that do not fit their names are refused before the file is in place."""
+    """The parts as host arrays. If they do not fit the names, no file is put in place."""
     rows = 0
     for part in parts:
         scores, indices = (to_host(from_caller(each)) for each in part)
@@ -70,18 +70,36 @@ def write_matches(
     gallery_names: Sequence[str],
     columns: Mapping[str, np.ndarray] | None = None,
 ) -> None:
-    """Write a search's (scores, indices) whole or not at all, in the format of the path's suffix.
+    """Write the matches of a search to a file, which appears whole or not at all.
 
     Parameters
     ----------
-    path : path, or None for stdout
-        ``.npy`` gives records of ``score`` and ``index``, and ``.npz`` a matrix for
-        `scipy.sparse.load_npz`. Any other gives the CSV table of query, rank, match and score.
-    matches : (scores, indices)
-        Or an iterator of them, for one run of queries after another.
+    path : path or None
+        Its suffix decides the format. ``.npy`` gives records with the fields ``score`` and
+        ``index``, and ``.npz`` a matrix for ``scipy.sparse.load_npz``. Any other gives a CSV table
+        of query, rank, match and score. None writes that table to stdout.
+    matches : (scores, indices), or an iterator of them
+        Two arrays of shape (queries, k), with the index -1 where there is no match. An iterator
+        gives the queries a part at a time, in order.
     query_names, gallery_names : sequence of str
-    columns : dict of arrays
-        More for the CSV table, by their headings, each shaped as the scores are.
+        A name for each query, and one for each image that the indices count.
+    columns : dict of str to array, optional
+        More columns for the CSV table, by their headings. Each has the shape of the scores.
+
+    Raises
+    ------
+    InputError
+        If the names do not fit the matches, or the path cannot be written.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import gpuhaus as gh
+    >>> matches = np.array([[0.25, 0.5]]), np.array([[1, 0]])
+    >>> gh.io.write_matches(None, matches, ["new.png"], ["a.png", "b.png"])
+    query,rank,match,score
+    new.png,1,b.png,0.25
+    new.png,2,a.png,0.5
     """
     parts = matches if isinstance(matches, Iterator) else [matches]
     strips = _checked(parts, len(query_names), len(gallery_names))

@@ -61,7 +61,7 @@ def by_number(name: str) -> list[str | int]:
 
 
 def _sorted_out(folder: Path, suffixes: Set[str]) -> tuple[list[Path], str]:
-    """The files with some suffixes, in order of path, and how many there are with each other."""
+    """The files with these suffixes, in order of path, and a text that counts the others."""
     if not folder.is_dir():
         raise InputError(f"{folder} {'is not a folder' if folder.exists() else 'does not exist'}")
     files = sorted(files_under(folder), key=Path.as_posix)
@@ -79,14 +79,45 @@ def _sorted_out(folder: Path, suffixes: Set[str]) -> tuple[list[Path], str]:
 
 
 def find_pictures(folder: str | os.PathLike[str]) -> list[Path]:
-    """The pictures in a folder and its subfolders, known by their suffix, in order of path."""
+    """List the picture files in a folder and its subfolders.
+
+    Pictures are known by their suffix, in any letter case: PNG, JPEG, TIFF, HEIC, GIF, BMP, PBM,
+    PGM, PPM, WebP, AVIF and JPEG 2000. PDFs, hidden files and system folders such as ``__MACOSX``
+    are passed over. Links are followed.
+
+    Parameters
+    ----------
+    folder : path
+        Where to look.
+
+    Returns
+    -------
+    list of Path
+        The files, sorted by path.
+
+    Raises
+    ------
+    InputError
+        If the folder does not exist, cannot be listed, or holds no pictures.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> import gpuhaus as gh
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     for name in ("b.PNG", "a.jpg", "notes.txt"):
+    ...         pathlib.Path(folder, name).touch()
+    ...     [path.name for path in gh.io.find_pictures(folder)]
+    ['a.jpg', 'b.PNG']
+    """
     return _sorted_out(Path(folder), SUFFIXES)[0]
 
 
 def account_for(folder: Path) -> tuple[list[Path], list[str]]:
-    """As `find_pictures`, with the PDFs; and a line that counts any other files."""
+    """A folder's pictures and PDFs, and a message that counts its other files, if it has any."""
     pictures, others = _sorted_out(folder, SUFFIXES | {".pdf"})
-    return pictures, [f"passed over in {folder}, being no pictures: {others}"] if others else []
+    lines = [f"passed over in {folder}, as they are not pictures: {others}"] if others else []
+    return pictures, lines
 
 
 @contextlib.contextmanager
@@ -143,7 +174,7 @@ def _plane_bytes(image: Any) -> int:
 
 
 def planes_in_one_directory(image: Any) -> int:
-    """Of an ImageJ stack that lists only its first plane, with the others straight after; or 0."""
+    """The planes in an ImageJ stack that lists only its first one. For any other picture, 0."""
     if image.format != "TIFF" or image.is_animated:
         return 0
     description = str(image.tag_v2.get(_TIFF_DESCRIPTION, ""))
@@ -157,7 +188,7 @@ def planes_in_one_directory(image: Any) -> int:
 
 
 def go_to_plane(image: Any, number: int) -> None:
-    """In such a stack, before it is decoded."""
+    """Choose a plane of a stack that `planes_in_one_directory` counted, before it is decoded."""
     skipped = number * _plane_bytes(image)
     image.tile = [tile._replace(offset=tile.offset + skipped) for tile in image.tile]
 
@@ -203,7 +234,35 @@ def is_min_is_white(image: Image.Image) -> bool:
 
 
 def read_grey(path: str | os.PathLike[str]) -> np.ndarray:
-    """A picture's brightness: upright, on white, and in its own depth (uint8, uint16 or wider)."""
+    """Read the brightness of a picture, as a viewer would show it.
+
+    Colour becomes grey, an EXIF rotation is applied, and transparency is laid on white.
+
+    Parameters
+    ----------
+    path : path
+        A file that holds one picture, in a format that `find_pictures` lists.
+
+    Returns
+    -------
+    array, shape (height, width)
+        Higher is lighter. It is uint8, unless the file has 16-bit, 32-bit or float values.
+
+    Raises
+    ------
+    InputError
+        If the file is missing, damaged or too large, or holds several pages or frames.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from PIL import Image
+    >>> import gpuhaus as gh
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     Image.new("RGB", (3, 1), "red").save(f"{folder}/red.png")
+    ...     gh.io.read_grey(f"{folder}/red.png")
+    array([[76, 76, 76]], dtype=uint8)
+    """
     with naming_faults(path), opened(path) as image:
         refuse_animation(image)
         return grey_of(image)
@@ -215,7 +274,7 @@ def _planes(file: IO[bytes], page: int) -> np.ndarray:
     return tifffile.imread(file, key=page)
 
 
-def _with_sound_alpha(image: Any) -> Image.Image:
+def _with_usable_alpha(image: Any) -> Image.Image:
     """Pillow drops the alpha of a grey TIFF in planes, and cannot convert a premultiplied one."""
     if image.mode in ("LA", "La") and getattr(image, "tag_v2", {}).get(_TIFF_PLANAR) == 2:
         image.fp.seek(0)
@@ -225,7 +284,7 @@ def _with_sound_alpha(image: Any) -> Image.Image:
 
 
 def _deep_colours(image: Any) -> np.ndarray | None:
-    """uint16 RGB, of a 16-bit picture that is too dark for the high bytes, which Pillow keeps."""
+    """A dark 16-bit colour picture as uint16 RGB, since Pillow keeps only the high bytes."""
     if image.mode not in ("RGB", "RGBA") or ";16" not in str(getattr(image, "tile", "")):
         return None
     image.fp.seek(0)
@@ -249,7 +308,7 @@ def grey_of(image: Image.Image, deep: bool = True) -> np.ndarray:
     if deep and (colours := _deep_colours(image)) is not None:
         return np.rint(colours @ np.array([0.299, 0.587, 0.114], np.float32)).astype(np.uint16)
     inverted = is_min_is_white(image)
-    image = _with_sound_alpha(image)
+    image = _with_usable_alpha(image)
     image.draft("L", None)  # a JPEG's colour need not be decoded
     ImageOps.exif_transpose(image, in_place=True)
 
@@ -260,7 +319,9 @@ def grey_of(image: Image.Image, deep: bool = True) -> np.ndarray:
         values = values.astype(values.dtype.newbyteorder("="), copy=False)
         if isinstance(clear := image.info.get("transparency"), int):
             values = np.where(values == clear, np.uint16(65535), values)
-        return (-values if image.mode == "F" else ~values) if inverted else values
+        if not inverted:
+            return values
+        return -values if image.mode == "F" else ~values
     if image.mode == "LAB":
         return np.asarray(image.getchannel("L"))
     if image.has_transparency_data:
@@ -278,10 +339,14 @@ def colours_of(image: Image.Image) -> np.ndarray:
         return (colours >> spare_bits + spare_bits % 2).astype(np.uint8)
     if image.mode.startswith(("I", "F")):
         grey = grey_of(image)
-        white = 65535 if image.mode.startswith("I") else 1 if abs(grey).max() <= 1 else 255
-        grey = grey + white if image.mode == "F" and is_min_is_white(image) else grey
+        white = 65535
+        if image.mode == "F":
+            white = 1 if abs(grey).max() <= 1 else 255
+            if is_min_is_white(image):  # `grey_of` has negated it
+                grey = grey + white
         return np.rint(np.clip(grey / white, 0, 1) * 255).astype(np.uint8)[..., None].repeat(3, 2)
-    ImageOps.exif_transpose(image := _with_sound_alpha(image), in_place=True)
+    image = _with_usable_alpha(image)
+    ImageOps.exif_transpose(image, in_place=True)
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))

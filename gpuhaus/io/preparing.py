@@ -29,31 +29,76 @@ _FEWEST_PIXELS_FOR_THREADS = 2**14  # smaller pictures decode too quickly to let
 
 @dataclass(frozen=True)
 class Preprocessing:
-    """How images become masks, with nothing left to choose."""
+    """How pictures were made into masks, once every automatic choice was made.
+
+    A gallery or a model keeps it, so that later pictures are read in the same way.
+
+    Parameters
+    ----------
+    foreground : {"auto", "dark", "light"}
+        Which tone is the ink. ``auto`` decides for each picture, and needs `cleans`.
+    fit : {"none", "stretch", "moments"}
+        How the masks were brought to `shape`: not at all, by scaling the whole picture, or by
+        centring and scaling its print.
+    shape : (height, width)
+        The size of every mask, in pixels.
+    inverts_masks : bool, default False
+        Whether the foreground of a binary stack is its zeros, in place of its non-zero values.
+    cleans : bool, default False
+        Whether each picture is treated as a scan, and loses its scanner border, shadows and
+        stains. Otherwise the whole picture is cut at one threshold.
+
+    Raises
+    ------
+    InputError
+        If an option has no such value.
+
+    Examples
+    --------
+    >>> import gpuhaus as gh
+    >>> print(gh.io.Preprocessing("dark", "moments", (128, 256)))
+    foreground dark, fit moments, size 256x128
+    """
 
     foreground: Foreground
     fit: Fit
-    shape: tuple[int, ...]  # (height, width)
-    inverts_masks: bool = False  # a binary stack's foreground is otherwise its non-zero values
-    cleans: bool = False  # each picture is a scan, to be freed of its paper; or else is cut whole
+    shape: tuple[int, ...]
+    inverts_masks: bool = False
+    cleans: bool = False
 
     def __post_init__(self) -> None:
-        checks.one_of(self.foreground, "foreground", get_args(Foreground)[not self.cleans :])
-        checks.one_of(self.fit, "fit", get_args(Fit)[1:])
-        object.__setattr__(
-            self, "shape", checks.whole_per_axis(self.shape, "size", 2, checks.LONGEST_SIDE)
-        )
+        foregrounds = get_args(Foreground) if self.cleans else ("dark", "light")
+        checks.one_of(self.foreground, "foreground", foregrounds)
+        checks.one_of(self.fit, "fit", ("none", "stretch", "moments"))
+        shape = checks.whole_per_axis(self.shape, "size", 2, checks.LONGEST_SIDE)
+        object.__setattr__(self, "shape", shape)
 
     def __str__(self) -> str:
         text = f"foreground {self.foreground}, fit {self.fit}, size {pixels(self.shape)}"
         return f"{text}, masks inverted" if self.inverts_masks else text
 
     def agrees_with(self, other: "Preprocessing | None") -> bool:
-        """Whether their masks can be compared."""
+        """Tell whether masks made in the two ways can be compared.
+
+        Parameters
+        ----------
+        other : Preprocessing or None
+            None stands for masks that were given as arrays, which agree with any.
+
+        Returns
+        -------
+        bool
+            True if the fit, the shape and the inversion are equal, and the foregrounds are not
+            opposite.
+        """
         if other is None:
             return True
         own, theirs = ((each.fit, each.shape, each.inverts_masks) for each in (self, other))
         return own == theirs and {self.foreground, other.foreground} != {"dark", "light"}
+
+
+class BadPicture(InputError):
+    """One picture of a collection cannot be read. With `skip_bad` it would have been left out."""
 
 
 class SizesDiffer(InputError):
@@ -61,6 +106,7 @@ class SizesDiffer(InputError):
 
 
 def pixels(shape: Sequence[int]) -> str:
+    """A (height, width) as people write it: WIDTHxHEIGHT."""
     return f"{shape[1]}x{shape[0]}"
 
 
@@ -71,7 +117,7 @@ def holds_masks(source: Source) -> bool:
 def checked_grey(
     source: Source, index: int, stored: np.ndarray | None = None, *, deep: bool = True
 ) -> np.ndarray:
-    """An image or a mask. A stack's may be `stored`, already read."""
+    """One image or mask of a source, checked. `stored` is that image, if it is already read."""
     image = source.grey(index, deep) if stored is None else stored
     if holds_masks(source):
         checks.check_binary(image, source.describe(index))
@@ -88,9 +134,8 @@ def dark_image(source: Source, grey: np.ndarray) -> np.ndarray:
 def say_tones(source: Source, tones: Mapping[int, str]) -> None:
     """Log which tone was each picture's foreground, and name the exceptions."""
     dark, light = ([i for i in sorted(tones) if tones[i] == tone] for tone in ("dark", "light"))
-    usual, other, odd = (
-        ("light", "dark", dark) if len(light) > len(dark) else ("dark", "light", light)
-    )
+    usual, other = ("light", "dark") if len(light) > len(dark) else ("dark", "light")
+    odd = dark if other == "dark" else light
     if odd:
         named = ", ".join(source.names[index] for index in odd[:_MOST_NAMED])
         more = f" and {len(odd) - _MOST_NAMED:,} more" if len(odd) > _MOST_NAMED else ""
@@ -112,24 +157,26 @@ def read_each(
 
     Given a run of indices, `reader` gives their results, or a function from an index to its result.
     """
-    each = per_task or min(len(indices) // 64 + 1, _MOST_PICTURES_PER_TASK)
+    run_length = per_task or min(len(indices) // 64 + 1, _MOST_PICTURES_PER_TASK)
     faults = {}
 
     def fill(first: int) -> None:
-        part = indices[first : first + each]
+        part = indices[first : first + run_length]
         if isinstance(read := reader(part), np.ndarray):
-            out[first : first + each] = read
+            out[first : first + run_length] = read
         else:
             for place, index in enumerate(part, first):
                 try:
                     out[place] = read(index)
                 except InputError as error:
-                    if not skip_bad or isinstance(error, SizesDiffer):
+                    if isinstance(error, SizesDiffer):
                         raise
+                    if not skip_bad:
+                        raise BadPicture(*error.args) from error
                     faults[index] = str(error)
         advance(len(part))
 
-    for_each(fill, range(0, len(indices), each))
+    for_each(fill, range(0, len(indices), run_length))
     return dict(sorted(faults.items()))
 
 
@@ -215,7 +262,7 @@ def prepare(
 
 
 def left_out(source: Source, indices: range, bits: Bits, faults: dict[int, str]) -> list[str]:
-    """A line for people on each image that is to match nothing."""
+    """A message for each image that is left out, because it is blank or was skipped."""
     blanks = [indices[place] for place in np.flatnonzero(bits.blank()).tolist()]
     return left_out_lines(source, blanks, faults)
 

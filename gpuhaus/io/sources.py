@@ -79,7 +79,7 @@ class Pictures:
             self.pages += [Page(path, number) for number in numbers] or [Page(path, None)]
             self.names += [f"{name}#{place}" for place in range(1, len(numbers) + 1)] or [name]
         self._held = threading.local()
-        self.passed_over: list[str] = []  # lines for people
+        self.passed_over: list[str] = []  # a message for each file that is not read
 
     @classmethod
     def once_each(cls, listed: dict[str, Path], passed_over: Sequence[str] = ()) -> "Pictures":
@@ -99,7 +99,7 @@ class Pictures:
         return source
 
     def named(self, names: Sequence[str]) -> "Pictures":
-        """As a store of format 1 has it: with the links, and without the formats it passed over."""
+        """The pictures as a store of format 1 lists them: with links, without later formats."""
         known = {*names, *(name.rpartition("#")[0] for name in names)}
         files = [
             (name, path)
@@ -187,7 +187,8 @@ class Stack:
     def __init__(self, source: Any, *, or_one: bool = False) -> None:
         self._or_one = or_one
         self.files = [source] if isinstance(source, Path) else []
-        self._source, self.title = source, str(source) if self.files else "the array"
+        self._source = source
+        self.title = str(source) if self.files else "the array"
         array = self._array()
         checks.numeric_array(np.empty(0, array.dtype), self.title)
         if array.ndim != 3 or 0 in array.shape:

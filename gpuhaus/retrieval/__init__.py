@@ -1,4 +1,4 @@
-"""Retrieval past the plain map: twins in any pose, their groups, and a learnt classifier."""
+"""Find twins among scans in any pose, show where they differ, and learn what is similar."""
 
 import importlib
 from typing import TYPE_CHECKING, Any
@@ -17,7 +17,8 @@ if TYPE_CHECKING:
     from gpuhaus.retrieval.regions import Region
     from gpuhaus.retrieval.registering import Registration, register
     from gpuhaus.retrieval.report.page import write_report
-    from gpuhaus.retrieval.twins import TwinFinder, Twins, write_groups
+    from gpuhaus.retrieval.results import Twins, write_groups
+    from gpuhaus.retrieval.twins import TwinFinder
 
 __all__ = [
     "Aligned",
@@ -48,8 +49,8 @@ _SLOW_TO_IMPORT = {
     "PairClassifier": "classifier",
     "write_report": "report.page",
     "TwinFinder": "twins",
-    "Twins": "twins",
-    "write_groups": "twins",
+    "Twins": "results",
+    "write_groups": "results",
     "compare": "differences",
     "Differences": "differences",
     "Region": "regions",

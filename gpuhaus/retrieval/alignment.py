@@ -24,11 +24,21 @@ _MOMENTS = np.array([[0, 1, 2], [1, 3, 4], [2, 4, 5]])
 
 
 class Aligned(NamedTuple):
-    """Two stacks of masks in line, at the working size."""
+    """Two masks that were brought into line, as `explain` returns them.
+
+    Attributes
+    ----------
+    a, b : array of bool
+        The masks, each moved half of the way to the other, at about 128 pixels a side.
+    moves : array of float64, shape (2, 3)
+        An affine map M. At the point p, the second mask is read from ``p + M @ (*p, 1)``, and the
+        first from ``p - M @ (*p, 1)``. A point is (row, column) from the middle, in units of half
+        the mean side. M is zero if the masks were not aligned.
+    """
 
     a: Array
     b: Array
-    moves: Array  # (n, 2, 3): b is read at p + move @ (p, 1), and a at p less that; see `align`
+    moves: Array  # within the package, each field has a first axis that counts the pairs
 
 
 def halvings(shape: tuple[int, ...], side: int = WORKING_SIDE) -> int:
@@ -46,7 +56,7 @@ def _pooled(stack: Array, times: int, largest: int) -> Array:
     """Sums over blocks of 2^times pixels a side, of values up to `largest`."""
     for _ in range(times):
         largest = 4 * largest
-        (_, height, width) = stack.shape
+        _, height, width = stack.shape
         stack = stack.astype(np.min_scalar_type(largest), copy=False)
         if height % 2 or width % 2:
             stack = _padded(stack, 0, height + height % 2, width + width % 2)
@@ -80,9 +90,8 @@ def _field(cover: Array, times: int) -> Array:
         blurred = blurred[:, 1:] + blurred[:, :-1]
         blurred = blurred[..., 1:] + blurred[..., :-1]
     mean = xp.maximum(blurred.sum(axis=(1, 2), dtype=np.int64), 1) / sums[0].size
-    return xp.minimum(xp.sqrt(blurred * (_FIELD_RMS**2 / mean)[:, None, None]), 255).astype(
-        np.uint8
-    )
+    roots = xp.sqrt(blurred * (_FIELD_RMS**2 / mean)[:, None, None])
+    return xp.minimum(roots, 255).astype(np.uint8)
 
 
 def _in_pixels(moves: Array, shape: tuple[int, ...]) -> Array:

@@ -22,11 +22,11 @@ _LEAST_CORRELATED = 100  # signatures, of which the best are listed
 
 
 class Candidates(NamedTuple):
-    """For one query, best first."""
+    """The gallery pictures to judge against one query, best first."""
 
-    voted: np.ndarray
-    alike: np.ndarray  # in outline
-    likenesses: np.ndarray  # of those, from -1 to 1
+    voted: np.ndarray  # those that its points vote for
+    alike: np.ndarray  # those with a like outline
+    likenesses: np.ndarray  # of those outlines, from -1 to 1
 
 
 def _features(signatures: np.ndarray, upright: bool) -> np.ndarray:
@@ -53,13 +53,13 @@ def _nearest(distances: np.ndarray, count: int) -> np.ndarray:
 
 
 class Shortlister:
-    """A gallery, in an order that depends on its pictures and not on their places."""
+    """Lists candidates from a gallery. Ties go by `order`, which no file name affects."""
 
     def __init__(self, gallery: Scans, order: np.ndarray, upright: bool) -> None:
         self._gallery = gallery
         self._order = order
         self._upright = upright
-        # By the gallery's own pictures, when none is passed over.
+        # What each gallery picture voted for, kept from calls that passed over only itself.
         self._voted_for: dict[int, np.ndarray] = {}
         self._features = _in_lanes(_features(gallery.signatures[order], upright))
 
@@ -99,10 +99,14 @@ class Shortlister:
         count: int,
         advance: Advance = ignore,
     ) -> list[Candidates]:
-        """For some queries. Pictures whose label is a query's `own` are passed over."""
+        """The candidates of the `chosen` queries.
+
+        Each gallery picture has a label. Those that have a query's `own` label are passed over.
+        """
         is_usual = queries is self._gallery and np.array_equal(labels, np.arange(len(labels)))
         usual_points = len(queries.points.codes) // len(queries) + 1
-        each = min(max(1, _MOST_POINTS_AT_ONCE // usual_points), -(-len(chosen) // thread_count()))
+        per_thread = -(-len(chosen) // thread_count())
+        per_task = min(max(1, _MOST_POINTS_AT_ONCE // usual_points), per_thread)
         found: list[Candidates] = [None] * len(chosen)  # type: ignore[list-item]
 
         def work(part: slice) -> None:
@@ -117,5 +121,5 @@ class Shortlister:
             found[part] = [Candidates(a, *b) for a, b in zip(voted, alike, strict=True)]
             advance(len(voted))
 
-        for_each(work, blocks(len(chosen), max(each, 1)))
+        for_each(work, blocks(len(chosen), max(per_task, 1)))
         return found

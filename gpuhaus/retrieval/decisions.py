@@ -1,4 +1,4 @@
-"""What a reader has said of some pairs, which outranks any score."""
+"""What a person has said of some pairs, which outranks any score."""
 
 import numpy as np
 

@@ -30,23 +30,36 @@ _BYTES_PER_PIXEL = 14
 
 @dataclass(frozen=True, repr=False)
 class Differences:
-    """Two pictures in line, and where they differ. Each array has the first picture's shape.
+    """Two pictures in line, and where they differ.
+
+    `compare` returns it. Each array has the first picture's shape, or the fitted shape if a fit
+    was asked for.
 
     Attributes
     ----------
-    scan_a, scan_b : uint8
-        The first picture, and the second moved onto it.
-    a, b : bool
+    scan_a, scan_b : array of uint8
+        The first picture in grey, and the second moved onto it.
+    a, b : array of bool
         Their ink, in the part that both show.
-    changes : uint8
-        1 where the second has lost ink, and 2 where it has gained some. A difference in the
-        weight of a line is neither.
+    changes : array of uint8
+        1 where the second has lost ink, 2 where it has gained some, and 0 elsewhere. A difference
+        in the weight of a line is no change.
     regions : list of Region
         The places that differ most, worst first.
     box : (left, top, right, bottom)
-        Round the part that both show.
+        The part that both show, in pixels.
     registration : Registration or None
-        The move and the verdict. None if the pictures were compared pixel for pixel.
+        The move, and whether the two are twins. None if they were compared pixel for pixel.
+
+    Examples
+    --------
+    >>> import gpuhaus as gh
+    >>> first = gh.synthetic.prints(1)[0]
+    >>> second = first.copy()
+    >>> second[20:30, 20:30] = False
+    >>> found = gh.retrieval.compare(first, second)
+    >>> bool(found.lost.any()), bool(found.gained.any()), found.map().shape
+    (True, False, (64, 64))
     """
 
     scan_a: np.ndarray
@@ -63,12 +76,12 @@ class Differences:
 
     @property
     def lost(self) -> np.ndarray:
-        """Bool: ink that only the first picture has."""
+        """An array of bool that marks the ink which only the first picture has."""
         return self.changes == LOST
 
     @property
     def gained(self) -> np.ndarray:
-        """Bool: ink that only the second picture has."""
+        """An array of bool that marks the ink which only the second picture has."""
         return self.changes == GAINED
 
     def map(
@@ -79,12 +92,43 @@ class Differences:
         level: int = 0,
         metric: Metric = "chebyshev",
     ) -> np.ndarray:
-        """The `gpuhaus.dissimilarity_map` of the inks within `box`, halved `level` times first."""
+        """Compute the `gpuhaus.dissimilarity_map` of the two inks, within `box`.
+
+        Parameters
+        ----------
+        window : int or (height, width), default 10
+            The side of the window, in pixels after any halving.
+        step : int or (down, across), default 1
+            The distance between the pixels at which the map is taken.
+        level : int, default 0
+            How many times to halve the inks first.
+        metric : {"chebyshev", "cityblock", "euclidean"}, default "chebyshev"
+            How the distance between two pixels is measured.
+
+        Returns
+        -------
+        array, shape (rows, columns)
+            The local Hausdorff distance, in pixels: 0 where the inks agree, and at most half the
+            window.
+
+        Raises
+        ------
+        InputError
+            If an option has no such value.
+        """
         a, b = (median_pyramid(self.box.of(each), level)[-1] for each in (self.a, self.b))
         return dissimilarity_map(a, b, window, step=step, metric=metric)
 
     def write_regions(self, path: output.Destination) -> None:
-        """Write the table of ``gpuhaus compare --regions``."""
+        """Write the regions as a CSV table, as ``gpuhaus compare --regions`` does.
+
+        The columns are rank, left, top, right, bottom, kind and pixels.
+
+        Parameters
+        ----------
+        path : path or None
+            The file to write, or None for stdout.
+        """
         rows = ((rank, *region) for rank, region in enumerate(self.regions, 1))
         output.write_table(path, ["rank", *Region._fields], rows)
 
@@ -105,7 +149,7 @@ def _differences(
     count: int,
     is_clear: np.ndarray | bool = True,
 ) -> Differences:
-    """From masks of a box. Those that were registered are allowed their usual difference."""
+    """Compare the two masks of a box. Registered ones may differ slightly all over, unmarked."""
     a, b = masks
     depths = finding.depths_of(a, b)
     tolerance = finding.tolerance_for(depths, a) if registration else 0
@@ -129,9 +173,10 @@ def between_prints(overlay: Overlay, found: Registration, count: int) -> Differe
 
 def _pixel_for_pixel(sources: list[Source], reading: Reading, count: int) -> Differences:
     masks = []
-    for source, loaded in zip(sources, load_together(sources, reading, None, None), strict=True):
+    both = load_together(sources, reading, None, None, uses_blanks=True)
+    for source, loaded in zip(sources, both, strict=True):
         masks.append(loaded.masks[0])
-        if not masks[-1].any():
+        if loaded.bits.blank()[0]:
             log.info(f"warning: {source.describe(0)} is blank")
     first, second = ((~each).view(np.uint8) * np.uint8(255) for each in masks)
     with opencv.one_thread():
@@ -162,29 +207,38 @@ def compare(
     regions : int, default 10
         The most places to list.
     upright : bool, default False
-        Allow no mirror and only a small turn.
+        Allow no mirror, and a turn of at most 25 degrees.
     align : bool, default False
         Align even two-valued pictures of one size, such as black-and-white scans.
-    foreground, fit, size
-        As in `gpuhaus.io.load_pictures`. Given a `fit` or a `size`, the masks that it makes are
-        compared pixel for pixel.
+    foreground : {"auto", "dark", "light"}, default "auto"
+        Which tone is the ink. ``auto`` takes the rarer tone of each scan.
+    fit : {"auto", "none", "stretch", "moments"}, default "auto"
+        Any but ``auto`` skips the alignment, and compares two masks of one size pixel for pixel.
+        ``stretch`` scales each whole picture, ``moments`` centres and scales its print, and
+        ``none`` leaves it as it is.
+    size : int or (height, width), optional
+        The size to fit to, in pixels; 256 by default. Giving it also skips the alignment.
 
     Returns
     -------
     Differences
-        Unless its ``registration.twin`` is true, the move was only the best that was found.
+        The pictures in line, and the ink that was lost and gained. If its ``registration.twin``
+        is false, the two show different prints, and their differences mean little.
 
     Raises
     ------
     InputError
-        If a picture cannot be read, or a file holds several.
+        If a picture cannot be read, a file holds several, or `align` is given with a fit or size.
+    TooLargeError
+        If the pictures would not fit in memory.
 
     Examples
     --------
-    >>> from gpuhaus import synthetic
-    >>> first, second = synthetic.scans(2, 400)
+    >>> import numpy as np
+    >>> import gpuhaus as gh
+    >>> first, second = gh.synthetic.scans(2, 400)
     >>> second[100:130, 200:230] = 20
-    >>> found = compare(first, np.rot90(second))
+    >>> found = gh.retrieval.compare(first, np.rot90(second))
     >>> found.registration.twin, found.regions[0].kind, round(found.regions[0].left, -1)
     (True, 'gained', 200)
     """
@@ -199,7 +253,10 @@ def compare(
     shape = greys[0].shape
     if not align and shape == greys[1].shape and all(map(is_two_valued, greys)):
         del greys
-        log.info("two-valued and of one size, so compared as they lie; for scans, give --align")
+        log.info(
+            "both pictures are two-valued and of one size, so they are compared as they lie; "
+            "if they are scans, give --align"
+        )
         return _pixel_for_pixel(sources, reading, count)
     pixels = sum(each.size for each in greys)
     require_memory(_BYTES_PER_PIXEL * pixels // 2, "comparing them", "save them smaller")

@@ -1,9 +1,8 @@
 """The picture of `gpuhaus compare`."""
 
-from typing import Any
-
 import numpy as np
 from matplotlib import colormaps
+from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
@@ -17,7 +16,7 @@ from gpuhaus.retrieval.differences import Differences
 from gpuhaus.retrieval.regions import GAINED, LOST, Region
 
 _DPI = 100
-_PANEL = 800  # pixels, as are the next
+_PANEL = 800  # pixels, as are the next three
 _GAP = 20
 _TITLE = 44
 _KEY = 70
@@ -30,15 +29,15 @@ def _shortened(title: str) -> str:
     return title if len(title) <= 50 else f"…{title[-49:]}"
 
 
-def _panel(figure: Figure, left: float, top: float, width: float, height: float) -> Any:
-    """Placed in pixels, from the top left."""
+def _panel(figure: Figure, left: float, top: float, width: float, height: float) -> Axes:
+    """Add a panel at a place that is given in pixels, from the top left."""
     across, down = figure.bbox.size
     return figure.add_axes(
         (left / across, 1 - (top + height) / down, width / across, height / down)
     )
 
 
-def _show(panel: Any, picture: np.ndarray, box: Any, title: str) -> None:
+def _show(panel: Axes, picture: np.ndarray, box: tuple[int, ...], title: str) -> None:
     left, top, right, bottom = box
     if picture.ndim == 2:
         picture = cv2.cvtColor(picture, cv2.COLOR_GRAY2RGB)
@@ -61,12 +60,12 @@ def _map_over(scan: np.ndarray, values: np.ndarray, largest: float) -> np.ndarra
     return cv2.blendLinear(colours, marking.faded(scan), cover, 1 - cover)
 
 
-def _number(panel: Any, regions: list[Region], margin: float) -> None:
+def _number(panel: Axes, regions: list[Region], margin: float) -> None:
     for rank, (left, top, right, bottom, _, _) in enumerate(regions, 1):
         sides = right - left + 2 * margin, bottom - top + 2 * margin
         panel.add_patch(Rectangle((left - margin, top - margin), *sides, fill=False, lw=1.2))
         label = {"facecolor": "black", "linewidth": 0, "pad": 2}
-        panel.text(right + margin, top - margin, rank, color="white", va="top", bbox=label)
+        panel.text(right + margin, top - margin, str(rank), color="white", va="top", bbox=label)
 
 
 def _window(found: Differences, region: Region) -> tuple[slice, ...]:
@@ -105,19 +104,31 @@ def draw_differences(
 ) -> Figure:
     """Draw two scans in line, the ink that was lost and gained, their map, and five close-ups.
 
+    This is the picture of ``gpuhaus compare --out``.
+
     Parameters
     ----------
     found : Differences
+        What `compare` returned.
     dissimilarity : array, optional
-        From `Differences.map`, by default at window 10.
-    titles : two str
-        The pictures' names.
+        The map to draw, from `Differences.map`. By default the one at window 10.
+    titles : (str, str), default ("A", "B")
+        The names of the two pictures.
     largest : float, default 5
-        The top of the map's colour scale, in pixels.
+        The top of the map's colour scale, in pixels. Half of the map's window suits it.
 
     Returns
     -------
     matplotlib.figure.Figure
+        It opens no window. Write it with its ``savefig``.
+
+    Examples
+    --------
+    >>> import gpuhaus as gh
+    >>> found = gh.retrieval.compare(*gh.synthetic.prints(2))
+    >>> figure = gh.retrieval.draw_differences(found, titles=("1820", "1835"))
+    >>> figure.axes[0].get_title("left")
+    '1820'
     """
     box = found.box
     a, b = (marking.reduced(box.of(each), _PANEL) for each in (found.scan_a, found.scan_b))
@@ -126,10 +137,10 @@ def draw_differences(
     total = 2 * row + _KEY + (_TITLE + _CLOSE_UP + _GAP if found.regions else 0)
     figure = Figure(((2 * _PANEL + 3 * _GAP) / _DPI, total / _DPI), _DPI)
     first, second = map(_shortened, titles)
-    if found.registration:
-        second += (
-            ", moved onto the first" if found.registration.twin else ": NOT A TWIN of the first"
-        )
+    if found.registration and found.registration.twin:
+        second = f"{second}, moved onto the first"
+    elif found.registration:
+        second = f"{second}: NOT A TWIN of the first"
     values = found.map() if dissimilarity is None else dissimilarity
     pictures = {
         (0, 0): (a, first),

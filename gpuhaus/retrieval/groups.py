@@ -1,5 +1,6 @@
 """Groups of near-duplicates, from a search of a collection against itself."""
 
+import math
 import numbers
 
 import numpy as np
@@ -10,24 +11,44 @@ from gpuhaus.errors import InputError
 
 @accepts_dlpack
 def duplicate_groups(scores: Array, indices: Array, below: float) -> Array:
-    """A group number for each image, joining every match whose score is under `below`.
+    """Group near-duplicates, from a search of a collection against itself.
 
-    Groups count from 0 in the order of their first image. An image with no such match gets -1.
+    Every match with a low enough score joins its two images, so a group can be a chain whose ends
+    are not alike. `TwinFinder.groups` makes groups that do not chain.
+
+    Parameters
+    ----------
+    scores, indices : array, shape (images, k)
+        Each image's matches, as `gpuhaus.Gallery.search` or `Searcher.search` returns them.
+    below : float
+        A match joins two images if its score is under this.
+
+    Returns
+    -------
+    array of int, shape (images,)
+        Each image's group, or -1 if it is in none. Groups count from 0, in the order of their first
+        image.
+
+    Raises
+    ------
+    InputError
+        If the shapes differ, or an index is not one of the same collection.
 
     Examples
     --------
-    >>> duplicate_groups([[0.9], [0.1], [0.1]], [[1], [2], [1]], below=0.5)
+    >>> import gpuhaus as gh
+    >>> gh.retrieval.duplicate_groups([[0.9], [0.1], [0.1]], [[1], [2], [1]], below=0.5)
     array([-1,  0,  0])
     """
     from scipy.sparse import coo_array, csgraph
 
     given = checks.numeric_array(scores, "scores"), checks.numeric_array(indices, "indices")
     home = Device.of(*given)
-    (scores, indices) = map(to_host, given)
+    scores, indices = map(to_host, given)
     count = len(scores) if scores.ndim else 0
     if scores.ndim != 2 or indices.shape != scores.shape or indices.dtype.kind not in "iu":
         raise InputError("scores and integer indices must both have shape (images, k)")
-    if not isinstance(below, numbers.Real) or below != below:
+    if not isinstance(below, numbers.Real) or math.isnan(below):
         raise InputError(f"below must be a number, not {below!r}")
     rows, ranks = np.nonzero(scores < below)
     if ((partners := indices[rows, ranks]) >= count).any() or (partners < 0).any():

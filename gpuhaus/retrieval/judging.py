@@ -22,11 +22,11 @@ TWIN_BELOW = 0.55
 
 VERDICT = np.dtype(
     [
-        ("score", np.float64),
+        ("score", np.float64),  # the lower of the scores by outline and by a close look
         ("close", np.float32),  # the score of the close look alone, or inf if there was none
         ("matrix", np.float32, (2, 3)),  # from the first ink's pixels to the second's
         ("shares", np.float32, 2),  # of each print, that the other shows
-        ("boxes", np.float16, (2, 4)),  # as in `Overlap`
+        ("boxes", np.float16, (2, 4)),  # the shared part's left, top, right and bottom in each ink
     ]
 )
 
@@ -37,9 +37,8 @@ _ENOUGH_CORNERS = 280
 _ENOUGH_POINTS = 36
 _LEAST_OVERLAP = 0.4
 _LEAST_OF_A_PAGE = 0.02
-_DISPUTED = (
-    0.7  # the least score of two pictures that share only a layout or what lies beside a print
-)
+# The least score of two pictures that share only a layout, or only what lies beside a print.
+_DISPUTED = 0.7
 
 
 class _Outline(NamedTuple):
@@ -50,7 +49,7 @@ class _Outline(NamedTuple):
 
 
 class Picture:
-    """One of some scans, with what the judge works out for it once."""
+    """One picture of a collection, with what the judge computes for it only once."""
 
     def __init__(self, scans: Scans, index: int, upright: bool) -> None:
         self._scans = scans

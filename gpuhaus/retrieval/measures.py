@@ -16,7 +16,9 @@ from gpuhaus.pyramid import median_pyramid
 from gpuhaus.retrieval.alignment import WORKING_SIDE
 from gpuhaus.retrieval.batches import Batch
 
-_INK_WINDOW, _OUTLINE_WINDOW = 10, 40  # at the working side
+# In pixels, at the working side.
+_INK_WINDOW = 10
+_OUTLINE_WINDOW = 40
 
 
 class Measure(Protocol):
@@ -38,9 +40,8 @@ def histograms(maps: Array, depth: int) -> np.ndarray:
     """On the host, int64 (n, depth + 1): how often each value is in each map."""
     xp = namespace(maps)
     cells = maps.reshape(len(maps), -1) + xp.arange(len(maps))[:, None] * (depth + 1)
-    return to_host(xp.bincount(cells.ravel(), minlength=len(maps) * (depth + 1))).reshape(
-        len(maps), -1
-    )
+    counts = xp.bincount(cells.ravel(), minlength=len(maps) * (depth + 1))
+    return to_host(counts).reshape(len(maps), -1)
 
 
 @dataclass(frozen=True)

@@ -96,7 +96,10 @@ def overlap_of(
     move: Move,
     part: np.ndarray | None = None,
 ) -> Overlap | None:
-    """None if it is next to nothing. `part` is a convex polygon of the first ink to keep to."""
+    """What two inks both show after a move, or None if that is next to nothing.
+
+    `part` is a convex polygon of the first ink, to keep within.
+    """
     back = np.linalg.inv(move.matrix)
     second = cv2.convexHull(moved(hulls[1], back))[:, 0]
     area, polygon = cv2.intersectConvexConvex(hulls[0] if part is None else part, second)

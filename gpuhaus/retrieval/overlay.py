@@ -1,7 +1,7 @@
 """Two prints in line at the first one's full resolution, with their lines of one weight."""
 
 import math
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -49,7 +49,9 @@ def _cutting_levels(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return cv2.resize(np.rint(blurred(best, 1) + INK).astype(np.uint8), a.shape[::-1])
 
 
-def _differ_in_scans(scans: tuple[np.ndarray, ...], ink: np.ndarray, paper: np.ndarray) -> Any:
+def _differ_in_scans(
+    scans: tuple[np.ndarray, ...], ink: np.ndarray, paper: np.ndarray
+) -> np.ndarray | bool:
     """Where the grey levels themselves differ, given samples of what is ink or paper in both.
 
     So a thick frame that passed for a shadow in only one scan is no difference.
@@ -66,8 +68,10 @@ def _differ_in_scans(scans: tuple[np.ndarray, ...], ink: np.ndarray, paper: np.n
     return cv2.absdiff(half, cv2.resize(usual, half.shape[::-1])) > 64 * _CLEAR_IN_SCAN
 
 
-def _box_round(box: Any, matrix: np.ndarray, within: Box, margin: float = 0) -> Box:
-    """Round a box that is moved by a matrix, and cut to another."""
+def _box_round(
+    box: Sequence[float] | np.ndarray, matrix: np.ndarray, within: Box, margin: float = 0
+) -> Box:
+    """The box round a box that a matrix has moved, with a margin, and cut to `within`."""
     corners = np.array([[x, y, 1] for x in box[::2] for y in box[1::2]]) @ matrix[:2].T
     margin *= math.sqrt(np.ptp(corners, axis=0).prod())
     first = np.floor(corners.min(axis=0) - margin).clip(within[:2], np.subtract(within[2:], 1))
@@ -76,7 +80,7 @@ def _box_round(box: Any, matrix: np.ndarray, within: Box, margin: float = 0) -> 
 
 
 def _shared_box(a: Print, b: Print, found: Registration, matrix: np.ndarray) -> Box:
-    """In the first picture: round either print, as far as both pictures go."""
+    """The box of the first picture that holds both prints, as far as both pictures reach."""
     if found.overlap < _PAGES_OVERLAP and np.isfinite(found.box).all():
         return _box_round(found.box, np.eye(3), a.whole, 0.05)
     back = np.linalg.inv(matrix)
@@ -98,12 +102,12 @@ def _are_opposite(a: np.ndarray, b: np.ndarray, warp: stretching.Warp) -> bool:
 
 
 class Overlay:
-    """From a rough move between two pictures.
+    """Two prints laid exactly on each other, starting from a rough move between them.
 
     Attributes
     ----------
     box : Box
-        Of the first picture, round the part that both show.
+        The part of the first picture that both show.
     a, b, is_clear : bool arrays of the box
         The inks, and where a difference between them would be beyond doubt.
     scans : two uint8 arrays
@@ -117,13 +121,13 @@ class Overlay:
         self._other_box = _box_round(self.box, matrix, b.whole, 0.04)
         self._shape = a.grey.shape
         parts = (a, self.box), (b, self._other_box)
-        first, second = in_order(lambda each: each[0].ink(None, each[1], True), parts, 2)
+        first, second = in_order(lambda each: each[0].ink(box=each[1], with_strays=True), parts, 2)
         between = np.linalg.inv(_shift(self._other_box)) @ matrix @ _shift(self.box)
         self._warp = stretching.unbent(first, second, between)
         if found.twin:
             if _are_opposite(first, second, self._warp):
                 b = b.in_other_tone()
-                second = b.ink(None, self._other_box, True)
+                second = b.ink(box=self._other_box, with_strays=True)
             other = self._other_box.of(b.grey if a.tone == b.tone else ~b.grey)
             self._warp = stretching.refined(self.box.of(a.grey), other, self._warp)
         self.scans = a.grey, self.moved(b.grey)

@@ -35,13 +35,13 @@ def _chosen(points: Points, is_chosen: np.ndarray) -> Points:
 
 
 def points_round(points: Points, polygon: np.ndarray) -> Points:
-    """Those of one picture that lie in a polygon's box."""
+    """The points of one picture that lie in the box round a polygon."""
     at = positions(points)
     return _chosen(points, ((at >= polygon.min(axis=0)) & (at <= polygon.max(axis=0))).all(axis=1))
 
 
 def _points_on(points: Points, mask: np.ndarray, frame: np.ndarray) -> Points:
-    """The frame takes the mask's pixels to the picture's."""
+    """The points that lie on a mask. The frame takes the mask's pixels to the picture's."""
     at = np.rint(moved(positions(points), np.linalg.inv(frame))).astype(int)
     x, y = (at + 1).clip(0, np.add(mask.shape[::-1], 1)).T
     return _chosen(points, np.pad(mask, 1)[y, x])

@@ -32,7 +32,7 @@ class Region(NamedTuple):
     Attributes
     ----------
     left, top, right, bottom : int
-        Its box. `right` and `bottom` are one past its last pixels.
+        Its box, in pixels. `right` and `bottom` are one past its last pixels.
     kind : {"lost", "gained", "changed"}
         Whether the second print lacks ink that the first has there, has more, or both.
     pixels : int
@@ -95,7 +95,7 @@ def changes_of(a: np.ndarray, depths: np.ndarray, tolerance: int) -> np.ndarray:
     """uint8 `LOST` and `GAINED`: the differences past a tolerance, with their own rims."""
     near = cv2.dilate((depths > tolerance).view(np.uint8), square(2 * tolerance + 1))
     near &= depths > 0
-    near <<= ~a
+    near <<= ~a  # LOST is 1, and becomes GAINED, 2, where the first has no ink
     return near
 
 
@@ -107,7 +107,7 @@ def _cell_means(image: np.ndarray, cell: int) -> np.ndarray:
 
 
 def _region(changes: np.ndarray, cells: np.ndarray, cell: int) -> Region | None:
-    """Of the changes within some cells."""
+    """The region that the changes within some cells make, if there are any."""
     left, top, width, height = (each * cell for each in cv2.boundingRect(cells))
     part = changes[top : top + height, left : left + width]
     own = cells[top // cell :, left // cell :][: height // cell, : width // cell]
@@ -116,7 +116,12 @@ def _region(changes: np.ndarray, cells: np.ndarray, cell: int) -> Region | None:
         return None
     x, y, width, height = cv2.boundingRect(part)
     lost = np.count_nonzero(part == LOST) / pixels
-    kind = "lost" if lost >= _MOSTLY else "gained" if lost <= 1 - _MOSTLY else "changed"
+    if lost >= _MOSTLY:
+        kind = "lost"
+    elif lost <= 1 - _MOSTLY:
+        kind = "gained"
+    else:
+        kind = "changed"
     return Region(left + x, top + y, left + x + width, top + y + height, kind, int(pixels))
 
 
@@ -128,7 +133,7 @@ class _Found(NamedTuple):
 
 
 def _spreads(cells: np.ndarray) -> np.ndarray:
-    """Across and along."""
+    """How far some cells spread across their main direction, and along it."""
     return np.sqrt(np.linalg.eigvalsh(np.cov(cells.T, bias=True)).clip(0) + 1)
 
 

@@ -93,12 +93,13 @@ def _detail(grey: np.ndarray) -> np.ndarray:
 
 
 def unbent(a: np.ndarray, b: np.ndarray, matrix: np.ndarray) -> Warp:
+    """The warp that only applies a matrix."""
     grid = [max(2, round(side * _CELLS / mean_side(a))) for side in a.shape]
     return Warp(matrix, np.zeros((*grid, 2), np.float32), (a.shape, b.shape))
 
 
 def refined(a: np.ndarray, b: np.ndarray, warp: Warp) -> Warp:
-    """From a rough warp between two uint8 scans, coarse to fine."""
+    """Improve a rough warp between two uint8 scans, from coarse to fine."""
     side = mean_side(a)
     grid = warp.shifts.shape[:2]
     scale = math.sqrt(abs(np.linalg.det(warp.matrix)))

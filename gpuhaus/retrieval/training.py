@@ -23,9 +23,34 @@ _SMALLEST_SIDE = 4
 
 @accepts_dlpack
 def pairs_of_groups(groups: Any, most: int = 10_000) -> tuple[np.ndarray, np.ndarray]:
-    """Pairs (n, 2) of indices, and whether each is in one group.
+    """Make pairs to train on, from the group of each image.
 
-    A class with over `most` pairs is sampled, the same way every time.
+    Parameters
+    ----------
+    groups : array, shape (images,)
+        A number or a name for each image. Images with equal values are similar.
+    most : int, default 10000
+        The most similar pairs, and the most dissimilar ones. If there are more, a sample is drawn,
+        which is the same every time.
+
+    Returns
+    -------
+    pairs : array of int, shape (n, 2)
+        Indices of images. The similar pairs come first.
+    similar : array of bool, shape (n,)
+        Whether the two images of each pair are in one group.
+
+    Raises
+    ------
+    InputError
+        If `groups` is not 1-D, or `most` is under 1.
+
+    Examples
+    --------
+    >>> import gpuhaus as gh
+    >>> pairs, similar = gh.retrieval.pairs_of_groups([7, 7, 8])
+    >>> pairs.tolist(), similar.tolist()
+    ([[0, 1], [0, 2], [1, 2]], [True, False, False])
     """
     groups = to_host(groups)
     most = checks.whole_number(most, "most", 1)
@@ -36,6 +61,7 @@ def pairs_of_groups(groups: Any, most: int = 10_000) -> tuple[np.ndarray, np.nda
     ends = groups[order].searchsorted(groups[order], "right")
     rng = np.random.default_rng(0)
     classes = []
+    # In sorted order, an image's partners are the rest of its group, and then all later groups.
     for first, stop in ((places + 1, ends), (ends, len(groups))):
         running = np.cumsum(stop - first)
         total = int(running[-1]) if len(running) else 0
@@ -50,7 +76,36 @@ def pairs_of_groups(groups: Any, most: int = 10_000) -> tuple[np.ndarray, np.nda
 def labelled_pairs(
     labels: Labels, names: Sequence[str], gallery: Gallery
 ) -> tuple[np.ndarray, np.ndarray]:
-    """For `train`, from `gpuhaus.io.read_labels` of `names`: the pairs that a gallery has."""
+    """Make pairs to train on, from the labels of a gallery's pictures.
+
+    Pictures that the gallery lacks, such as blank ones, and pictures with no group are left out.
+
+    Parameters
+    ----------
+    labels : array of int, or (pairs, similar)
+        What `gpuhaus.io.read_labels` returned.
+    names : sequence of str
+        The names that it was given.
+    gallery : Gallery
+        The pictures to train on, under the same names.
+
+    Returns
+    -------
+    pairs : array of int, shape (n, 2)
+        Indices into the gallery, for `train`. From groups, up to 10,000 of each class are drawn.
+    similar : array of bool, shape (n,)
+        Whether each pair is similar.
+
+    Examples
+    --------
+    >>> import gpuhaus as gh
+    >>> names = ["cats/1.png", "cats/2.png", "dogs/1.png"]
+    >>> gallery = gh.Gallery(gh.synthetic.prints(3), names=names)
+    >>> labels = gh.io.read_labels(None, names, "pets")
+    >>> pairs, similar = gh.retrieval.labelled_pairs(labels, names, gallery)
+    >>> pairs.tolist(), similar.tolist()
+    ([[0, 1], [0, 2], [1, 2]], [True, False, False])
+    """
     known = {name: index for index, name in enumerate(gallery.names)}
     places = np.array([known.get(name, -1) for name in names])
     if isinstance(labels, tuple):
@@ -110,32 +165,57 @@ def train(
     cumulative: bool = True,
     progress: Progress | None = None,
 ) -> Model:
-    """Learn reference histograms at each pyramid level, and keep the level that does best.
+    """Learn from labelled pairs of images what counts as similar.
+
+    At each level of a pyramid it takes the mean histogram of the similar pairs' dissimilarity
+    maps, and that of the dissimilar pairs'. A pair gets the class whose mean is nearer.
 
     Parameters
     ----------
-    images : array or Gallery
-        Binary images, (n, height, width). The model keeps a gallery's preprocessing.
-    pairs, similar : array
-        Indices (pairs, 2), and whether each pair is similar. See `pairs_of_groups`.
-    window, step : int, or one per axis
-        As in `dissimilarity_map`: by default 10 and 1, or a gallery's own.
-    levels : sequence of int
-        To choose among. By default the first six with sides of 4 or more.
-    proportional : bool
-        Halve the window with the image, so that `window` is in pixels of level 0.
-    align : bool
-        Align each pair first. That works at about 128 pixels a side, so finer levels are left out.
-    cumulative : bool
-        Compare the histograms' running sums, not their bins as the paper does. Bins have no order,
-        so by them two identical images can be nearer to the dissimilar reference.
-    progress : callable
+    images : array of shape (n, height, width), Gallery, or path
+        Binary images, or any pictures that `gpuhaus.Gallery` takes. The model keeps their
+        preprocessing.
+    pairs : array of int, shape (pairs, 2)
+        Indices into `images`. `pairs_of_groups` makes them from a group for each image.
+    similar : array of bool, shape (pairs,)
+        Whether each pair is similar.
+    window : int or (height, width), optional
+        The side of the map's window, in pixels of each level. By default a gallery's own, or 10.
+    step : int or (down, across), optional
+        The distance between the pixels at which the map is taken. By default a gallery's, or 1.
+    levels : iterable of int, optional
+        How many times to halve the images. Each is tried. By default the first six levels whose
+        sides have 4 pixels or more.
+    proportional : bool, default False
+        Halve the window with the images, so that `window` is in pixels of level 0.
+    align : bool, default False
+        Align each pair by a small affine move first. That works at about 128 pixels a side, so
+        finer levels cannot be used.
+    cumulative : bool, default True
+        Compare histograms by their running sums. False compares them bin by bin, as Baudrier and
+        others do, and then two identical images can be nearer to the dissimilar mean.
+    progress : callable, optional
         Called with (pairs done, pairs in all).
 
     Returns
     -------
     Model
-        For the level with the best mean of its two classes' rates; the lowest on a tie.
+        It uses the level with the best mean of the two classes' shares of right answers, and the
+        lowest such level on a tie.
+
+    Raises
+    ------
+    InputError
+        If an index is out of range, a class has no pair, or no level tells the classes apart.
+
+    Examples
+    --------
+    >>> import gpuhaus as gh
+    >>> prints = gh.synthetic.prints(6)
+    >>> pairs, similar = gh.retrieval.pairs_of_groups([0, 0, 1, 1, 2, 2])
+    >>> model = gh.retrieval.train(prints, pairs, similar)
+    >>> (gh.retrieval.score_pairs(prints, [[0, 1], [0, 2]], model=model) < 0.5).tolist()
+    [True, False]
     """
     contents = contents_of(images, with_blanks=True)
     images = contents.masks
@@ -158,13 +238,9 @@ def train(
         levels = [each for each in every if min(shape) >> each >= _SMALLEST_SIDE] or [lowest]
     if not isinstance(levels, Iterable) or not (levels := list(levels)):
         raise InputError(f"levels must be a list of one or more levels, not {levels!r}")
-    name = "a level" + " of aligned images" * bool(lowest)
-    measures = [
-        MapCost(window_at(level), step, level)
-        for level in sorted(
-            {checks.whole_number(each, name, lowest, checks.MOST_LEVELS) for each in levels}
-        )
-    ]
+    name = "a level of aligned images" if lowest else "a level"
+    distinct = {checks.whole_number(each, name, lowest, checks.MOST_LEVELS) for each in levels}
+    measures = [MapCost(window_at(level), step, level) for level in sorted(distinct)]
     features = [np.empty((len(pairs), each.depth + 1)) for each in measures]
 
     def describe(part: slice, batch: Batch) -> None:

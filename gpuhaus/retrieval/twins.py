@@ -1,90 +1,30 @@
 """Find twins among scans, in any pose."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from gpuhaus._core import checks, require_memory, to_host
 from gpuhaus._core.dlpack import from_caller
-from gpuhaus._core.progress import Counter, Progress, log
+from gpuhaus._core.progress import Counter, Progress
 from gpuhaus.allpairs.collections import Collections, Named
 from gpuhaus.allpairs.top_k import best_listed, checked_k, spare_matches
 from gpuhaus.errors import InputError
-from gpuhaus.io import output
 from gpuhaus.io.choosing import Reading
 from gpuhaus.io.labels import Pairs
-from gpuhaus.io.matches import write_matches
 from gpuhaus.retrieval.candidates import Shortlister
 from gpuhaus.retrieval.decisions import ACCEPTED, REJECTED, Decided
 from gpuhaus.retrieval.grouping import Grouping
 from gpuhaus.retrieval.judging import TWIN_BELOW
 from gpuhaus.retrieval.moves import turn_scale_mirrored
+from gpuhaus.retrieval.results import Twins, places_by_name
 from gpuhaus.retrieval.verdicts import Judge, as_matrices
 from gpuhaus.scans.collection import Scans
 
 _LEAST_SHORTLIST = 30
 _PLAIN_POINTS = 640  # with more, a print's points say far more than its outline
-_FEW = 4
+_FEW_OUTLINES = 4  # the candidates by outline that such a print gets
 _BYTES_PER_CANDIDATE = 512
-
-
-@dataclass(frozen=True)
-class Twins:
-    """Each query's best matches, lowest score first. Every array is (queries, k).
-
-    Attributes
-    ----------
-    scores : float64
-        0 for identical prints, and about 1 for unrelated ones.
-    indices : int64
-        Into the gallery. A spare place, as for a blank query, holds -1 and a score of inf.
-    twin : bool
-        Whether the two show one design.
-    turn, scale, mirrored
-        The move that takes the query onto the match: a left-right mirror if there is one, then an
-        anticlockwise turn in degrees, and a scale.
-    overlap : float64
-        The share of the smaller print that both show.
-    matrices : float64, (queries, k, 2, 3)
-        The whole move, from the query's pixels (x, y) to the match's.
-    boxes : float64, (queries, k, 4)
-        For twins, the left, top, right and bottom of the part that both show, in the query.
-    query_names, gallery_names : sequence of str
-    """
-
-    scores: np.ndarray
-    indices: np.ndarray
-    twin: np.ndarray
-    turn: np.ndarray
-    scale: np.ndarray
-    mirrored: np.ndarray
-    overlap: np.ndarray
-    matrices: np.ndarray
-    boxes: np.ndarray
-    query_names: Sequence[str]
-    gallery_names: Sequence[str]
-
-    def write(self, path: output.Destination) -> None:
-        """As ``gpuhaus search --out``. A ``.npy`` or ``.npz`` file holds the scores and indices."""
-        answers = np.array(["no", "yes"])
-        columns = {
-            "twin": answers[self.twin.astype(int)],
-            "turn": self.turn.round(1) + 0.0,
-            "scale": self.scale.round(3),
-            "mirrored": answers[self.mirrored.astype(int)],
-            "overlap": self.overlap.round(3),
-        }
-        found = self.scores, self.indices
-        write_matches(path, found, self.query_names, self.gallery_names, columns)
-
-
-def _by_name(names: Sequence[str]) -> np.ndarray:
-    """Each picture's place in order of name. Numbers go by their value."""
-    listed = list(names)
-    keys = list(map(int, listed)) if all(map(str.isdecimal, listed)) else listed
-    return np.argsort(sorted(range(len(keys)), key=keys.__getitem__))
 
 
 def _usable_in_order(scans: Scans, places: np.ndarray) -> np.ndarray:
@@ -97,24 +37,43 @@ def _usable_in_order(scans: Scans, places: np.ndarray) -> np.ndarray:
 class TwinFinder:
     """Finds a print among scans: turned, mirrored, scaled, stained, cut, or on its page.
 
+    Two pictures are twins if they show one design, as two impressions of one block do. For images
+    that are already in line, `gpuhaus.Gallery` is far quicker.
+
     Parameters
     ----------
-    gallery : pictures, array, or Gallery
-        Any source of `gpuhaus.io.load_pictures`, a gallery, or a gallery's file.
-    upright : bool
-        Allow no mirror and only a small turn, as for handwriting.
-    reading : Reading
-        Its `foreground` and `skip_bad` are used, for the queries too.
-    progress : callable
-        Called with (done, in all), afresh for each stage of the work.
+    gallery : path, array, iterable, or Gallery
+        The pictures to search: a folder or any other source of `gpuhaus.io.load_pictures`, a
+        gallery, or a gallery's file. They are read at once, and may differ in size.
+    upright : bool, default False
+        Allow no mirror, and a turn of at most 25 degrees, as for handwriting.
+    reading : Reading, optional
+        Its `foreground` and `skip_bad` apply to the gallery and the queries. By default each
+        picture's rarer tone is its ink, and an unreadable picture is an error.
+    progress : callable, optional
+        Called with (done, in all). It starts again for each stage of the work.
+
+    Attributes
+    ----------
+    names : sequence of str
+        The names of the gallery's pictures, blank ones included.
+
+    Raises
+    ------
+    InputError
+        If a picture cannot be read, or all are blank.
 
     Examples
     --------
-    >>> from gpuhaus import synthetic
-    >>> prints = synthetic.prints(6, 128)
-    >>> found = TwinFinder(prints).search([np.rot90(prints[4])], k=2)
+    >>> import numpy as np
+    >>> import gpuhaus as gh
+    >>> prints = gh.synthetic.prints(6, 128)
+    >>> finder = gh.retrieval.TwinFinder(prints)
+    >>> found = finder.search([np.rot90(prints[4])], k=2)
     >>> found.indices.tolist(), found.twin.tolist(), found.turn.round().tolist()
     ([[4, 5]], [[True, True]], [[-90.0, -90.0]])
+    >>> finder.groups().tolist()
+    [0, 0, 1, 1, 2, 2]
     """
 
     def __init__(
@@ -132,9 +91,13 @@ class TwinFinder:
         self.gallery = self._read(gallery)
         self.names = self.gallery.names
         self._judge = Judge(upright)
-        self._places = _by_name(self.names)
+        self._places = places_by_name(self.names)
         self._order = _usable_in_order(self.gallery.scans, self._places)
         self._shortlister = Shortlister(self.gallery.scans, self._order, upright)
+
+    def __repr__(self) -> str:
+        upright = ", upright" if self._judge.upright else ""
+        return f"<TwinFinder of {len(self.names):,} pictures{upright}>"
 
     def _read(self, pictures: Any, like: Named | None = None) -> Named:
         if not isinstance(pictures, Named):
@@ -143,7 +106,23 @@ class TwinFinder:
         return pictures
 
     def read(self, queries: Any) -> Named:
-        """Read some queries once, for several calls. None stands for the gallery itself."""
+        """Read some queries once, so that several calls can use them.
+
+        Parameters
+        ----------
+        queries : path, array, iterable, Gallery, or None
+            Pictures in any form that the gallery may have. None stands for the gallery itself.
+
+        Returns
+        -------
+        collection
+            Pass it as the `queries` of `search`, `judged`, `groups` or `write_report`.
+
+        Raises
+        ------
+        InputError
+            If a picture cannot be read, or all are blank.
+        """
         return self.gallery if queries is None else self._read(queries, self.gallery)
 
     def _decided(self, asked: Named, decisions: Pairs | None) -> Decided:
@@ -165,7 +144,8 @@ class TwinFinder:
             has_few_points = sizes[query] < _PLAIN_POINTS
             takes_all = has_few_points or shortlist or len(self._order) <= length
             alike = each.alike.tolist()
-            listed = dict.fromkeys([*each.voted.tolist(), *alike[: None if takes_all else _FEW]])
+            taken = alike if takes_all else alike[:_FEW_OUTLINES]
+            listed = dict.fromkeys([*each.voted.tolist(), *taken])
             filled = list(listed | dict.fromkeys(alike))[: max(k, len(listed))]
             rows.append(np.c_[np.full(len(filled), query), np.array(filled, np.int64)])
         return np.concatenate(rows)
@@ -178,20 +158,32 @@ class TwinFinder:
         shortlist: int | None = None,
         decisions: Pairs | None = None,
     ) -> Twins:
-        """Each query's `k` best matches, twins first.
+        """Find the best matches of each query, twins first.
 
         Parameters
         ----------
-        queries : pictures, array, or Gallery
-            By default each gallery picture, which is left out of its own matches.
-        k : int
-            If there are fewer possible matches, all are given.
-        shortlist : int
-            How many of the pictures that are most alike in outline to judge, beside those that
-            points find. By default up to 30, or twice `k`.
-        decisions : (pairs, similar)
-            From `gpuhaus.io.read_decisions`. They replace the verdicts, and leave the scores alone.
-            An accepted match comes first, and a rejected one after the twins.
+        queries : path, array, iterable, or Gallery, optional
+            Pictures in any form that the gallery may have. By default each picture of the gallery,
+            which is left out of its own matches.
+        k : int, default 10
+            How many matches to return for each query. If there are fewer pictures, all are given.
+        shortlist : int, optional
+            How many of the pictures with the most similar outline to judge for each query, beside
+            those that its local points find. By default up to 30, or twice `k`.
+        decisions : (pairs, similar), optional
+            Pairs that a person accepted or rejected, from `gpuhaus.io.read_decisions`. They
+            decide `Twins.twin`, and leave the scores alone. An accepted match comes first, and a
+            rejected one after the twins.
+
+        Returns
+        -------
+        Twins
+            The matches, their scores and their moves.
+
+        Raises
+        ------
+        InputError
+            If a query cannot be read, there is no other picture, or `shortlist` is under `k`.
         """
         gallery = self.gallery
         asked = self.read(queries)
@@ -221,16 +213,29 @@ class TwinFinder:
         scores: Any = None,
         decisions: Pairs | None = None,
     ) -> Twins:
-        """The verdict and the move for matches that you choose, such as a `Searcher`'s.
+        """Score matches that you choose, such as a `Searcher`'s, and find their moves.
 
         Parameters
         ----------
         indices : array of int, shape (queries, k)
-            Into the gallery, with -1 in a spare place.
-        queries, decisions
-            As in `search`.
-        scores : array, optional
-            To report in place of ours.
+            Each query's matches, as places in the gallery, with -1 where there is none.
+        queries : path, array, iterable, or Gallery, optional
+            The pictures that the rows stand for. By default those of the gallery.
+        scores : array, shape (queries, k), optional
+            Scores to report in place of the finder's. They do not decide what is a twin.
+        decisions : (pairs, similar), optional
+            Pairs that a person accepted or rejected, from `gpuhaus.io.read_decisions`. They
+            decide `Twins.twin`.
+
+        Returns
+        -------
+        Twins
+            The same matches, in the same order.
+
+        Raises
+        ------
+        InputError
+            If the indices do not fit the queries and the gallery.
         """
         gallery = self.gallery
         asked = self.read(queries)
@@ -280,45 +285,48 @@ class TwinFinder:
         if scans is not self.gallery.scans:
             shortlister = Shortlister(scans, order, self._judge.upright)
         decided = Decided(decisions, scans)
-        grouping = Grouping(scans, order, self._judge, limit, known, decided)
+        grouping = Grouping(scans, order, shortlister, self._judge, limit, known, decided)
         is_new = np.arange(len(scans)) >= len(known)
-        return grouping.numbers(shortlister, np.lexsort((places, is_new)), self._progress)
+        return grouping.numbers(np.lexsort((places, is_new)), self._progress)
 
     def groups(
         self, queries: Any = None, *, below: float | None = None, decisions: Pairs | None = None
     ) -> np.ndarray:
-        """A group number for each gallery picture, and then each query. With no twin it is -1.
+        """Join twins into groups, one for each design.
 
-        A gallery keeps its numbers, and saves them. Later pictures, and the queries, join its
-        groups or start new ones.
+        A gallery keeps its group numbers, and saves them. Pictures that are added later, and the
+        queries, join its groups or start new ones.
 
         Parameters
         ----------
-        queries
-            As in `search`.
+        queries : path, array, iterable, or Gallery, optional
+            More pictures to group with the gallery's. By default there are none.
         below : float, optional
-            A score to join by, in place of the verdict.
-        decisions : (pairs, similar)
-            Accepted pairs are joined, and a rejected pair never shares a group.
+            Join two pictures if their score is under this. By default 0.55, as for twins.
+        decisions : (pairs, similar), optional
+            Pairs that a person accepted or rejected, from `gpuhaus.io.read_decisions`. An
+            accepted pair is joined, and a rejected pair never shares a group.
+
+        Returns
+        -------
+        array of int, shape (pictures + queries,)
+            The group of each gallery picture and then of each query, from 0, or -1 for no group.
+
+        Raises
+        ------
+        InputError
+            If a query cannot be read, or `below` is negative.
         """
         limit = TWIN_BELOW if below is None else checks.distance_option(below, "below")
         scans = self.gallery.scans
         places = self._places
         is_usual = below is None and not self._judge.upright
-        numbers = self._grouped(scans, places, scans.groups[: None if is_usual else 0], limit)
+        # The numbers that a gallery keeps hold only for the default settings.
+        known = scans.groups if is_usual else scans.groups[:0]
+        numbers = self._grouped(scans, places, known, limit)
         if is_usual:
             scans.groups = numbers.copy()
         if (asked := self.read(queries)) is not self.gallery:
-            places = np.concatenate([places, len(numbers) + _by_name(asked.names)])
+            places = np.concatenate([places, len(numbers) + places_by_name(asked.names)])
             scans = scans.extended(asked.scans)
         return self._grouped(scans, places, numbers, limit, decisions)
-
-
-def write_groups(path: output.Destination, numbers: np.ndarray, names: Sequence[str]) -> None:
-    """Write a table of file and group, counting from 1, without the pictures that have no twin."""
-    if len(names) != len(numbers):
-        raise InputError(f"there are {len(names)} names for {len(numbers)} pictures")
-    members = [index for index in np.lexsort((_by_name(names), numbers)) if numbers[index] >= 0]
-    log.info(f"{len(members):,} pictures in {len(set(numbers[members].tolist())):,} groups")
-    rows = ((output.as_text(names[index]), numbers[index] + 1) for index in members)
-    output.write_table(path, ["file", "group"], rows)

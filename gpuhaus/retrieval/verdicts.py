@@ -18,7 +18,7 @@ _BYTES_PER_PAIR = 2**14
 
 
 def as_matrices(verdicts: np.ndarray) -> np.ndarray:
-    """Their moves as (n, 3, 3)."""
+    """The verdicts' moves, as (n, 3, 3)."""
     matrices = np.tile(np.eye(3), (len(verdicts), 1, 1))
     matrices[:, :2] = verdicts["matrix"]
     return matrices

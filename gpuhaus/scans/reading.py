@@ -1,7 +1,5 @@
 """Pictures and masks to `Scans`."""
 
-from typing import Any
-
 import numpy as np
 
 from gpuhaus._backend.threads import for_each
@@ -29,7 +27,7 @@ def scans_of_masks(masks: Array, advance: Advance = ignore) -> Scans:
 
 
 def print_of(source: Source, grey: np.ndarray, foreground: str) -> Print:
-    """Of one of a source's images."""
+    """Find the print in one of a source's images, which may be a mask."""
     if holds_masks(source):
         return print_of_mask((checks.as_mask(grey) != 0) ^ (foreground == "dark"))
     return Print(grey, foreground)
@@ -38,7 +36,7 @@ def print_of(source: Source, grey: np.ndarray, foreground: str) -> Print:
 def read_scans(
     source: Source, reading: Reading, progress: Progress | None = None
 ) -> tuple[Scans, list[str]]:
-    """Each picture by itself. One that is blank or is skipped keeps its place, and gets a line."""
+    """The scans, and a message for each blank or skipped picture, which keeps its place."""
     tones: dict[int, str] = {}
 
     def read(index: int) -> Ink:
@@ -48,12 +46,11 @@ def read_scans(
         return ink_of(found)
 
     inks = [BLANK] * len(source)
-    options: dict[str, Any] = {
-        "skip_bad": reading.skip_bad,
-        "advance": Counter(progress, len(source)).add,
-    }
+    counter = Counter(progress, len(source))
     with opencv.one_thread():
-        faults = read_each(range(len(source)), lambda _: read, inks, **options)
+        faults = read_each(
+            range(len(source)), lambda _: read, inks, skip_bad=reading.skip_bad, advance=counter.add
+        )
     if reading.foreground == "auto":
         say_tones(source, tones)
     blanks = [index for index, ink in enumerate(inks) if ink is BLANK]

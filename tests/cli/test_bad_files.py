@@ -44,6 +44,7 @@ def test_bad_files_are_named_or_skipped(command, folder, line):
     (folder / "huge.png").write_bytes(claiming(40_000))
     status, out, err = command(*line.split())
     assert (status, out) == (2, "") and ("cannot read p/cut.jpg" in err or "limit of 32,767" in err)
+    assert "give --skip-bad" in err or "pairs" in line
     (folder / "link.png").symlink_to("gone")
     status, out, err = command(*line.replace(" s ", " u ").split(), "--skip-bad")
     assert status == 0
@@ -55,6 +56,16 @@ def test_bad_files_are_named_or_skipped(command, folder, line):
         assert out == clean
         assert "\n./=0é.JPG," in out
         assert ",=" not in out
+
+
+def test_compare_leaves_nothing_out(command, folder):
+    Image.new("L", (32, 32), 255).save("blank.png")
+    status, out, err = command("compare", "p/=0é.JPG", "blank.png")
+    assert status == 0 and "differing pixels" in out
+    assert "warning: blank.png is blank" in err and "left out" not in err
+    Path("cut.png").write_bytes(b"no picture")
+    status, _, err = command("compare", "p/=0é.JPG", "cut.png", "--fit", "stretch")
+    assert status == 2 and "cannot read cut.png" in err and "--skip-bad" not in err
 
 
 def test_a_file_too_large_for_a_memory_cap(folder):

@@ -31,7 +31,8 @@ def _tile_launch(geometry: Geometry, count: int) -> _TileLaunch:
     tall, wide = geometry.window
     margin = -(-(wide // 2) // 16) * 16
     across = -(-width // (32 * _TILE_WORDS - 2 * margin))
-    words = -(-(-(-width // across) + 2 * margin) // 32)
+    columns = -(-width // across) + 2 * margin
+    words = -(-columns // 32)
 
     margin_bytes = 4 * words * 7 * (tall - 1)
     row_bytes = 4 * words * (8 + geometry.depth.bit_length())

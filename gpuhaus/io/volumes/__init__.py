@@ -60,6 +60,7 @@ def data_files(path: Path) -> list[Path]:
 
 
 def _whole(values: np.ndarray, step: float) -> np.ndarray:
+    """Floats as the integer labels that they stand for. Other floats are refused."""
     box = occupied_box(values)
     distinct = distinct_values(values[box]).astype(float)
     if values[box].size < values.size:
@@ -93,6 +94,7 @@ def read_volume(path: str | os.PathLike[str], *, whole: bool = True) -> Volume:
     Returns
     -------
     Volume
+        The labels, with the spacing, position and segment names that the file gives.
 
     Raises
     ------
@@ -102,9 +104,11 @@ def read_volume(path: str | os.PathLike[str], *, whole: bool = True) -> Volume:
     Examples
     --------
     >>> import tempfile
+    >>> import numpy as np
+    >>> import gpuhaus as gh
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     np.save(f"{folder}/mask.npy", [[0, 1.98], [1.02, 0]])
-    ...     read_volume(f"{folder}/mask.npy").labels.tolist()
+    ...     gh.io.read_volume(f"{folder}/mask.npy").labels.tolist()
     [[0, 2], [1, 0]]
     """
     path = Path(path)

@@ -13,7 +13,7 @@ _BYTES_PER_READ = 2**18  # it stays in the cache while it is tested
 
 
 def _stored(file: Any, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
-    """Blank stretches are never written, so the system need not find memory for them."""
+    """Read the voxels. Blank stretches are never written, so they take no memory."""
     stored = np.zeros(math.prod(shape) * dtype.itemsize, np.uint8)
     for start in range(0, len(stored), _BYTES_PER_READ):
         place = stored[start : start + _BYTES_PER_READ]
@@ -47,4 +47,12 @@ def read_nifti(path: Path) -> Volume:
     affine = np.diag([factor] * 3 + [1]) @ image.affine if is_placed else None
     has_both = header["sform_code"] and header["qform_code"]
     in_two_places = has_both and not np.allclose(header.get_qform(), image.affine, atol=0.01)
-    return Volume(labels, spacing, "mm", affine, True, bool(in_two_places), step=step)
+    return Volume(
+        labels,
+        spacing,
+        "mm",
+        affine,
+        x_first=True,
+        has_two_positions=bool(in_two_places),
+        step=step,
+    )

@@ -102,7 +102,9 @@ def _placed(labels: np.ndarray, header: dict[str, Any]) -> Volume:
         raise ValueError(f"its space is {header['space']}, which NRRD does not have")
     affine = _TO_RAS[space] @ affine_of(steps, header.get("space origin", 0) * factors)
     spacing = tuple(np.linalg.norm(steps, axis=0).tolist())
-    return Volume(labels, spacing, "mm", affine, True, segments=segments, is_layered=is_layered)
+    return Volume(
+        labels, spacing, "mm", affine, x_first=True, segments=segments, is_layered=is_layered
+    )
 
 
 def read_nrrd(path: Path) -> Volume:

@@ -17,7 +17,10 @@ _SLICES_OR_COLOURS = "its planes may be slices or colours; save it as minisblack
 
 
 def _spacing(tiff: Any, series: Any, axes: int) -> tuple[tuple[float, ...] | None, str]:
-    """Of the last of (z, y, x), NaN if unknown. A plain TIFF's resolution is for printing."""
+    """The spacing on the last `axes` of (z, y, x), NaN where it is unknown, and its unit.
+
+    A plain TIFF has none: its resolution is meant for printing.
+    """
     import tifffile
 
     if tiff.is_ome:

@@ -31,30 +31,38 @@ class Segment(NamedTuple):
 
 
 class Volume(NamedTuple):
-    """A 2-D or 3-D label map, with its axes as the file has them.
+    """A 2-D or 3-D label map, with its axes in the order that its file has them.
+
+    `read_volume` returns it.
 
     Attributes
     ----------
     labels : array
-        The stored values. If `is_layered`, it has one more axis, first, for the layers.
+        The stored values. If `is_layered`, a first axis counts the layers.
     spacing : tuple of float, or None
-        The distance between voxels along each spatial axis, in `unit`.
+        The distance between voxels along each spatial axis, in `unit`. None if the file has none.
+    unit : str
+        Such as "mm" or "µm", or "pixel" if the file has none.
     affine : array of shape (4, 4), or None
-        From indices to millimetres in RAS.
+        The map from a voxel's indices to its position, in millimetres in RAS coordinates.
     x_first : bool
-        True for NIfTI, NRRD and MetaImage. Pictures have x last.
+        Whether x is the first axis, as in NIfTI, NRRD and MetaImage. Pictures have x last.
     has_two_positions : bool
-        Whether a NIfTI's qform and sform disagree.
-    segments : tuple of Segment
-        3D Slicer's name, layer and value of each segment.
+        Whether a NIfTI file's qform and sform disagree.
+    segments : tuple of (name, layer, value)
+        The structures that 3D Slicer has named. A value is None if it has its layer to itself.
+    is_layered : bool
+        Whether the file holds several label maps, as 3D Slicer writes for segments that overlap.
     palette : tuple of int
         The colour of each value, as 0xRRGGBB, for a palette or colour picture.
     is_coloured : bool
         Whether the file holds colours. Then black is 0, and the others are numbered dark to light.
-    is_picture, is_inverted : bool
-        Whether the values show as shades, and whether the higher ones are darker.
+    is_picture : bool
+        Whether it comes from a picture, in which the values show as shades or colours.
+    is_inverted : bool
+        Whether higher values show darker, as in a TIFF in which 0 is white.
     step : float
-        The scale factor of values that were stored as integers.
+        The factor by which a NIfTI file scales its stored integers, or 0 if it does not.
     """
 
     labels: np.ndarray
@@ -70,6 +78,10 @@ class Volume(NamedTuple):
     is_picture: bool = False
     is_inverted: bool = False
     step: float = 0
+
+    def __repr__(self) -> str:
+        spacing = f", spacing {self.spacing} {self.unit}" if self.spacing else ""
+        return f"<Volume: {self.labels.dtype} labels of shape {self.labels.shape}{spacing}>"
 
     @property
     def layers(self) -> list[np.ndarray]:
@@ -94,7 +106,7 @@ def in_one_unit(sizes: list[float], names: list[str]) -> tuple[tuple[float, ...]
 
 
 def affine_of(steps: np.ndarray, origin: Any) -> np.ndarray:
-    """From a column for each axis, and the position of the first voxel."""
+    """A 4x4 affine, from a column of steps for each axis and the first voxel's position."""
     affine = np.eye(4)
     affine[: steps.shape[0], : steps.shape[1]] = steps
     affine[: len(steps), 3] = origin
@@ -104,7 +116,7 @@ def affine_of(steps: np.ndarray, origin: Any) -> np.ndarray:
 
 
 def brightness(colours: Any) -> Any:
-    """Of 0xRRGGBB, from 0 to 255."""
+    """The brightness of 0xRRGGBB colours, from 0 to 255."""
     return (299 * (colours >> 16) + 587 * (colours >> 8 & 255) + 114 * (colours & 255)) / 1000
 
 
@@ -115,6 +127,6 @@ def require_room(shape: Any) -> None:
 
 
 def require_plain_file(path: Path, what: str = "it") -> None:
-    """Opening a pipe would wait for ever."""
+    """Refuse anything but a file, since opening a pipe would wait for ever."""
     if not path.is_file():
         raise ValueError(f"{what} {'is not a plain file' if path.exists() else 'does not exist'}")

@@ -63,7 +63,7 @@ def draw_picture(named: Named, index: int, views: Views, name: str) -> View:
 
 
 def between_views(found: Registration, a: View, b: View) -> Registration:
-    """From a registration of their pictures."""
+    """A registration of two pictures, as one of their views."""
     back = np.linalg.inv(a.frame)
     matrix = np.linalg.inv(b.frame) @ np.vstack([found.matrix, [0, 0, 1]]) @ a.frame
     box = found.box.reshape(2, 2) * back.diagonal()[:2] + back[:2, 2]

@@ -43,7 +43,11 @@ class Views:
         return self._folder / f"{name}{_SUFFIX}"
 
     def publish(self) -> tuple[str, dict[str, str]]:
-        """An address in which {} stands for a name; or else none, and each picture as data."""
+        """Put the pictures where the page finds them.
+
+        If they go in a folder, this gives their address, with {} for a name. Otherwise it gives an
+        empty address, and each picture as a data URL.
+        """
         files = sorted(self._folder.iterdir())
         is_file = self._page != output.STDOUT and (self._page.is_file() or not self._page.exists())
         target = _folder_beside(self._page)

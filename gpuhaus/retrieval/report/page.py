@@ -21,14 +21,15 @@ from gpuhaus.retrieval.registering import Registration, registration_at
 from gpuhaus.retrieval.report import drawing
 from gpuhaus.retrieval.report.drawing import View
 from gpuhaus.retrieval.report.files import Views, views_for
-from gpuhaus.retrieval.twins import TwinFinder, Twins
+from gpuhaus.retrieval.results import Twins
+from gpuhaus.retrieval.twins import TwinFinder
 
 _AT_ONCE = 256
 _SCRIPTS = "page.decisions.js", "page.viewer.js", "page.js"
 
 
 class _Contents:
-    """Pictures are counted through the gallery, and then through any queries."""
+    """The groups and pairs to show. Pictures are numbered through the gallery, then the queries."""
 
     def __init__(
         self, finder: TwinFinder, twins: Twins, asked: Named, decisions: Pairs | None
@@ -51,9 +52,9 @@ class _Contents:
 
         # Each member is also set against its group's first, so that any wrong link can be cut.
         firsts = np.array([self.groups.get(number, [-1])[0] for number in own_numbers.tolist()])
-        firsts[
-            (firsts >= len(finder.names)) | (firsts == self.first_query + np.arange(len(firsts)))
-        ] = -1
+        is_a_query = firsts >= len(finder.names)
+        is_itself = firsts == self.first_query + np.arange(len(firsts))
+        firsts[is_a_query | is_itself] = -1
         with_firsts = finder.judged(firsts[:, None], asked, decisions=decisions)
         self.pairs: dict[tuple[int, int], Registration] = {}
         for found in (twins, with_firsts):
@@ -73,7 +74,7 @@ class _Contents:
         return sorted({*self.queries, *members, *(b for _, b in self.pairs)})
 
     def key_of(self, picture: int) -> str:
-        """By which a browser knows it again, in a later report too."""
+        """A key by which a browser knows a picture again, in a later report too."""
         named, index = self.collection_of(picture)
         text = f"{named.scans.inks[index].digest} {named.names[index]}"
         return hashlib.sha256(os.fsencode(text)).hexdigest()[:16]
@@ -87,8 +88,10 @@ def _reversed(found: Registration) -> Registration:
     return found._replace(matrix=back, scale=1 / found.scale, turn=turn, box=box)
 
 
-def _pair(a: int, b: int, found: Registration, drawn: dict[int, View], views: Views) -> Any:
-    """A print goes before its page, and otherwise the earlier picture goes first."""
+def _pair(
+    a: int, b: int, found: Registration, drawn: dict[int, View], views: Views
+) -> dict[str, Any]:
+    """Draw a pair, and give its data. A print goes before its page, or else the earlier first."""
     moved = drawing.between_views(found, drawn[a], drawn[b])
     covered = np.prod(drawn[a].size) * moved.scale**2 / np.prod(drawn[b].size)
     if covered > 2 or (covered > 1 / 2 and a > b):
@@ -118,7 +121,7 @@ def _data(contents: _Contents, views: Views, progress: Progress | None) -> dict[
         counter.add(1)
         return view
 
-    def draw_pair(pair: tuple[int, int]) -> Any:
+    def draw_pair(pair: tuple[int, int]) -> dict[str, Any]:
         described = _pair(*pair, contents.pairs[pair], drawn, views)
         counter.add(contents.pairs[pair].twin)
         return described
@@ -151,23 +154,42 @@ def write_report(
     notes: Sequence[str] = (),
     progress: Progress | None = None,
 ) -> None:
-    """Write a page on which to look through twins, and to accept or reject them.
+    """Write an HTML page on which to look through twins, and to accept or reject them.
 
-    It needs no server or network. Past 30 MB its pictures go in a folder beside it, as
-    ``report_files`` for ``report.html``.
+    The page needs no server or network. If its pictures pass 30 MB they go in a folder beside it,
+    such as ``report_files`` for ``report.html``.
 
     Parameters
     ----------
-    path : path, or None for stdout
+    path : path or None
+        The page to write, or None for stdout.
     finder : TwinFinder
+        The finder that made the search.
     twins : Twins
-        What the finder's `search` or `judged` gave.
-    queries, decisions
-        As they were given to that call.
-    notes : sequence of str
-        Lines to head the page.
-    progress : callable
+        What its `search` or `judged` returned.
+    queries : path, array, or Gallery, optional
+        The queries of that call. By default the finder's own gallery.
+    decisions : (pairs, similar), optional
+        The decisions of that call, from `gpuhaus.io.read_decisions`. The page starts with them.
+    notes : sequence of str, default ()
+        Lines of text for the top of the page.
+    progress : callable, optional
         Called with (pictures and twins drawn, in all).
+
+    Raises
+    ------
+    InputError
+        If the twins are not of these pictures, or another folder has the name that the page needs.
+
+    Examples
+    --------
+    >>> import os, tempfile
+    >>> import gpuhaus as gh
+    >>> finder = gh.retrieval.TwinFinder(gh.synthetic.prints(4, 128))
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     gh.retrieval.write_report(f"{folder}/report.html", finder, finder.search(k=1))
+    ...     os.listdir(folder)
+    ['report.html']
     """
     asked = finder.read(queries)
     if len(twins.indices) != len(asked.names) or twins.indices.max() >= len(finder.names):
