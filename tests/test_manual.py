@@ -82,7 +82,7 @@ def test_guides(guide, capsys):
         run_command(*shlex.split(line))
 
     tables = [path.read_text("utf-8").splitlines() for path in Path().glob("*.csv")]
-    for block in blocks(guide, "csv"):
+    for block in blocks(guide, "text"):
         shown = block.splitlines()
         (written,) = (table for table in tables if table[0] == shown[0])
         for shown_row, written_row in zip(shown, written, strict=False):
