@@ -117,8 +117,7 @@ def cpu_paths_agree() -> bool:
     """Whether the CPU's three independent ways to a Chebyshev map's mean give one answer."""
     prints = synthetic.prints(COLLECTION_SIZE)
     with use_device("cpu"):
-        means = [pairwise_distances(prints)[0] for _ in range(2)]  # general code, then special
+        all_pairs = pairwise_distances(prints)[0]
         planes = dissimilarity_map(prints[0], prints, axes=(1, 2))
         volumes = dissimilarity_map(prints[:1], prints[:, None], axes=(1, 2, 3))[:, 0]
-    means += [planes.mean((1, 2)), volumes.mean((1, 2))]
-    return all(_agree(each, means[0]) for each in means[1:])
+    return all(_agree(maps.mean((1, 2)), all_pairs) for maps in (planes, volumes))

@@ -31,7 +31,7 @@ def info(
     _row("gpuhaus", __version__)
     _row("python", f"{platform.python_version()} on {platform.system()}, with {versions}")
     _row("device", requested_device())
-    _row("cpu", f"{jit.TARGET_CPU}, {lanes.LANES} images a vector")
+    _row("cpu", f"{jit.TARGET_CPU}, with {lanes.LANES}-byte vectors")
     _row("threads", f"{thread_count()} ({limits})")
     _row("cache", jit.cache_root())
     try:

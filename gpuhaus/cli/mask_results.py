@@ -51,7 +51,7 @@ def write(
         f"{' and '.join(units) or 'none'}"
     )
     if len(units) > 1:
-        messages.say("each unit has its own summary; --spacing gives all cases one")
+        messages.say("each unit has its own summary; give --spacing to put all cases in one unit")
     for row in totals[:_MOST_SHOWN]:
         _show(row, settings, f" ({row['unit']})" if len(units) > 1 else "")
     if len(totals) > _MOST_SHOWN:

@@ -111,7 +111,8 @@ def numbered(
 ) -> tuple[list[Array], list[int]]:
     """Stacks of one unsigned type in which i + 1 stands for the i-th of the returned labels."""
     xp = device.xp
-    stacks, lows, highs = zip(*(_whole(device.send(v), k) for k, v in images.items()), strict=True)
+    checked = [_whole(device.send(image), name) for name, image in images.items()]
+    stacks, lows, highs = zip(*checked, strict=True)
     every = [*lows, *highs, *(labels or [])]
     if (
         min(every) >= 0

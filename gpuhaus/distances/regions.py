@@ -11,7 +11,7 @@ from gpuhaus.distances.transform import boundary, distance_to_foreground
 from gpuhaus.distances.voxels import VoxelFrame
 
 _BYTES_PER_VOXEL = 16  # of the box: two masks, and the numbers of their components
-_TALLIES = 7
+_TALLIES = 7  # two from `_rim_counts`, and five from `_lesion_tallies`
 
 
 def _per_image(masks: Array) -> Array:

@@ -94,16 +94,14 @@ def _name_the_rest(cases: list[Case], listed: dict[Path, list[Path]]) -> None:
     for folder, files in listed.items():
         rest = [path for path in files if os.path.normpath(path) not in used]
         if misfits := [path for path in rest if suffix_of(path.name)]:
-            log.info(
-                f"not scored in {folder}, not fitting the pattern: {_listing(misfits, folder)}"
-            )
+            listing = _listing(misfits, folder)
+            log.info(f"not scored in {folder}, as they do not fit the pattern: {listing}")
         if others := [path for path in rest if not suffix_of(path.name)]:
             voxels = {os.path.normpath(each) for path in files for each in data_files(path)}
             others = [path for path in others if os.path.normpath(path) not in voxels]
         if others:
-            log.info(
-                f"not scored in {folder}, not in a format for masks: {_listing(others, folder)}"
-            )
+            listing = _listing(others, folder)
+            log.info(f"not scored in {folder}, as they are not in a format for masks: {listing}")
 
 
 def _pair_segmentations(cases: dict[str, list[Path]], others: dict[str, list[Path]]) -> None:

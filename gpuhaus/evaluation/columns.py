@@ -4,14 +4,13 @@ import functools
 from typing import Any
 
 from gpuhaus.distances.results import DIRECTIONS, Lesions, MaskMetrics
-from gpuhaus.evaluation.outcomes import NUMBERS
+from gpuhaus.evaluation.outcomes import NUMBERS, VOLUMES
 from gpuhaus.evaluation.settings import Settings
 
-COUNTS = (
-    *("true_positives", "false_positives", "false_negatives"),
-    *("lesions_found", "lesions_missed", "lesions_invented"),
-)
-AMOUNTS = (*NUMBERS[-2:], *COUNTS)  # these are summed, and the other columns are scores
+VOXEL_COUNTS = "true_positives", "false_positives", "false_negatives"
+LESION_COUNTS = "lesions_found", "lesions_missed", "lesions_invented"
+COUNTS = (*VOXEL_COUNTS, *LESION_COUNTS)
+AMOUNTS = (*VOLUMES, *COUNTS)  # these are summed, and the other columns are scores
 
 
 def is_distance(column: str) -> bool:
@@ -23,7 +22,7 @@ def columns_of(settings: Settings) -> dict[str, tuple[str | int, ...]]:
     several = settings.percentile if isinstance(settings.percentile, tuple) else ()
     first = (0,) if several else ()
     columns: dict[str, tuple[str | int, ...]] = {
-        name: (name,) for name in (*NUMBERS, "precision", "recall", *COUNTS[:3])
+        name: (name,) for name in (*NUMBERS, "precision", "recall", *VOXEL_COUNTS)
     }
     columns["hd_percentile"] += first
     for index, percentile in enumerate(several):

@@ -143,7 +143,10 @@ def _by_positions(
             raise _grids_differ(prediction, reference, remedy)
         return Placed(*resampled(labels, to_reference), ("resampled",))
     if not resample and _may_have_lost_its_position(placed, prediction, reference):
-        remedy = "one may have lost its position: --as-stored ignores it, and --resample trusts it"
+        remedy = (
+            "they barely overlap, so one header may have lost its position; give --as-stored to "
+            "ignore the positions, or --resample to trust them"
+        )
         raise _grids_differ(prediction, reference, remedy)
     if placed.corner.any() or placed.labels.shape != shape:
         return placed._replace(notes=(*placed.notes, "compared on the union of the grids"))

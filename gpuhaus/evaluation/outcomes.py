@@ -8,7 +8,8 @@ from typing import Any
 from gpuhaus._core.progress import log
 from gpuhaus.distances.results import SCORES
 
-NUMBERS = (*SCORES, "prediction_volume", "reference_volume")
+VOLUMES = "prediction_volume", "reference_volume"
+NUMBERS = (*SCORES, *VOLUMES)
 
 # Kinds of doubt. A side's shade is settled by most of its pictures, and the others by any one case.
 VOID = "void"

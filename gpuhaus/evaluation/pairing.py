@@ -40,7 +40,9 @@ def _has_been_renumbered(first: Side, second: Side) -> bool:
 def _shown_greys(side: Side, other: Side) -> dict[int, Key] | None:
     """A palette's greys, if they agree with the other file's values better than its indices do."""
     shown = {value: side.colour(value) for value in side.keys[0]}
-    greys: dict[int, Key] = {v: c & 255 for v, c in shown.items() if c and is_grey(c)}
+    greys: dict[int, Key] = {
+        value: colour & 255 for value, colour in shown.items() if colour and is_grey(colour)
+    }
     gain = len(other.labels & set(greys.values())) - len(other.labels & side.labels)
     return greys if len(greys) == len(shown) and gain > 0 else None
 
@@ -136,7 +138,9 @@ def _binary_label(
     own = zip(sides, (predicted, actual), strict=True)
     if not (is_one_colour or all(side.shade or keys <= TRUE_VALUES for side, keys in own)):
         return None
-    return 1 if settings.labels else min(((actual or predicted) - settings.ignored) or {1})
+    if settings.labels:
+        return 1
+    return min((actual or predicted) - settings.ignored, default=1)
 
 
 def _merge_binary(sides: list[Side], settings: Settings) -> bool:

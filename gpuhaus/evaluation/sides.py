@@ -106,7 +106,8 @@ class Side:
         if self.shade and len(colours) == 2 and background not in colours.values():
             choose = max if self.shade == "dark" else min
             background = choose(colours.values(), key=brightness)
-        self.keys = [{v: colour_name(c) for v, c in colours.items() if c != background}]
+        shapes = {value: colour for value, colour in colours.items() if colour != background}
+        self.keys = [{value: colour_name(colour) for value, colour in shapes.items()}]
 
 
 def _cut(volume: Volume, side: str, threshold: float, ignored: list[int]) -> Volume:

@@ -1,6 +1,5 @@
 """The outcomes of all cases as tables. No missed, invented or failed case is left out."""
 
-import itertools
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -11,8 +10,8 @@ import numpy as np
 
 from gpuhaus._core.progress import log
 from gpuhaus.distances.results import SCORES
-from gpuhaus.evaluation.columns import AMOUNTS, COUNTS, columns_of, is_distance
-from gpuhaus.evaluation.outcomes import NUMBERS, Outcome
+from gpuhaus.evaluation.columns import AMOUNTS, COUNTS, LESION_COUNTS, columns_of, is_distance
+from gpuhaus.evaluation.outcomes import NUMBERS, VOLUMES, Outcome
 from gpuhaus.evaluation.settings import Key, Settings, folded
 from gpuhaus.io.output import Destination, as_text, write_table
 
@@ -33,7 +32,7 @@ def _with_plain_labels(outcomes: Sequence[Outcome]) -> Sequence[Outcome]:
 def _with_overlaps(numbers: Row) -> Row:
     """A store of format 1 lacks precision and recall, which follow from Dice and the volumes."""
     if "precision" not in numbers:
-        predicted, actual = (numbers[name] for name in NUMBERS[-2:])
+        predicted, actual = (numbers[name] for name in VOLUMES)
         shared = numbers["dice"] * (predicted + actual) / 2
         numbers["precision"] = shared / predicted if predicted else 0.0
         numbers["recall"] = shared / actual if actual else 0.0
@@ -76,7 +75,7 @@ class _Tables:
         """The label, component and numbers of each row in which either mask has anything."""
         for label, component, *values in outcome.rows:
             numbers = dict(zip(outcome.columns, values, strict=True))
-            if any(numbers[name] for name in NUMBERS[-2:]):
+            if any(numbers[name] for name in VOLUMES):
                 yield label, component, _with_overlaps(numbers)
 
     def _row(self, outcome: Outcome, label: Key, numbers: Row, **component: int) -> Row:
@@ -151,8 +150,8 @@ class _Tables:
             **figures,
         }
         if self._settings.lesion_iou is not None:
-            row |= {name: sum(each[name] for each in present) for name in COUNTS[3:]}
-            found, missed, invented = (row[name] for name in COUNTS[3:])
+            row |= {name: sum(each[name] for each in present) for name in LESION_COUNTS}
+            found, missed, invented = (row[name] for name in LESION_COUNTS)
             total = 2 * found + missed + invented
             row["aggregated_lesions_f1"] = 2 * found / total if total else self._of_nothing["dice"]
         return row
@@ -164,13 +163,12 @@ class _Tables:
         for outcome, present in zip(self._outcomes, self._present, strict=True):
             for place, numbers in present.items():
                 groups[place, outcome.unit].append(numbers)
-        by_use = list(enumerate(units.most_common() or [("", 0)]))
-        for (place, label), (rank, (unit, count)) in itertools.product(
-            enumerate(self._labels), by_use
-        ):
-            own = groups[place, unit]
-            failed = 0 if rank else len(self._outcomes) - units.total()
-            yield self._summary(label, unit, own, count - len(own), failed)
+        by_use = units.most_common() or [("", 0)]
+        for place, label in enumerate(self._labels):
+            for rank, (unit, count) in enumerate(by_use):
+                own = groups[place, unit]
+                failed = len(self._outcomes) - units.total() if rank == 0 else 0
+                yield self._summary(label, unit, own, count - len(own), failed)
 
 
 def _label_cell(label: Key) -> Key:
