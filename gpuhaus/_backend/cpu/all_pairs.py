@@ -17,6 +17,7 @@ from gpuhaus._backend.threads import for_each, thread_count
 _PATCH_COLUMNS = 128
 _BAND_PIXELS = 1024  # a low window's patches are wider, since its rows take little cache
 _PATCH_ROWS = 256
+_LEAST_PATCH_PIXELS = 2**13  # fewer do not repay the Python around each level
 _TILE_PIXELS = 2**18  # in the patches of all the groups on one side
 _TILE_COUNTS = 2**18
 _PATCHES_PER_THREAD = 4  # so that threads finish together
@@ -40,7 +41,8 @@ def _patches(geometry: Geometry) -> tuple[list[range], list[range]]:
     """The rows and the columns of the map that the patches produce."""
     height, width = geometry.shape
     tall, wide = geometry.window
-    columns = min(max(_PATCH_COLUMNS, _BAND_PIXELS // tall, 6 * wide), MOST_COLUMNS)
+    wanted = max(_PATCH_COLUMNS, _BAND_PIXELS // tall, _LEAST_PATCH_PIXELS // height, 6 * wide)
+    columns = min(wanted, MOST_COLUMNS)
     return (
         _parts(height, max(_PATCH_ROWS, min(6 * tall, 512)), geometry.step[0]),
         _parts(width, columns, geometry.step[1]),
