@@ -1,6 +1,7 @@
 """The manual as a site: sphinx-build -W docs build/site"""
 
 import gpuhaus
+import gpuhaus.retrieval
 
 project = "gpuhaus"
 release = gpuhaus.__version__
@@ -13,6 +14,7 @@ highlight_language = "text"
 autodoc_default_options = {"members": True}
 autodoc_preserve_defaults = True
 autodoc_typehints = "none"  # the docstrings give the types in words
+default_role = "py:obj"
 add_module_names = False
 numpydoc_show_class_members = False
 numpydoc_class_members_toctree = False
@@ -22,3 +24,16 @@ html_theme = "furo"
 html_show_copyright = False
 html_copy_source = False
 html_title = f"gpuhaus {release}"
+
+# These two import some of their names on first use, and autodoc lists only those already there.
+for module in (gpuhaus, gpuhaus.retrieval):
+    vars(module).update({name: getattr(module, name) for name in module.__all__})
+
+
+def skip_tuple_fields(app, what, name, member, skip, options):
+    """A named tuple's docstring describes its fields. Their own text is only a number."""
+    return True if str(member.__doc__).startswith("Alias for field number") else None
+
+
+def setup(app):
+    app.connect("autodoc-skip-member", skip_tuple_fields)
