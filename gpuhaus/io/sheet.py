@@ -98,12 +98,13 @@ def _border_goes_on_inside(grey: np.ndarray, outline: np.ndarray) -> bool:
 
 def _is_one_shape(mask: np.ndarray) -> bool:
     """Whether it is one solid piece, cropped so closely that it cuts its ground into several."""
+    # Counting is several times quicker than measuring, and rules out nearly every print.
+    if not 1 < cv2.connectedComponents((~mask).view(np.uint8))[0] - 1 <= 16 or not mask.any():
+        return False
     own, ground = (
         cv2.connectedComponentsWithStats(each.view(np.uint8))[2][1:, cv2.CC_STAT_AREA]
         for each in (mask, ~mask)
     )
-    if not len(own) or not 1 < len(ground) <= 16:
-        return False
     return bool(own.max() > 0.98 * own.sum() and ground.max() < 0.9 * ground.sum())
 
 
