@@ -30,10 +30,12 @@ for module in (gpuhaus, gpuhaus.retrieval):
     vars(module).update({name: getattr(module, name) for name in module.__all__})
 
 
-def skip_tuple_fields(app, what, name, member, skip, options):
-    """A named tuple's docstring describes its fields. Their own text is only a number."""
-    return True if str(member.__doc__).startswith("Alias for field number") else None
+def skip_generated_members(app, what, name, member, skip, options):
+    """A named tuple describes its own fields, and scikit-learn the methods that it adds."""
+    is_field = str(member.__doc__).startswith("Alias for field number")
+    is_added = name.startswith("set_") and name.endswith("_request")
+    return True if is_field or is_added else None
 
 
 def setup(app):
-    app.connect("autodoc-skip-member", skip_tuple_fields)
+    app.connect("autodoc-skip-member", skip_generated_members)
