@@ -27,13 +27,21 @@ from gpuhaus.errors import InputError
 
 __all__ = ["Signatures", "node_distances", "signatures"]
 
-_CPU_SECONDS_PER_MEETING = 2e-10  # of two values
+_CPU_SECONDS_PER_VALUE_PAIR = 2e-10
 _MOST_NODES = 2**31
 
 
 @accepts_dlpack
 class Signatures(Generic[ArrayT]):
-    """For each node and relation, the values over the node's neighbours. See `signatures`."""
+    """Each node's relations to its neighbours, as `signatures` makes them.
+
+    ``len()`` gives the number of nodes. Compare two graphs' signatures with `node_distances`.
+
+    Attributes
+    ----------
+    relations : int
+        How many relations each edge carries.
+    """
 
     def __init__(self, sets: ValueSets, home: Device) -> None:
         self._sets = sets
@@ -42,21 +50,59 @@ class Signatures(Generic[ArrayT]):
     def __len__(self) -> int:
         return len(self._sets.starts) - 1
 
+    def __repr__(self) -> str:
+        return f"<Signatures: nodes={len(self)}, relations={self.relations}>"
+
     @property
     def relations(self) -> int:
+        """How many relations each edge carries."""
         return len(self._sets.values)
 
     def values(self, node: int) -> ArrayT:
-        """float64 (relations, neighbours), each row in rising order."""
+        """List one node's relations to its neighbours.
+
+        Parameters
+        ----------
+        node : int
+            The node's number, from 0.
+
+        Returns
+        -------
+        array of float64, shape (relations, neighbours)
+            Each row is sorted by itself, so a column does not stand for one neighbour.
+
+        Raises
+        ------
+        InputError
+            If there is no such node.
+        """
         node = checks.whole_number(node, "node", 0, len(self) - 1)
-        return self._home.asarray(
-            self._sets.values[:, slice(*self._sets.starts[node : node + 2])].copy()
-        )
+        first, stop = self._sets.starts[node : node + 2]
+        return self._home.asarray(self._sets.values[:, first:stop].copy())
 
     def histograms(self, edges: AnyArray) -> ArrayT:
-        """int64 (nodes, relations, bins): the neighbours in each bin between rising `edges`.
+        """Count each node's neighbours by the value of each relation.
 
-        A bin holds its lower edge. Values past either end count in the bin at that end.
+        Parameters
+        ----------
+        edges : 1-D array
+            The rising edges of the bins. A bin holds its lower edge. Values past either end count
+            in the bin at that end.
+
+        Returns
+        -------
+        array of int64, shape (nodes, relations, bins)
+            How many neighbours fall in each bin.
+
+        Raises
+        ------
+        InputError
+            If the edges are not two or more rising numbers.
+
+        Examples
+        --------
+        >>> signatures([[0, 1]], [-0.5]).histograms([-1, 0, 1]).tolist()
+        [[[1, 0]], [[0, 1]]]
         """
         cuts = _on_host(edges, "edges")
         if cuts.ndim != 1 or len(cuts) < 2 or not (cuts[1:] > cuts[:-1]).all():
@@ -102,26 +148,44 @@ def _from_sparse(matrices: Sequence[Any]) -> tuple[np.ndarray, np.ndarray, int]:
 def signatures(
     edges: Any, relations: ArrayLike[ArrayT] | None = None, *, nodes: int | None = None
 ) -> Signatures[ArrayT]:
-    """Each node's oriented relations to its neighbours.
+    """Describe each node of a graph by its oriented relations to its neighbours.
 
-    Where only one direction of an edge is listed, the reverse has the negative relations.
+    A relation is a number on a directed edge, such as the log of the ratio of two nodes' scales.
+    Where only one direction of an edge is listed, the reverse gets the negative relations.
 
     Parameters
     ----------
-    edges : array, or scipy.sparse matrices
-        Node numbers (edges, 2), from and to. Or a square sparse matrix, or a list with one for each
-        relation, whose stored entry ``[u, v]`` is the relation from u to v. A stored 0 is an edge.
-    relations : array
-        (edges,) or (edges, relations), with an array of edges.
-    nodes : int
-        How many there are, if the last ones have no edge.
+    edges : array of shape (edges, 2), or scipy.sparse matrices
+        The numbers of the nodes that each edge goes from and to. Or a square sparse matrix, or a
+        list with one for each relation, whose stored entry ``[u, v]`` is the relation from u to v.
+        A stored 0 is an edge.
+    relations : array of shape (edges,) or (edges, relations), optional
+        The relations on each edge. They are required with an array of edges, and refused with
+        sparse matrices.
+    nodes : int, optional
+        How many nodes there are. It is needed only if the last ones have no edge.
+
+    Returns
+    -------
+    Signatures
+        The description, to pass to `node_distances`.
+
+    Raises
+    ------
+    InputError
+        If the shapes do not fit, a relation is not finite, or an edge is listed twice with
+        different relations.
 
     Examples
     --------
-    >>> signatures([[0, 1], [1, 2]], [-0.7, -0.5]).values(1)
+    >>> chain = signatures([[0, 1], [1, 2]], [-0.7, -0.5])
+    >>> chain
+    <Signatures: nodes=3, relations=1>
+    >>> chain.values(1)
     array([[-0.5,  0.7]])
     """
-    matrices, least = list(edges) if isinstance(edges, list | tuple) else [edges], 0
+    matrices = list(edges) if isinstance(edges, list | tuple) else [edges]
+    least = 0
     if matrices and all(map(_is_sparse, matrices)):
         if relations is not None:
             raise InputError(
@@ -131,7 +195,8 @@ def signatures(
     elif relations is None:
         raise InputError("an array of edges needs relations, one row for each edge")
     home = Device.of(edges, relations)
-    pairs, values = _on_host(edges, "edges"), _on_host(relations, "relations").astype(np.float64)
+    pairs = _on_host(edges, "edges")
+    values = _on_host(relations, "relations").astype(np.float64)
     pairs = pairs.reshape(0, 2) if pairs.shape == (0,) else pairs
     values = values[:, None] if values.ndim == 1 else values
     if pairs.ndim != 2 or pairs.shape[1] != 2:
@@ -168,20 +233,32 @@ def signatures(
 def node_distances(
     a: Signatures[ArrayT], b: Signatures[Any] | None = None, *, weights: AnyArray | None = None
 ) -> ArrayT:
-    """For every pair of nodes, the weighted sum over relations of their values' Hausdorff distance.
+    """Measure the distance between every node of one graph and every node of another.
+
+    For each relation, it takes the Hausdorff distance between the two nodes' sets of values. The
+    result is the weighted sum of those.
 
     Parameters
     ----------
-    a, b : Signatures
-        Without `b`, `a` is compared with itself.
-    weights : one number for each relation
-        1 for each by default. They are not rescaled.
+    a : Signatures
+        The graph of the result's rows, from `signatures`.
+    b : Signatures, optional
+        The graph of the result's columns. By default, `a` is compared with itself.
+    weights : sequence of float, optional
+        A weight of at least 0 for each relation, 1 by default. They are not rescaled.
 
     Returns
     -------
-    array
-        float64 (nodes of a, nodes of b). A node without edges is at 0 from another such, and at
-        infinity from the rest.
+    array of float64, shape (nodes of a, nodes of b)
+        The distances. Two nodes without edges are at 0, and such a node is infinitely far from any
+        that has an edge.
+
+    Raises
+    ------
+    InputError
+        If the graphs differ in their number of relations, or the weights do not fit them.
+    TooLargeError
+        If the result would not fit in memory.
 
     Examples
     --------
@@ -194,15 +271,16 @@ def node_distances(
         raise InputError("node_distances takes the results of gpuhaus.graph.signatures")
     if a.relations != b.relations:
         raise InputError(f"the graphs have {a.relations} and {b.relations} relations")
-    factors = (
-        np.ones(a.relations) if weights is None else _on_host(weights, "weights").astype(float)
-    )
+    factors = np.ones(a.relations)
+    if weights is not None:
+        factors = _on_host(weights, "weights").astype(float)
     if factors.shape != (a.relations,) or not (np.isfinite(factors) & (factors >= 0)).all():
         raise InputError(f"weights must be {a.relations} finite numbers of at least 0")
     if not (used := factors > 0).any():
         raise InputError("the weights are all 0")
-    size, home = 8 * len(a) * len(b), Device.of(a._home, b._home)
-    seconds = a._sets.values.size * b._sets.values.shape[1] * _CPU_SECONDS_PER_MEETING
+    size = 8 * len(a) * len(b)
+    home = Device.of(a._home, b._home)
+    seconds = a._sets.values.size * b._sets.values.shape[1] * _CPU_SECONDS_PER_VALUE_PAIR
     device = choose_device(home, cpu_seconds=seconds, moved_bytes=size, gpu_bytes=2 * size)
     require_memory(size, f"{len(a):,} x {len(b):,} distances", "use smaller graphs", home, device)
     with device:

@@ -26,29 +26,42 @@ def dissimilarity_map(
     spacing: Spacing = None,
     axes: Axes = None,
 ) -> ArrayT:
-    """The Hausdorff distance between two binary images inside a window around each pixel.
+    """Map where two binary images differ, by the Hausdorff distance in a window round each pixel.
+
+    Inside the window, each foreground pixel of one image is measured to the nearest foreground
+    pixel of the other, or to the ring of pixels just outside the window if that is nearer. The map
+    holds the largest of these distances.
 
     Parameters
     ----------
     a, b : array
-        2-D or 3-D binary images: bool, or numbers with one non-zero value.
-    window : int, or one per spatial axis
-        In pixels, up to 1,023. At x it covers ``x - window // 2`` and the pixels after it.
-        No distance counts for more than the way to the ring of pixels just outside it.
-    step : int, or one per spatial axis
-        Keep every `step`-th sample point, starting at 0.
-    metric : {"chebyshev", "cityblock", "euclidean"}
-    spacing : float, or one per spatial axis
-        The distance between pixels, and so the result's unit.
-    axes : sequence of int
-        The spatial axes, all by default. The others are batch axes, and broadcast. Per-axis values
-        go in array order, whatever the order here.
+        2-D or 3-D binary images of one shape: bool, or numbers with one non-zero value.
+    window : int, or one per spatial axis, default 10
+        The window's side in pixels, up to 1,023. At the pixel x it starts at ``x - window // 2``.
+        It may hang over the image's edge, where there is no foreground.
+    step : int, or one per spatial axis, default 1
+        Compute the map only at every `step`-th pixel, starting at 0.
+    metric : {"chebyshev", "cityblock", "euclidean"}, default "chebyshev"
+        How the distance between two pixels is measured. The default is the quickest in 2-D.
+    spacing : float, or one per spatial axis, default 1
+        The distance between pixels, in array order. It sets the result's unit.
+    axes : sequence of int, optional
+        The spatial axes, all by default. The others are batch axes, and broadcast. Values for each
+        axis go in array order, whatever the order here.
 
     Returns
     -------
-    array
-        Float64 for the Euclidean metric or with `spacing`. Otherwise the smallest unsigned type
-        that holds the largest value, ``ceil(min(window) / 2)``.
+    array, with the images' shape divided by `step` and rounded up
+        The map, which is 0 where the images agree throughout the window. It is float64 for the
+        Euclidean metric or with `spacing`. Otherwise it has the smallest unsigned type that holds
+        its largest possible value, ``ceil(min(window) / 2)`` pixels.
+
+    Raises
+    ------
+    InputError
+        If an image is not binary, the shapes differ, or an option is out of range.
+    TooLargeError
+        If the result would not fit in memory.
 
     References
     ----------
@@ -61,9 +74,8 @@ def dissimilarity_map(
     """
     a, b, layout, geometry = _binary_pair(a, b, window, step, axes)
     checks.norm(metric)
-    costs = axis_costs(
-        geometry, metric, None if spacing is None else checks.spacings(spacing, len(layout.shape))
-    )
+    units = None if spacing is None else checks.spacings(spacing, len(layout.shape))
+    costs = axis_costs(geometry, metric, units)
     is_bitwise = metric == "chebyshev" and len(layout.shape) == 2 and costs.is_even
     working = 0.25 if is_bitwise else 4 * costs.dtype.itemsize + 2
     device = _place(a, b, layout, geometry, costs.result_dtype.itemsize, working)
@@ -71,7 +83,8 @@ def dissimilarity_map(
         if not layout.size:
             return _no_pixels(device, layout, geometry, costs.result_dtype)
         backend = device.backend
-        a, b = _send(a, device, layout), _send(b, device, layout)
+        a = _send(a, device, layout)
+        b = _send(b, device, layout)
         if is_bitwise:
             apart = backend.chebyshev_maps(a, b, geometry)
         else:  # where the images differ one distance is 0; elsewhere they do not count
@@ -95,23 +108,43 @@ def adaptive_dissimilarity_map(
     spacing: Spacing = None,
     axes: Axes = None,
 ) -> ArrayT:
-    """Where two binary images differ, the distance to the other one's foreground; 0 elsewhere.
+    """Map how far each differing pixel of two binary images is from the other one's foreground.
 
-    This is the local dissimilarity map, which needs no window. The arguments are those of
-    `dissimilarity_map`.
+    This is the local dissimilarity map. Unlike `dissimilarity_map`, it needs no window.
+
+    Parameters
+    ----------
+    a, b : array
+        2-D or 3-D binary images of one shape: bool, or numbers with one non-zero value.
+    metric : {"chebyshev", "cityblock", "euclidean"}, default "chebyshev"
+        How the distance between two pixels is measured.
+    spacing : float, or one per spatial axis, default 1
+        The distance between pixels, in array order. It sets the result's unit.
+    axes : sequence of int, optional
+        The spatial axes, all by default. The others are batch axes, and broadcast. Values for each
+        axis go in array order, whatever the order here.
 
     Returns
     -------
-    array
-        Float64, infinite where the other image is empty.
+    array of float64, with the images' shape
+        The distances. They are 0 where the images agree, and infinite if the other image is empty.
+
+    Raises
+    ------
+    InputError
+        If an image is not binary, the shapes differ, or an option is out of range.
+    TooLargeError
+        If the result would not fit in memory.
 
     Examples
     --------
     >>> adaptive_dissimilarity_map([[1, 1, 0, 0, 0]], [[0, 1, 0, 0, 1]])
     array([[1., 0., 0., 0., 3.]])
     """
-    a, b = checks.numeric_array(a, "a"), checks.numeric_array(b, "b")
-    layout, norm = layout_of((a.shape, b.shape), axes, (2, 3)), checks.norm(metric)
+    a = checks.numeric_array(a, "a")
+    b = checks.numeric_array(b, "b")
+    layout = layout_of((a.shape, b.shape), axes, (2, 3))
+    norm = checks.norm(metric)
     units = checks.spacings(1 if spacing is None else spacing, len(layout.shape))
     device = place_transforms(layout, Device.of(a, b), bytes_per_voxel=22)
     checks.check_binary(a, "a")
@@ -119,7 +152,9 @@ def adaptive_dissimilarity_map(
     with device:
         if not layout.size:
             return device.home.xp.empty(layout.full, np.float64)
-        backend, a, b = device.backend, _send(a, device, layout), _send(b, device, layout)
+        backend = device.backend
+        a = _send(a, device, layout)
+        b = _send(b, device, layout)
         # Without a spacing or a root, distances are whole, and float32 holds them exactly.
         dtype = np.dtype(np.float32 if spacing is None and metric != "euclidean" else np.float64)
         apart, to_b = (backend.distance_transform(each, units, norm, dtype) for each in (a, b))
@@ -139,14 +174,32 @@ def difference_map(
     step: PerAxis = 1,
     axes: Axes = None,
 ) -> ArrayT:
-    """The number of differing pixels in a window around each pixel.
+    """Count the pixels that differ between two binary images, in a window round each pixel.
 
-    The arguments are those of `dissimilarity_map`.
+    Parameters
+    ----------
+    a, b : array
+        2-D or 3-D binary images of one shape: bool, or numbers with one non-zero value.
+    window : int, or one per spatial axis, default 10
+        The window's side in pixels, up to 1,023. At the pixel x it starts at ``x - window // 2``.
+        It may hang over the image's edge, where there is no foreground.
+    step : int, or one per spatial axis, default 1
+        Compute the map only at every `step`-th pixel, starting at 0.
+    axes : sequence of int, optional
+        The spatial axes, all by default. The others are batch axes, and broadcast. Values for each
+        axis go in array order, whatever the order here.
 
     Returns
     -------
-    array
-        The smallest unsigned type that holds the number of pixels in the window.
+    array, with the images' shape divided by `step` and rounded up
+        The counts, in the smallest unsigned type that holds the number of pixels in the window.
+
+    Raises
+    ------
+    InputError
+        If an image is not binary, the shapes differ, or an option is out of range.
+    TooLargeError
+        If the result would not fit in memory.
 
     Examples
     --------
@@ -181,7 +234,8 @@ def difference_map(
 def _binary_pair(
     a: Array, b: Array, window: PerAxis, step: PerAxis, axes: Axes
 ) -> tuple[Array, Array, Layout, Geometry]:
-    a, b = checks.numeric_array(a, "a"), checks.numeric_array(b, "b")
+    a = checks.numeric_array(a, "a")
+    b = checks.numeric_array(b, "b")
     layout = layout_of((a.shape, b.shape), axes, (2, 3))
     return a, b, layout, checks.geometry(layout.shape, window, step)
 
@@ -199,7 +253,10 @@ def _place(
         moved_bytes=moved,
         gpu_bytes=moved + 8 * working,
     )
-    copies = layout.size * ((a.size < layout.size) + (b.size < layout.size))
+    copies = 0  # an image that is broadcast over a batch gets copied
+    for image in (a, b):
+        if image.size < layout.size:
+            copies += layout.size
     remedy = "work in smaller batches, or compare collections with gpuhaus.Gallery"
     require_memory(result + working + copies, "the maps", remedy, device)
     require_memory(result, "the maps", remedy, device.home)

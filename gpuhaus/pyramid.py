@@ -13,7 +13,7 @@ _CPU_SECONDS_PER_BYTE = 1e-10
 
 @accepts_dlpack
 def median_pyramid(image: ArrayLike[ArrayT], levels: int, *, axes: Axes = None) -> list[ArrayT]:
-    """An image at successively halved resolutions.
+    """Halve an image's resolution several times, by a median that keeps its edges sharp.
 
     Each block ``[[p, q], [r, s]]`` becomes the median of ``(p, p, q, r, s)``, or NaN if it holds
     one. An odd side repeats its last row or column.
@@ -21,16 +21,23 @@ def median_pyramid(image: ArrayLike[ArrayT], levels: int, *, axes: Axes = None) 
     Parameters
     ----------
     image : array
-        Bool, integer or float. Every level keeps its dtype.
+        A 2-D image of bools, integers or floats.
     levels : int
-        The number of halvings.
-    axes : sequence of int
-        The two spatial axes. The others are batch axes.
+        How many times to halve it, from 0 to 32.
+    axes : sequence of int, optional
+        The two spatial axes, which a 2-D image need not name. The others are batch axes.
 
     Returns
     -------
-    list of array
-        ``levels + 1`` images, the input first.
+    list of arrays
+        ``levels + 1`` images of the input's dtype. The first is the input.
+
+    Raises
+    ------
+    InputError
+        If there are not exactly two spatial axes, or `levels` is out of range.
+    TooLargeError
+        If the result would not fit in memory.
 
     Examples
     --------
@@ -50,13 +57,27 @@ def median_pyramid(image: ArrayLike[ArrayT], levels: int, *, axes: Axes = None) 
 
 @accepts_dlpack
 def median_details(image: ArrayLike[ArrayT], *, axes: Axes = None) -> tuple[ArrayT, ArrayT, ArrayT]:
-    """What one step of `median_pyramid` leaves out.
+    """Compute the details that one halving of `median_pyramid` leaves out.
+
+    Parameters
+    ----------
+    image : array
+        A 2-D image of bools, integers or floats.
+    axes : sequence of int, optional
+        The two spatial axes, which a 2-D image need not name. The others are batch axes.
 
     Returns
     -------
-    vertical, horizontal, diagonal : array
+    vertical, horizontal, diagonal : array, with half the image's sides, rounded up
         ``|p - q|``, ``|p - r|`` and ``|p - s|`` for each block ``[[p, q], [r, s]]``. They have the
         image's dtype, except that signed integers give the unsigned type, which cannot overflow.
+
+    Raises
+    ------
+    InputError
+        If there are not exactly two spatial axes.
+    TooLargeError
+        If the result would not fit in memory.
 
     Examples
     --------

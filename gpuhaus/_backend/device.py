@@ -87,13 +87,35 @@ def requested_device() -> str:
 
 @contextlib.contextmanager
 def use_device(device: str) -> Iterator[None]:
-    """Say where NumPy arrays are computed in this block, in place of ``GPUHAUS_DEVICE``.
+    """Choose the device that computes on NumPy arrays, inside a ``with`` block.
+
+    The choice overrides ``GPUHAUS_DEVICE``, and holds only for the calling thread. Arrays that are
+    already on a GPU are always computed there.
 
     Parameters
     ----------
     device : {"auto", "cpu", "cuda", "cuda:N"}
-        ``auto`` takes a usable GPU when the work repays the transfer. CuPy arrays are always
-        computed on their own GPU. The setting belongs to the calling thread.
+        ``"auto"`` takes a usable GPU if the work is large enough to repay the transfer. ``"cuda"``
+        is CuPy's current GPU, and ``"cuda:N"`` is GPU number N.
+
+    Yields
+    ------
+    None
+        The choice holds until the block ends.
+
+    Raises
+    ------
+    InputError
+        If the name is none of these.
+    DeviceError
+        If the named GPU cannot be used. The message says why.
+
+    Examples
+    --------
+    >>> import gpuhaus as gh
+    >>> with gh.use_device("cpu"):
+    ...     gh.Gallery(gh.synthetic.prints(2)).device
+    'cpu'
     """
     if _checked_name(device, "device").startswith("cuda"):
         named_gpu(device)

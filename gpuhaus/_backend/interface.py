@@ -47,7 +47,8 @@ class Geometry:
 
     def reach(self, axis: int, k: int) -> tuple[int, int]:
         """Pixels before and after its sample point that the window, shrunk by k, can cover."""
-        window, farthest = self.window[axis], self.shape[axis] - 1
+        window = self.window[axis]
+        farthest = self.shape[axis] - 1
         return min(window // 2 - k, farthest), min((window - 1) // 2 - k, farthest)
 
 
@@ -112,7 +113,7 @@ class Outline(IntEnum):
 COLOUR_CODES = 72
 FEATURE_LANES = 32
 PATTERN_BITS = 8
-VECTOR_LENGTH = 128  # of what describes an image to an index
+VECTOR_LENGTH = 128  # the numbers that describe one image to an index
 FAN = 16  # points in a leaf of a tree, and boxes in a larger box
 
 

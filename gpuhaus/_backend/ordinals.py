@@ -12,9 +12,11 @@ NO_VALUE = np.iinfo(np.int64).max
 
 def ranges_from(extremes: np.ndarray, signals: Signals) -> np.ndarray:
     """`finite_ranges` from int64 (frames, signal, 2): the least, and the greatest negated."""
-    ranges, found = np.empty(extremes.shape), extremes != NO_VALUE
+    ranges = np.empty(extremes.shape)
+    found = extremes != NO_VALUE
     for index, signal in enumerate(signals[:2]):
-        dtype, ordinals = compared_dtype(signal.dtype), extremes[:, index] * found[:, index]
+        dtype = compared_dtype(signal.dtype)
+        ordinals = extremes[:, index] * found[:, index]
         ranges[:, index] = abs(ordinals).astype(f"i{dtype.itemsize}").view(dtype) * np.sign(
             ordinals
         )

@@ -28,7 +28,33 @@ _failures: contextvars.ContextVar[tuple[list[BaseException], ...]] = contextvars
 
 @contextlib.contextmanager
 def use_threads(count: int) -> Iterator[None]:
-    """Cap the CPU threads of calls made in this block, in place of ``GPUHAUS_THREADS``."""
+    """Limit the CPU threads that gpuhaus uses, inside a ``with`` block.
+
+    The limit overrides ``GPUHAUS_THREADS``, and holds only for calls from the calling thread.
+
+    Parameters
+    ----------
+    count : int
+        The most threads to use, at least 1. Fewer are used if the CPU affinity,
+        ``SLURM_CPUS_PER_TASK`` or the cgroup's quota allows fewer.
+
+    Yields
+    ------
+    None
+        The limit holds until the block ends.
+
+    Raises
+    ------
+    InputError
+        If `count` is not a whole number of at least 1.
+
+    Examples
+    --------
+    >>> import gpuhaus as gh
+    >>> with gh.use_threads(1):
+    ...     gh.dissimilarity_map([[1, 0]], [[0, 1]])
+    array([[1, 1]], dtype=uint8)
+    """
     if not hasattr(count, "__index__") or count < 1:
         raise InputError(f"threads must be a whole number of at least 1, not {count!r}")
     token = _requested.set(operator.index(count))
@@ -159,7 +185,8 @@ def for_each(work: Callable[[Item], None], items: Iterable[Item]) -> None:
 
 def in_order(work: Callable[[Item], Result], items: Iterable[Item], most: int) -> Iterator[Result]:
     """Like `map`, with a few items for each thread worked on at a time, up to `most`."""
-    remaining, results = iter(items), dict[int, Result]()
+    remaining = iter(items)
+    results = dict[int, Result]()
 
     def keep(place: int) -> None:
         results[place] = work(batch[place])

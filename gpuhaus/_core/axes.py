@@ -57,7 +57,7 @@ class Layout:
             raise InputError(f"the batch axes of shapes {listed} do not broadcast") from None
 
     def spatial(self, values: Sequence[int]) -> list[int]:
-        """Of one value for each axis of one of the arrays, those of the spatial axes."""
+        """Pick the spatial axes' entries from one array's values for each axis, such as strides."""
         return [values[axis - len(self.full)] for axis in self._order[len(self.batch) :]]
 
     def stack(self, array: Array) -> Array:

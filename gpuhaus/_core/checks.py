@@ -124,7 +124,7 @@ def whole_number(value: Any, name: str, least: int, most: int | None = None) -> 
 
 
 def given(**options: Any) -> dict[str, Any]:
-    """Those that are not None, so that defaults hold for the rest."""
+    """The options that are not None, so that defaults hold for the rest."""
     return {name: value for name, value in options.items() if value is not None}
 
 
@@ -144,7 +144,9 @@ def fraction(value: Any, name: str) -> float:
     """A number from 0 to 1."""
     if not isinstance(value, numbers.Real) or not 0 <= float(value) <= 1:
         raise InputError(f"{name} must be from 0 to 1, not {value!r}")
-    return float(str(value) if isinstance(value, np.floating) else value)  # float32's 0.3 is 0.3
+    return float(
+        str(value) if isinstance(value, np.floating) else value
+    )  # keeps float32's 0.3 at 0.3
 
 
 def distance_option(value: Any, name: str) -> float:

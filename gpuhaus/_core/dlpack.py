@@ -17,7 +17,8 @@ from gpuhaus.errors import InputError
 
 Target = TypeVar("Target", bound=Callable[..., Any])
 
-_HOST_DEVICES, _CUDA_DEVICES = (1, 3), (2, 13)  # DLPack's codes, with pinned and managed memory
+_HOST_DEVICES = 1, 3  # DLPack's codes for plain and pinned host memory
+_CUDA_DEVICES = 2, 13  # and for plain and managed GPU memory
 _SIGNED = {"uint16": "int32", "uint32": "int64"}
 _PLAIN = frozenset({np.ndarray, int, float, str, bool, type(None)})
 
@@ -39,7 +40,7 @@ def _first_foreign(values: Any) -> Any:
     for value in values:
         if type(value) in _PLAIN or namespace(value) is not np:
             continue
-        if isinstance(value, list | tuple):  # a long one is known by its first entry
+        if isinstance(value, list | tuple):  # in a long list, only the first entry is looked at
             if (found := _first_foreign(value[:2])) is not None:
                 return found
         elif _is_foreign(value):
@@ -142,7 +143,10 @@ def _option(value: Any) -> Any:
 
 
 def _caller_of(args: tuple[Any, ...], kwargs: dict[str, Any]) -> _Caller | None:
-    """By the positional arrays, or else an object that was made from some, or else the keywords."""
+    """Whose arrays the results must be, or None for NumPy's and CuPy's.
+
+    A positional array decides first, then an object that was made from one, then a keyword.
+    """
     if (array := _first_foreign(args)) is None:
         if any(hasattr(each, "__dlpack__") for each in args) or _is_inside.get():
             return None

@@ -9,7 +9,8 @@ from gpuhaus._backend.interface import Array
 def occupied_box(image: Array, margin: int = 0) -> tuple[slice, ...]:
     """The box round an image's non-zero voxels. If there are none, it is empty."""
     box = [slice(None)] * image.ndim
-    # Each axis is read in what the ones before have left, and the outermost in memory is quickest.
+    # Each axis is searched only inside the box so far. The outermost in memory is quickest, so
+    # first.
     for axis in sorted(range(image.ndim), key=lambda axis: -abs(image.strides[axis])):
         others = tuple(each for each in range(image.ndim) if each != axis)
         part = image[tuple(box)]

@@ -17,7 +17,9 @@ _WARM_UP = 512
 
 
 def demo(
-    designs: Annotated[int, typer.Option(min=2, help="Designs, each printed twice.")] = 2000,
+    designs: Annotated[
+        int, typer.Option(min=2, help="How many designs to generate. Each is printed twice.")
+    ] = 2000,
     device: options.Device = None,
     threads: options.Threads = None,
 ) -> None:
@@ -29,7 +31,7 @@ def demo(
         print(f"Made {count:,} prints of {_SIDE}x{_SIDE}: {designs:,} designs, each printed twice")
         print("with different ink, position, wear and specks.", flush=True)
         with use_device(Gallery(prints).device):  # compile now, so that the timing leaves it out
-            for _ in range(2):  # a small job gets special code when it recurs
+            for _ in range(2):  # on a GPU, the second run compiles a kernel for this window
                 Gallery(prints[:_WARM_UP]).search(k=2)
         with messages.progress("comparing") as progress:
             started = time.perf_counter()
@@ -38,7 +40,9 @@ def demo(
             seconds = time.perf_counter() - started
         where = options.describe_device(gallery.device)
 
-    pairs, found = count * (count - 1) // 2, np.sum(indices[:, 0] == np.arange(count) ^ 1)
+    pairs = count * (count - 1) // 2
+    twins = np.arange(count) ^ 1  # prints 2i and 2i + 1 are of one design
+    found = np.sum(indices[:, 0] == twins)
     best, runner_up = np.median(scores, axis=0)
     print(f"Compared all {pairs:,} pairs in {seconds:.2f} s on {where}:")
     print(f"{pairs / seconds:,.0f} dissimilarity maps a second.")

@@ -43,7 +43,8 @@ class _EachNoticeOnce(logging.Handler):
 @contextlib.contextmanager
 def showing_notices() -> Iterator[None]:
     """Show what the library logs, such as that it is compiling."""
-    log, handler = logging.getLogger("gpuhaus"), _EachNoticeOnce()
+    log = logging.getLogger("gpuhaus")
+    handler = _EachNoticeOnce()
     log.setLevel(logging.INFO)
     log.addHandler(handler)
     try:
@@ -66,7 +67,8 @@ def progress(doing: str) -> Iterator[Progress]:
             bar = Bar(console=Console(stderr=True), transient=True, redirect_stdout=False)
             _bars.append(stack.enter_context(bar))
             stack.callback(_bars.clear)
-        bar, task = _bars[0], _bars[0].add_task(doing, total=None)
+        bar = _bars[0]
+        task = _bars[0].add_task(doing, total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)
 
 

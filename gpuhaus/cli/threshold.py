@@ -18,7 +18,7 @@ from gpuhaus.thresholding.counts import MOST_THRESHOLDS
 from gpuhaus.thresholding.fusion import Fusion
 
 _COLUMNS = "frame,x,y,threshold_x,threshold_y,mutual_information,quality,method"
-_SOURCE = "A picture, a .npy array, or a folder of frames."
+_SOURCE = "The first signal: a picture, a .npy array, or a folder of frames."
 
 
 def threshold(
@@ -26,41 +26,60 @@ def threshold(
     y: Annotated[Path, typer.Argument(help="The second signal, aligned with the first.")],
     out: options.Table = None,
     masks: Annotated[
-        Path | None, typer.Option(help="A new folder for each frame's fused mask, as PNG.")
+        Path | None,
+        typer.Option(
+            help="Write each frame's mask into this new folder, as PNG. White is detected."
+        ),
     ] = None,
     surface: Annotated[
-        Path | None, typer.Option(help="Draw the surface of the most informative frame.")
+        Path | None,
+        typer.Option(
+            help="Draw the mutual information at every pair of thresholds into this picture, for "
+            "the frame in which the signals share the most."
+        ),
     ] = None,
     method: Annotated[
         Method | None,
         typer.Option(
-            help="full tries the whole grid; simplex refines that; track follows a video. "
+            help="full tries every pair of candidate thresholds. simplex then refines the best "
+            "pair. track starts from the last frame's thresholds, so that they change smoothly. "
             "[default: track with --background, else full]"
         ),
     ] = None,
     thresholds: Annotated[
-        int, typer.Option(min=2, max=MOST_THRESHOLDS, help="Candidates for each signal.")
+        int,
+        typer.Option(min=2, max=MOST_THRESHOLDS, help="How many thresholds to try on each signal."),
     ] = 256,
     fusion: Annotated[
-        Fusion, typer.Option(help="How the two detection maps become one mask.")
+        Fusion,
+        typer.Option(
+            help="How the two signals' detections become one mask. support lets the neighbouring "
+            "pixels settle each disagreement."
+        ),
     ] = "support",
     background: Annotated[
         bool,
         typer.Option(
-            "--background", help="X and Y are videos from fixed cameras: threshold what moves."
+            "--background",
+            help="X and Y are videos from fixed cameras. Learn each one's background, and detect "
+            "what moves.",
         ),
     ] = False,
     pair: Annotated[
         Pairing,
-        typer.Option(help="How frames pair; auto is order, unless names show a dropped frame."),
+        typer.Option(
+            help="How the frames of two folders pair. name keeps those whose number or name is in "
+            "both. order ignores the names. auto goes by order, but stops if the names show that a "
+            "camera dropped a frame."
+        ),
     ] = "auto",
     device: options.Device = None,
     threads: options.Threads = None,
 ) -> None:
     """Threshold two aligned signals so that their detections share the most information.
 
-    A value at or above its threshold is detected. Frames pair by their order, with numbers in file
-    names taken as numbers.
+    A value at or above its threshold is detected. The frames in a folder are taken in order of
+    name, with f2 before f10.
     """
     first, second = FrameSource(x).paired_with(FrameSource(y), pair)
     if surface:
@@ -71,14 +90,15 @@ def threshold(
             raise InputError(f"cannot write {path}: inside {source} it would be taken for frames")
     chosen = method or ("track" if background else "full")
     if background and not method:
-        messages.say("method track: the frames are a video")
+        messages.say("using --method track, since --background says that the frames are a video")
     rows = []
     poor = []
     richest = None
 
     def save_mask(frame: detection.ThresholdedFrame) -> None:
         if folder:
-            name = f"{frame.number:0{len(str(len(first)))}}.png"
+            digits = len(str(len(first)))
+            name = f"{frame.number:0{digits}}.png"
             Image.fromarray(frame.mask(fusion)).save(folder / name, compress_level=1)
 
     with (

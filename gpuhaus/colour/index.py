@@ -29,17 +29,44 @@ from gpuhaus.io.pictures import colours_of
 from gpuhaus.io.preparing import read_each
 from gpuhaus.io.sources import Pictures, open_source
 
-_KIND, _VERSION = "colour index", 1
+_KIND = "colour index"
+_VERSION = 1
 
 
 @accepts_dlpack
 class ColourIndex:
-    """The `ring_histograms` of a collection, (n, blocks, 72), with a name for each.
+    """A collection of pictures that can be searched by colour.
+
+    Make one from histograms, from files with `from_pictures`, or from a saved index with `load`.
+
+    Parameters
+    ----------
+    histograms : array, shape (n, blocks, 72)
+        The pictures' `ring_histograms`.
+    names : sequence of str, optional
+        A name for each picture. By default, their indices.
+
+    Attributes
+    ----------
+    histograms : array, shape (n, blocks, 72)
+        The histograms, as they were given.
+    names : sequence of str
+        Each picture's name.
+    faults : list of str
+        For each picture that `from_pictures` skipped, the reason.
+
+    Raises
+    ------
+    InputError
+        If the array is not of ring histograms, or there is not one name for each.
 
     Examples
     --------
     >>> pictures = np.uint8([[200, 0, 0], [0, 0, 200], [250, 9, 9]]).reshape(3, 1, 1, 3)
-    >>> ColourIndex(ring_histograms(pictures)).search(k=1)[1].ravel()
+    >>> index = ColourIndex(ring_histograms(pictures))
+    >>> index
+    <ColourIndex: pictures=3, rings=3>
+    >>> index.search(k=1).indices.ravel()
     array([2, 0, 0])
     """
 
@@ -47,13 +74,17 @@ class ColourIndex:
         self.histograms = checked_histograms(histograms, "histograms")
         count = len(self.histograms)
         self.names = Numbers(count) if names is None else checked_names(names, count)
-        self.faults: list[str] = []  # why `from_pictures` skipped any
+        self.faults: list[str] = []
 
     def __len__(self) -> int:
         return len(self.names)
 
+    def __repr__(self) -> str:
+        return f"<ColourIndex: pictures={len(self)}, rings={self.rings}>"
+
     @property
     def rings(self) -> int:
+        """How many rings each picture was cut into."""
         return self.histograms.shape[1] - 1
 
     @classmethod
@@ -65,7 +96,29 @@ class ColourIndex:
         skip_bad: bool = False,
         progress: Progress | None = None,
     ) -> "ColourIndex":
-        """Read picture files, a folder or a list file, in parallel."""
+        """Make an index by reading picture files, in parallel.
+
+        Parameters
+        ----------
+        source : path, or list of paths
+            A folder, a picture, a text file that lists pictures, or a list of picture files.
+        rings : int, default 3
+            How many rings of equal area to cut each picture into, from 0 to 64.
+        skip_bad : bool, default False
+            Leave out the pictures that cannot be read, and list the reasons in ``faults``.
+        progress : callable, optional
+            Called with (pictures done, pictures in all).
+
+        Returns
+        -------
+        ColourIndex
+            The index, with the pictures named by their paths.
+
+        Raises
+        ------
+        InputError
+            If there are no pictures, or one cannot be read and `skip_bad` is off.
+        """
         rings = checks.whole_number(rings, "rings", 0, MOST_RINGS)
         if not isinstance(pictures := open_source(source), Pictures):
             raise InputError("a stack holds no colours; pass RGB arrays to ring_histograms")
@@ -94,17 +147,36 @@ class ColourIndex:
         metric: ColourMetric = "hellinger",
         stop_below: float | None = None,
     ) -> Matches[ArrayT]:
-        """Each query's `k` nearest pictures, exactly, as (distances, indices), each (n, k).
+        """Find the pictures whose colours are most like each query's.
 
         Parameters
         ----------
-        queries : array
-            Ring histograms. By default each picture is a query, and is left out of its matches.
-        weights, metric
-            As in `distances`.
-        stop_below : float
-            The paper's early stop: go through the index in order, and end at the first distance
-            below this. Only the pictures seen so far are ranked, and spare places hold inf and -1.
+        queries : array, shape (n, blocks, 72), optional
+            The queries' `ring_histograms`. By default each picture of the index is a query, and is
+            left out of its own matches.
+        k : int, default 10
+            How many matches to return for each query, or all if there are fewer.
+        weights : sequence of float, optional
+            A weight for each block, from the middle out. They are scaled to sum to 1. By default
+            the middle block counts twice as much as each of the others.
+        metric : {"hellinger", "euclidean"}, default "hellinger"
+            ``"euclidean"`` is the root of the weighted sum of each block's squared distance, as in
+            the paper of Xu and others. ``"hellinger"`` is the same on the square roots of the
+            shares, and is scaled to run from 0 to 1.
+        stop_below : float, optional
+            Go through the index in order, and stop at the first distance below this, as the paper
+            does. Only the pictures seen so far are ranked. By default the search is exact.
+
+        Returns
+        -------
+        Matches
+            ``(scores, indices)``, each (n, k), nearest first. The scores are distances. After an
+            early stop, unfilled places hold inf and -1.
+
+        Raises
+        ------
+        InputError
+            If the queries have another number of rings, or an option is out of range.
         """
         x = self.histograms if queries is None else checked_histograms(queries, "queries")
         k = checked_k(k, len(self), within=queries is None)
@@ -116,7 +188,23 @@ class ColourIndex:
         return matches
 
     def extended(self, more: "ColourIndex") -> "ColourIndex":
-        """With more pictures at its end, less those that it has under the same name."""
+        """Make a larger index, with another's pictures at the end.
+
+        Parameters
+        ----------
+        more : ColourIndex
+            The pictures to add. One that is already here under the same name is passed over.
+
+        Returns
+        -------
+        ColourIndex
+            A new index. This one is not changed.
+
+        Raises
+        ------
+        InputError
+            If the numbers of rings differ, or two different pictures have one name.
+        """
         if more.rings != self.rings:
             raise InputError(f"the index has {self.rings} rings, not {more.rings}")
         kept = unseen(self.names, self.histograms, more.names, more.histograms)
@@ -126,13 +214,35 @@ class ColourIndex:
             return ColourIndex(device.xp.concatenate([self.histograms, new]), [*self.names, *names])
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write it whole, or leave the old file."""
+        """Write the index to a file. If that fails, any earlier file is left as it was.
+
+        Parameters
+        ----------
+        path : path
+            The file to write, for `load` or ``gpuhaus colour search``.
+        """
         archive.save(
             path, _KIND, _VERSION, {"names": list(self.names)}, histograms=to_host(self.histograms)
         )
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "ColourIndex":
-        """Open what `save` or ``gpuhaus colour index`` wrote."""
+        """Open a saved index.
+
+        Parameters
+        ----------
+        path : path
+            A file that `save` or ``gpuhaus colour index`` wrote.
+
+        Returns
+        -------
+        ColourIndex
+            The index, with its names.
+
+        Raises
+        ------
+        InputError
+            If the file is damaged, or is not a colour index.
+        """
         with archive.opened(path, _KIND, _VERSION) as saved:
             return cls(saved["histograms"], saved["names"])

@@ -25,7 +25,8 @@ ColourMetric: TypeAlias = Literal["hellinger", "euclidean"]
 
 _CPU_SECONDS_PER_TERM = 1e-10
 _FIRST_STRETCH = 256  # of the gallery, where a search may stop early; later ones double
-_FLOAT32_SLACK = 1e-3  # relative, and a hundredth of it absolute: more than 4,680 terms can be off
+# This relative error, with a hundredth of it as an absolute one, covers a sum of 4,680 terms.
+_FLOAT32_SLACK = 1e-3
 _LEAST_QUERIES = 48  # for each reading of the gallery
 
 
@@ -33,7 +34,7 @@ def checked_histograms(values: Any, name: str) -> Array:
     """(n, blocks, 72), none of them negative."""
     array = checks.numeric_array(values, name)
     if array.ndim != 3 or array.shape[2] != COLOUR_CODES or not array.shape[1]:
-        hint = f"; for one picture pass {name}[None]" * (array.ndim == 2)
+        hint = f"; for one picture pass {name}[None]" if array.ndim == 2 else ""
         raise InputError(
             f"{name} must be ring histograms, (n, blocks, 72), not {array.shape}{hint}"
         )
@@ -44,18 +45,16 @@ def checked_histograms(values: Any, name: str) -> Array:
 
 
 def _shares(weights: Any, blocks: int) -> np.ndarray:
-    values = (
-        np.r_[2, np.ones(blocks - 1)]
-        if weights is None
-        else to_host(checks.numeric_array(weights, "weights"))
-    )
+    if weights is None:
+        weights = np.r_[2, np.ones(blocks - 1)]
+    values = to_host(checks.numeric_array(weights, "weights"))
     if (
         values.shape != (blocks,)
         or not (np.isfinite(values) & (values >= 0)).all()
         or not values.any()
     ):
         raise InputError(
-            f"weights must be {blocks} numbers, one a block, none negative and not all 0"
+            f"weights must be {blocks} numbers, one for each block, none negative and not all 0"
         )
     return values / values.sum(dtype=np.float64)
 
@@ -63,7 +62,7 @@ def _shares(weights: Any, blocks: int) -> np.ndarray:
 class Matcher:
     """Two collections as vectors whose plain distance is the weighted one.
 
-    In float32 it only narrows each search to the few whose distances are then taken exactly.
+    A search in float32 only finds a few candidates, whose distances are then taken in float64.
     """
 
     def __init__(
@@ -72,7 +71,8 @@ class Matcher:
         if x.shape[1] != y.shape[1]:
             raise InputError(f"the histograms have {x.shape[1]} and {y.shape[1]} blocks")
         self._is_rooted = checks.one_of(metric, "metric", get_args(ColourMetric)) == "hellinger"
-        self._scales = np.sqrt(_shares(weights, x.shape[1]) / (1 + self._is_rooted))[:, None]
+        divisor = 2 if self._is_rooted else 1  # so that Hellinger distances end at 1
+        self._scales = np.sqrt(_shares(weights, x.shape[1]) / divisor)[:, None]
         size = 8 * (x.size + y.size)
         seconds = x.size * len(y) * _CPU_SECONDS_PER_TERM
         self.device: Device = choose_device(
@@ -81,9 +81,11 @@ class Matcher:
         require_memory(3 * size, "the histograms", "search a part at a time", self.device)
         with self.device:
             length = x.shape[1] * COLOUR_CODES
-            self.queries, self.count = self._vectors(x).reshape(-1, length), len(y)
+            self.queries = self._vectors(x).reshape(-1, length)
+            self.count = len(y)
             self._gallery = self.queries if y is x else self._vectors(y).reshape(-1, length)
-            xp, whole = self.device.xp, len(y) // FEATURE_LANES
+            xp = self.device.xp
+            whole = len(y) // FEATURE_LANES
             self._groups = xp.zeros((whole + 1, length, FEATURE_LANES), dtype)
             cut = whole * FEATURE_LANES
             self._groups[:-1] = (
@@ -100,16 +102,20 @@ class Matcher:
 
     def distances(self, queries: Array, first: int, stop: int) -> Array:
         """From some of `queries` to a stretch of the gallery that starts at a whole group."""
-        backend, stop = self.device.backend, min(stop, self.count)
+        backend = self.device.backend
+        stop = min(stop, self.count)
         groups = self._groups[first // FEATURE_LANES : -(-stop // FEATURE_LANES)]
         squares = backend.squared_distances(queries.astype(groups.dtype, copy=False), groups)
         return backend.xp.sqrt(squares[:, : stop - first])
 
     def _row_block(self, rows: range, within: bool, stop_below: float | None) -> Array:
         """Distances, infinite to a query itself and past its first match under `stop_below`."""
-        xp, queries = self.device.xp, self.queries[rows.start : rows.stop]
-        going, first = xp.arange(len(rows)), 0
-        stretches, length = [], self.count if stop_below is None else _FIRST_STRETCH
+        xp = self.device.xp
+        queries = self.queries[rows.start : rows.stop]
+        going = xp.arange(len(rows))
+        first = 0
+        stretches = []
+        length = self.count if stop_below is None else _FIRST_STRETCH
         while first < self.count and len(going):
             found = self.distances(queries.take(going, axis=0), first, first + length)
             columns = xp.arange(first, first + found.shape[1])
@@ -120,11 +126,14 @@ class Matcher:
             hits = found < stop_below
             stretches.append(xp.full((len(rows), found.shape[1]), np.inf))
             stretches[-1][going] = xp.where(hits.cumsum(axis=1) > hits, np.inf, found)
-            going, first, length = going[~hits.any(axis=1)], first + length, 2 * length
+            going = going[~hits.any(axis=1)]
+            first = first + length
+            length = 2 * length
         return xp.concatenate(stretches, axis=1)
 
     def _exactly(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        backend, parts = self.device.backend, []
+        backend = self.device.backend
+        parts = []
         most = backend.VALUES_PER_TASK // self.queries.shape[1]
         for block in blocks(len(rows), most):
             own, others = backend.xp.asarray(np.stack([rows[block], columns[block]]))
@@ -167,22 +176,47 @@ def distances(
     weights: AnyArray | None = None,
     metric: ColourMetric = "hellinger",
 ) -> ArrayT:
-    """The distance between every pair of `ring_histograms`, as float64 (n, m).
+    """Measure the distance between every pair of pictures, from their colour histograms.
 
     Parameters
     ----------
-    x, y : array
-        (n, blocks, 72) and (m, blocks, 72). Without `y`, `x` is compared with itself.
-    weights : one number for each block
-        Scaled to sum to 1. By default the middle block counts twice as much as each other.
-    metric : {"hellinger", "euclidean"}
-        The paper's is ``euclidean``: the root of the weighted sum of each block's squared distance.
-        ``hellinger`` is the same on the shares' roots, over root 2, so it runs from 0 to 1.
+    x : array, shape (n, blocks, 72)
+        The `ring_histograms` of the result's rows.
+    y : array, shape (m, blocks, 72), optional
+        Those of the result's columns. By default, `x` is compared with itself.
+    weights : sequence of float, optional
+        A weight for each block, from the middle out. They are scaled to sum to 1. By default the
+        middle block counts twice as much as each of the others.
+    metric : {"hellinger", "euclidean"}, default "hellinger"
+        ``"euclidean"`` is the root of the weighted sum of each block's squared distance, as in the
+        paper of Xu and others. ``"hellinger"`` is the same on the square roots of the shares, and
+        is scaled to run from 0 to 1.
+
+    Returns
+    -------
+    array of float64, shape (n, m)
+        The distances. Pictures with equal histograms are at 0.
+
+    Raises
+    ------
+    InputError
+        If the arrays are not histograms with equally many blocks, or the weights do not fit them.
+    TooLargeError
+        If the result would not fit in memory. `ColourIndex.search` keeps only the best matches.
+
+    Examples
+    --------
+    >>> from gpuhaus.colour import ring_histograms
+    >>> red_and_blue = np.uint8([[200, 0, 0], [0, 0, 200]]).reshape(2, 1, 1, 3)
+    >>> distances(ring_histograms(red_and_blue)).round(3)
+    array([[0., 1.],
+           [1., 0.]])
     """
     x = checked_histograms(x, "x")
     y = x if y is None else checked_histograms(y, "y")
     matcher = Matcher(x, y, weights, metric)
-    device, what = matcher.device, f"the result for {len(x):,} x {len(y):,} pairs"
+    device = matcher.device
+    what = f"the result for {len(x):,} x {len(y):,} pairs"
     remedy = "keep the best, with ColourIndex.search"
     require_memory(16 * len(x) * len(y), what, remedy, device.home, device)
     with device:

@@ -76,18 +76,34 @@ def in_step(first: Any, second: Any) -> tuple[Any, Any]:
 
 @accepts_dlpack
 class BackgroundModel:
-    """For each pixel, a Gaussian kernel density over some stored frames.
+    """A model of what a fixed camera usually sees, to score how unusual each pixel of a frame is.
 
-    A channel's kernel width is its median absolute difference between consecutive stored frames,
-    over ``0.68 * sqrt(2)``.
+    Each pixel has a Gaussian kernel density over its values in some stored frames. A channel's
+    kernel width is the median absolute difference between consecutive stored frames, divided by
+    ``0.68 * sqrt(2)``.
 
     Parameters
     ----------
-    frames : array
-        Two or more, as (frames, height, width) or (frames, height, width, channels).
-    least_width : float
-        The floor for widths. By default 1 for integers, and for floats a 255th of the range, less
-        any far outliers.
+    frames : array, shape (frames, height, width) or (frames, height, width, channels)
+        Two or more frames to store, in order of time.
+    least_width : float, optional
+        The smallest kernel width, in the frames' own values. By default it is 1 for integers. For
+        floats it is a 255th of the range, without any far outliers.
+
+    Raises
+    ------
+    InputError
+        If there are fewer than two frames, or they hold NaN or infinity.
+    TooLargeError
+        If the model would not fit in memory.
+
+    Examples
+    --------
+    >>> model = BackgroundModel(np.full((2, 1, 2), 9, np.uint8))
+    >>> model
+    <BackgroundModel: 2 frames of shape (1, 2)>
+    >>> model.score(np.uint8([[9, 99]])).round(2)
+    array([[  0.92, 255.  ]])
     """
 
     def __init__(self, frames: Array, *, least_width: float | None = None) -> None:
@@ -96,7 +112,8 @@ class BackgroundModel:
             raise InputError("a background model needs at least two frames")
         if least_width is not None:
             (least_width,) = checks.spacings(least_width, 1, "least_width")
-        self._shape, size = frames.shape[1:], 8 * frames.size
+        self._shape = frames.shape[1:]
+        size = 8 * frames.size
         cpu_seconds = _FRAMES_SCORED * frames.size * _CPU_SECONDS_PER_VALUE
         self._device = device = choose_device(
             Device.of(frames), cpu_seconds=cpu_seconds, moved_bytes=size, gpu_bytes=4 * size
@@ -119,6 +136,9 @@ class BackgroundModel:
                 self._kernels = xp.asarray(_kernel_table(least_width))
                 rows = (2 * changes).astype(np.int64)
                 self._centres = (rows * len(_GAPS) + _GAPS[-1])[:, None]
+
+    def __repr__(self) -> str:
+        return f"<BackgroundModel: {self._stored.shape[1]} frames of shape {self._shape}>"
 
     def _channels_first(self, frames: Array) -> Array:
         """A copy on the computing device, as (channels, frames, pixels): uint8, or else float64."""
@@ -149,37 +169,39 @@ class BackgroundModel:
         return nearest - xp.log(xp.exp(xp.maximum(nearest - exponents, -50)).sum(axis=0))
 
     def score(self, frame: ArrayLike[ArrayT], *, leave_out: Collection[int] = ()) -> ArrayT:
-        """``min(-log p, 255)`` for each pixel, as float64 (height, width): high means foreground.
+        """Score how unlike the background each pixel of a frame is.
 
         Parameters
         ----------
         frame : array
-            Of the stored frames' shape.
+            A frame of the stored frames' shape.
         leave_out : collection of int, default ()
-            Stored frames to ignore, such as the scored frame itself.
+            The indices of stored frames to ignore, such as that of the scored frame itself.
+
+        Returns
+        -------
+        array of float64, shape (height, width)
+            Minus the log of each pixel's density, capped at 255. A high score means foreground.
 
         Raises
         ------
         InputError
             If the frame has another shape or is not finite, or no stored frame is left.
-
-        Examples
-        --------
-        >>> BackgroundModel(np.full((2, 1, 2), 9, np.uint8)).score(np.uint8([[9, 99]])).round(2)
-        array([[  0.92, 255.  ]])
         """
         frame = finite_frames(frame, "frame", (len(self._shape),), str(self._shape))
         if frame.shape != self._shape:
             raise InputError(
                 f"frame must have the stored frames' shape {self._shape}, not {frame.shape}"
             )
-        device, (_, count, pixels) = self._device, self._stored.shape
+        device = self._device
+        _, count, pixels = self._stored.shape
         Device.of(device.home, frame)
         ignored = {checks.whole_number(index, "leave_out", 0, count - 1) for index in leave_out}
         if len(ignored) == count:
             raise InputError("leave_out leaves no stored frame")
         with device:
-            backend, xp = device.backend, device.xp
+            backend = device.backend
+            xp = device.xp
             values = self._channels_first(frame[None])
             scores = xp.empty(pixels)
             span = max(1, backend.CELLS_PER_TASK // count)
@@ -199,12 +221,37 @@ class BackgroundModel:
 def background_scores(
     video: "ArrayLike[ArrayT] | FrameSource", *, samples: int = 32, gap: int = 2
 ) -> Iterator[ArrayT]:
-    """Each frame's `BackgroundModel.score`, from a model of the video itself.
+    """Score every frame of a video against a `BackgroundModel` of the video itself.
 
-    The model stores up to `samples` frames, spread evenly. Those within `gap` frames of the one
-    being scored are left out, so that a moving object is not its own background.
+    Parameters
+    ----------
+    video : array of shape (frames, height, width[, channels]), or gpuhaus.io.FrameSource
+        The frames of a fixed camera.
+    samples : int, default 32
+        The most frames that the background model stores. They are spread evenly through the video.
+    gap : int, default 2
+        Stored frames that are within this many frames of the scored one are ignored, so that a
+        moving object is not its own background. The video needs at least ``2 * gap + 2`` frames.
+
+    Returns
+    -------
+    iterator of arrays of float64, shape (height, width)
+        Each frame's scores, up to 255, computed as they are asked for. High means foreground.
+
+    Raises
+    ------
+    InputError
+        If there are too few frames, or they differ in shape or are not finite.
+
+    Examples
+    --------
+    >>> video = np.zeros((6, 1, 2), np.uint8)
+    >>> video[3, 0, 1] = 200
+    >>> [bool(scores[0, 1] > 100) for scores in background_scores(video)]
+    [False, False, False, True, False, False]
     """
-    samples, gap = checks.whole_number(samples, "samples", 2), checks.whole_number(gap, "gap", 0)
+    samples = checks.whole_number(samples, "samples", 2)
+    gap = checks.whole_number(gap, "gap", 0)
     frames: Any = video
     count = checks.length(frames, "video")
     if count < 2 * gap + 2:
@@ -224,10 +271,22 @@ def background_scores(
 
 
 class Foreground(NamedTuple, Generic[ArrayT]):
-    """What `detect_foreground` found. The first axis of each field counts frames."""
+    """What `detect_foreground` found in each frame.
+
+    Attributes
+    ----------
+    masks : array of bool, shape (frames, height, width)
+        The foreground.
+    thresholds : array, shape (frames, 2)
+        The thresholds on the two videos' `background_scores`.
+    mutual_information : array, shape (frames,)
+        What the two videos' detections share, in nats.
+    quality : array, shape (frames,)
+        How well those detections agree: 1 if they are identical, and about 0 if they are unrelated.
+    """
 
     masks: ArrayT
-    thresholds: ArrayT  # (frames, 2), on the two videos' `background_scores`
+    thresholds: ArrayT
     mutual_information: ArrayT
     quality: ArrayT
 
@@ -242,22 +301,60 @@ def detect_foreground(
     fusion: Fusion = "support",
     tracker: Tracker | None = None,
 ) -> Foreground[ArrayT]:
-    """The foreground in two aligned videos, such as thermal and visible (the paper's section 4.1).
+    """Find what moves in two aligned videos from fixed cameras, such as thermal and visible.
 
-    Each video's `background_scores` are thresholded by a `Tracker`, and the two maps are fused. The
-    videos may differ in their channels.
+    Each video's `background_scores` are cut at thresholds that follow the peak of mutual
+    information, and the two maps are fused. This is section 4.1 of Ó Conaire and others, 2006.
+
+    Parameters
+    ----------
+    first, second : array of shape (frames, height, width[, channels]), or gpuhaus.io.FrameSource
+        The videos. They must have equally many frames of one size, but may differ in channels.
+    samples : int, default 32
+        The most frames that the background model stores. They are spread evenly through the video.
+    gap : int, default 2
+        Stored frames that are within this many frames of the scored one are ignored, so that a
+        moving object is not its own background. The video needs at least ``2 * gap + 2`` frames.
+    fusion : {"support", "and", "or"}, default "support"
+        How the two maps become one. ``"support"`` lets the neighbours settle each disagreement.
+    tracker : gpuhaus.thresholding.Tracker, optional
+        The tracker that finds the thresholds. By default, a new one with its default options.
+
+    Returns
+    -------
+    Foreground
+        Each frame's mask, thresholds, mutual information and quality.
+
+    Raises
+    ------
+    InputError
+        If the videos differ in length or size, are too short, or their file names show a dropped
+        frame.
+
+    Examples
+    --------
+    A square of 25 pixels crosses two noisy videos:
+
+    >>> thermal, visible = np.random.default_rng(0).integers(0, 4, (2, 16, 20, 80), np.uint8)
+    >>> for time in range(16):
+    ...     thermal[time, 5:10, 5 * time : 5 * time + 5] = 200
+    ...     visible[time, 5:10, 5 * time : 5 * time + 5] = 90
+    >>> int(detect_foreground(thermal, visible).masks[3].sum())
+    25
     """
     first, second = in_step(first, second)
     checks.one_of(fusion, "fusion", get_args(Fusion))
     if not isinstance(tracker, Tracker | None):
         raise InputError(f"tracker must be a Tracker, not {tracker!r}")
-    tracker, masks, results = tracker or Tracker(), [], []
+    tracker = tracker or Tracker()
+    masks = []
+    results = []
     scores = (background_scores(video, samples=samples, gap=gap) for video in (first, second))
     for x, y in zip(*scores, strict=True):
-        results.append(found := tracker.update(x, y))
-        masks.append(
-            fuse(detect(x, found.thresholds[0]), detect(y, found.thresholds[1]), fusion).mask
-        )
+        found = tracker.update(x, y)
+        results.append(found)
+        over_x, over_y = map(detect, (x, y), found.thresholds)
+        masks.append(fuse(over_x, over_y, fusion).mask)
     xp = namespace(masks[0])
     with Device.of(masks[0]):
         rows = xp.stack([xp.stack([*found.thresholds, *found[1:3]]) for found in results])

@@ -10,7 +10,17 @@ from gpuhaus.errors import InputError
 
 
 class Matches(NamedTuple):
-    """Detections against labelled boxes."""
+    """How detected boxes compare with labelled ones, as `match_boxes` counts them.
+
+    Attributes
+    ----------
+    found : int
+        The labelled boxes that a detection was paired with.
+    false : int
+        The detections that were left over.
+    missed : int
+        The labelled boxes that were left over.
+    """
 
     found: int
     false: int
@@ -48,13 +58,34 @@ def checked_boxes(boxes: Sequence[Array], frames: int) -> list[np.ndarray]:
     return checked
 
 
+def _areas(boxes: np.ndarray) -> np.ndarray:
+    return (boxes[:, 2:] - boxes[:, :2]).prod(axis=1)
+
+
 @accepts_dlpack
 def match_boxes(
     detected: Sequence[Array], labelled: Sequence[Array], least_overlap: float = 0.5
 ) -> Matches:
-    """Pair detections with labelled boxes in each frame, one to one, as many as possible.
+    """Score detections, by pairing them one to one with the labelled boxes of their frame.
 
-    A pair needs an intersection over union of at least `least_overlap`.
+    As many pairs as possible are made.
+
+    Parameters
+    ----------
+    detected, labelled : sequence of arrays
+        For each frame, a row of (left, top, right, bottom) for every box, in pixels.
+    least_overlap : float, default 0.5
+        The least intersection over union at which two boxes can pair, from 0 to 1.
+
+    Returns
+    -------
+    Matches
+        The counts ``found``, ``false`` and ``missed``, with their ``precision`` and ``recall``.
+
+    Raises
+    ------
+    InputError
+        If the two differ in their number of frames, or a box has no area.
 
     Examples
     --------
@@ -63,18 +94,15 @@ def match_boxes(
     """
     from scipy.optimize import linear_sum_assignment
 
-    least_overlap, found = checks.fraction(least_overlap, "least_overlap"), 0
+    least_overlap = checks.fraction(least_overlap, "least_overlap")
+    found = 0
     ours, theirs = (
         checked_boxes(boxes, checks.length(labelled, "labelled")) for boxes in (detected, labelled)
     )
     for a, b in zip(ours, theirs, strict=True):
         sides = np.minimum(a[:, None, 2:], b[:, 2:]) - np.maximum(a[:, None, :2], b[:, :2])
         shared = sides.clip(0).prod(axis=2)
-        union = (
-            (a[:, 2:] - a[:, :2]).prod(axis=1)[:, None]
-            + (b[:, 2:] - b[:, :2]).prod(axis=1)
-            - shared
-        )
+        union = _areas(a)[:, None] + _areas(b) - shared
         allowed = (shared > 0) & (shared >= least_overlap * union)
         found += int(allowed[linear_sum_assignment(allowed, maximize=True)].sum())
     return Matches(found, sum(map(len, ours)) - found, sum(map(len, theirs)) - found)

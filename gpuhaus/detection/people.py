@@ -69,12 +69,15 @@ class _Video:
         Square roots keep a bright person from setting the thresholds above a faint one. Each is
         in units of its own mean, so that the frames' scale does not matter.
         """
-        xp, ndimage = self.device.xp, self.device.backend.ndimage()
+        xp = self.device.xp
+        ndimage = self.device.backend.ndimage()
         frame = self._frames[index].astype(np.float64)
-        down, across = ndimage.sobel(frame, 0), ndimage.sobel(frame, 1)
+        down = ndimage.sobel(frame, 0)
+        across = ndimage.sobel(frame, 1)
         change = frame - self._background
         change -= xp.median(change)  # the camera's own drift
-        edges, change = xp.sqrt(xp.sqrt(down * down + across * across)), xp.sqrt(abs(change))
+        edges = xp.sqrt(xp.sqrt(down * down + across * across))
+        change = xp.sqrt(abs(change))
         return edges / (float(edges.mean()) or 1), change / (float(change.mean()) or 1)
 
     def each(self, work: Callable[[int], None]) -> None:
@@ -93,19 +96,39 @@ class _Maps(NamedTuple):
 
 @accepts_dlpack
 class PersonDetector:
-    """Finds people of one size by where a contour and a silhouette detector agree.
+    """A detector of people of one size, for a fixed thermal camera.
+
+    A contour template runs over each frame's edges, and a silhouette template over its difference
+    from the background. A person is found where the two agree. `fit` learns the templates from
+    labelled frames. This is section 4.2 of Ó Conaire and others, 2006.
 
     Parameters
     ----------
-    thresholds : {"mutual_information", "kapur"}
+    thresholds : {"mutual_information", "kapur"}, default "mutual_information"
         How the two detection maps are thresholded. Kapur's method is there for comparison.
 
     Attributes
     ----------
     contour_template_, silhouette_template_, person_template_ : numpy.ndarray
-        Learnt by `fit`, with the median size of the labelled boxes.
-    most_euler_, least_overlap_, least_response_
-        The settings that `fit` chose.
+        After `fit`: the two templates and a person's shape, of the labelled boxes' median size.
+    most_euler_ : int
+        After `fit`: a map whose Euler number is further from 0 than this is taken for noise.
+    least_overlap_ : float
+        After `fit`: a detection must cover more than this share of a person's shape.
+    least_response_ : float
+        After `fit`: weaker responses to the silhouette template are ignored.
+
+    Examples
+    --------
+    >>> frames = np.random.default_rng(0).integers(0, 4, (4, 60, 100), np.uint8)
+    >>> boxes = [[(left, 20, left + 11, 41)] for left in (10, 30, 50, 70)]
+    >>> for frame, [(left, top, right, bottom)] in zip(frames, boxes):
+    ...     frame[top + 3 : bottom - 3, left + 3 : right - 3] = 200
+    >>> detector = PersonDetector().fit(frames, boxes)
+    >>> detector
+    <PersonDetector: thresholds='mutual_information', fitted to people of 11x21 pixels>
+    >>> match_boxes(detector.detect(frames), boxes)
+    Matches(found=4, false=0, missed=0)
     """
 
     def __init__(
@@ -113,14 +136,37 @@ class PersonDetector:
     ) -> None:
         self.thresholds = checks.one_of(thresholds, "thresholds", ("mutual_information", "kapur"))
 
+    def __repr__(self) -> str:
+        state = "not fitted"
+        if hasattr(self, "least_overlap_"):
+            height, width = self.person_template_.shape
+            state = f"fitted to people of {width}x{height} pixels"
+        return f"<PersonDetector: thresholds={self.thresholds!r}, {state}>"
+
     def fit(
         self, frames: Array, boxes: Sequence[Array], *, background: Array | None = None
     ) -> Self:
-        """Learn the templates and settings from labelled frames.
+        """Learn the templates and the settings from labelled frames.
 
-        `frames` is (frames, height, width), from a fixed camera. `boxes` has, for each frame, a row
-        of (left, top, right, bottom) for every person. `background` is the frames' median by
-        default.
+        Parameters
+        ----------
+        frames : array, shape (frames, height, width)
+            Grey frames from a fixed camera.
+        boxes : sequence of arrays
+            For each frame, a row of (left, top, right, bottom) for every person, in pixels.
+        background : array, shape (height, width), optional
+            The scene without people. By default it is the frames' median, which needs at least
+            three frames, and people who move.
+
+        Returns
+        -------
+        PersonDetector
+            This detector.
+
+        Raises
+        ------
+        InputError
+            If there are no boxes, one is outside its frame, or none differs from the background.
         """
         video = _Video(frames, background)
         labelled = checked_boxes(boxes, len(video))
@@ -128,28 +174,22 @@ class PersonDetector:
         self._learn_templates(video, labelled, centres)
 
         # Without a floor, a frame with nobody in it would have its noise thresholded.
-        self.least_response_, responses = 0.0, []
-        choices = list(
-            itertools.product(
-                _MOST_EULER[: 1 if self.thresholds == "kapur" else None], _LEAST_OVERLAP
-            )
-        )
+        self.least_response_ = 0.0
+        responses = []
+        eulers = _MOST_EULER[:1] if self.thresholds == "kapur" else _MOST_EULER
+        choices = list(itertools.product(eulers, _LEAST_OVERLAP))
         found: list[list[np.ndarray]] = [[np.empty((0, 4))] * len(video) for _ in choices]
 
         def try_settings(index: int) -> None:
             maps = self._maps(video, index)
             responses.extend(to_host(maps.silhouette)[tuple(centres[index].T)])
-            regions = {
-                euler: self._regions(maps, euler) for euler in {euler for euler, _ in choices}
-            }
+            regions = {euler: self._regions(maps, euler) for euler in eulers}
             for results, (euler, overlap) in zip(found, choices, strict=True):
                 results[index] = self._select(maps, regions[euler], overlap)
 
         video.each(try_settings)
-        costs = [
-            (matches := match_boxes(each, labelled)).false + _MISS_COST * matches.missed
-            for each in found
-        ]
+        scores = [match_boxes(each, labelled) for each in found]
+        costs = [matches.false + _MISS_COST * matches.missed for matches in scores]
         self.most_euler_, self.least_overlap_ = choices[int(np.argmin(costs))]
         self.least_response_ = max(float(min(responses)), 0) / 2
         return self
@@ -157,7 +197,26 @@ class PersonDetector:
     def detect(
         self, frames: ArrayLike[ArrayT], *, background: AnyArray | None = None
     ) -> list[ArrayT]:
-        """For each frame, float (people, 4) boxes of (left, top, right, bottom), best first."""
+        """Find the people in each frame.
+
+        Parameters
+        ----------
+        frames : array, shape (frames, height, width)
+            Grey frames from a fixed camera.
+        background : array, shape (height, width), optional
+            The scene without people. By default it is the frames' median, which needs at least
+            three frames, and people who move.
+
+        Returns
+        -------
+        list of arrays of float64, shape (people, 4)
+            For each frame, a row of (left, top, right, bottom) for every person, best first.
+
+        Raises
+        ------
+        InputError
+            If `fit` has not been called, or the shapes do not fit.
+        """
         if not hasattr(self, "least_overlap_"):
             raise InputError("the detector has no templates yet: call fit first")
         video = _Video(frames, background)
@@ -174,7 +233,7 @@ class PersonDetector:
     def _learn_templates(
         self, video: _Video, boxes: list[np.ndarray], centres: list[np.ndarray]
     ) -> None:
-        """The upper half of the mean patch round a person, made symmetric."""
+        """Average the patches round the people, mirror them, and keep what is above the median."""
         if not len(every := np.concatenate(boxes)):
             raise InputError("there are no labelled boxes to learn from")
         half_width, half_height = (np.median(every[:, 2:] - every[:, :2], axis=0) // 2).astype(int)
@@ -208,7 +267,8 @@ class PersonDetector:
         self.person_template_ = means[1] > means[1].mean()
 
     def _maps(self, video: _Video, index: int) -> _Maps:
-        xp, ndimage = video.device.xp, video.device.backend.ndimage()
+        xp = video.device.xp
+        ndimage = video.device.backend.ndimage()
         templates = self.contour_template_, self.silhouette_template_
         contour, silhouette = (
             ndimage.correlate(feature - xp.median(feature), xp.asarray(template), mode="constant")
@@ -233,7 +293,8 @@ class PersonDetector:
 
     def _select(self, maps: _Maps, regions: np.ndarray, least_overlap: float) -> np.ndarray:
         """Take the candidate that explains most of the regions, until none explains enough."""
-        person, centres = self.person_template_, []
+        person = self.person_template_
+        centres = []
         height, width = person.shape
         candidates = _mutually_nearest(*(np.argwhere(peaks & regions) for peaks in maps.peaks))
         unexplained = np.pad(regions, [(height // 2,), (width // 2,)])
@@ -247,7 +308,8 @@ class PersonDetector:
             unexplained[y : y + height, x : x + width] &= ~person
             centres.append(candidates[best].mean(axis=0)[::-1])
             candidates = np.delete(candidates, best, axis=0)
-        middles, half = np.reshape(centres, (-1, 2)), np.array([width, height]) / 2
+        middles = np.reshape(centres, (-1, 2))
+        half = np.array([width, height]) / 2
         return np.hstack([middles - half, middles + half])
 
 
@@ -257,5 +319,6 @@ def _mutually_nearest(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
     if not len(first) or not len(second):
         return np.empty((0, 2, 2), int)
-    forward, back = KDTree(second).query(first)[1], KDTree(first).query(second)[1]
+    forward = KDTree(second).query(first)[1]
+    back = KDTree(first).query(second)[1]
     return np.stack([first, second[forward]], axis=1)[back[forward] == np.arange(len(first))]

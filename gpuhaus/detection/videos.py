@@ -23,11 +23,21 @@ _WORKING_BYTES = 2**29  # for the frames in hand
 
 
 class ThresholdedFrame(NamedTuple):
-    """One frame of `threshold_frames`."""
+    """One pair of frames, with the thresholds that `threshold_frames` found for it.
+
+    Attributes
+    ----------
+    number : int
+        The frame's place in the video, from 0.
+    signals : tuple of two arrays
+        The two frames, or their background scores.
+    found : gpuhaus.thresholding.Tracked
+        The thresholds, their information and quality, and the method that found them.
+    """
 
     number: int
     signals: tuple[Array, Array]
-    found: Any  # a `Tracked`
+    found: Any
 
     @property
     def shares(self) -> bool:
@@ -39,7 +49,19 @@ class ThresholdedFrame(NamedTuple):
         return bool(found.quality >= _HIGH_QUALITY or evidence >= LEAST_EVIDENCE)
 
     def mask(self, fusion: Fusion = "support") -> Array:
-        """The two detection maps fused. It is empty where a search's peak is only noise."""
+        """Apply the thresholds, and fuse the two detection maps.
+
+        Parameters
+        ----------
+        fusion : {"support", "and", "or"}, default "support"
+            How the two maps become one. ``"support"`` lets the neighbours settle each disagreement.
+
+        Returns
+        -------
+        array of bool
+            The detected points. It is empty if the signals share too little, unless a tracker gave
+            each of them Kapur's threshold.
+        """
         if not self.shares and self.found.method != "kapur":
             with Device.of(*self.signals) as device:
                 return device.xp.zeros(self.signals[0].shape, bool)
@@ -76,25 +98,27 @@ def threshold_frames(
     background: bool = False,
     each: Callable[[ThresholdedFrame], object] | None = None,
 ) -> Iterator[ThresholdedFrame]:
-    """The thresholds of each pair of frames, in order, as ``gpuhaus threshold`` finds them.
+    """Threshold two aligned videos frame by frame, as ``gpuhaus threshold`` does.
 
     Parameters
     ----------
     first, second : sequence of arrays
-        Such as a `gpuhaus.io.FrameSource`, whose frames are read as they are needed.
-    thresholds : int
-        Candidates for each signal.
-    method : {"full", "simplex", "track"}
-        The first two are those of `threshold_mutual_information`, and ``track`` is a `Tracker`.
-    background : bool
-        Threshold each video's `background_scores`, in place of its frames.
-    each : callable
-        Called with every frame on one of the working threads, such as to save its mask.
+        The two videos. A `gpuhaus.io.FrameSource` reads its frames only as they are needed.
+    thresholds : int, default 256
+        How many candidate thresholds each signal has, from 2 to 4,096.
+    method : {"full", "simplex", "track"}, default "full"
+        ``"full"`` tries every pair of candidates in each frame. ``"simplex"`` then refines the best
+        pair. ``"track"`` follows the thresholds with a `gpuhaus.thresholding.Tracker`.
+    background : bool, default False
+        Threshold each video's `background_scores` in place of its frames, to detect what moves.
+    each : callable, optional
+        Called with every `ThresholdedFrame` on one of the working threads, such as to save its
+        mask. The calls may come in any order.
 
-    Yields
-    ------
-    ThresholdedFrame
-        Its number, its two signals, and their thresholds.
+    Returns
+    -------
+    iterator of ThresholdedFrame
+        In order, each frame's number, its two signals, and their thresholds.
 
     Raises
     ------

@@ -95,14 +95,15 @@ def as_two_labels(mask: Array) -> Array:
 
 
 def _summing_exactly(units: tuple[float, ...]) -> tuple[float, ...]:
-    """Units rounded so that no city-block sum is, and so every device sees the same ties."""
+    """Round the units until all city-block sums are exact, so every device sees the same ties."""
     least = 2.0 ** (math.frexp(max(units))[1] - _EXACT_UNIT_BITS)
     return tuple(max(round(unit / least), 1) * least for unit in units)
 
 
 def _with_indices(job: Transform) -> tuple[Array, Array]:
     layout = job.layout
-    device = job.place(11 + 4 * len(layout.shape) + 8 * job.has_rounded_ties)
+    second_transform = 8 if job.has_rounded_ties else 0
+    device = job.place(11 + 4 * len(layout.shape) + second_transform)
     checks.check_binary(job.image, "mask")
     with device:
         if not layout.size:
@@ -151,7 +152,7 @@ def distance_to_foreground(
     dtype: DTypeLike = np.float64,
     return_indices: bool = False,
 ) -> Any:
-    """The exact distance from every pixel to the nearest foreground pixel.
+    """Measure the exact distance from every pixel to the nearest foreground pixel.
 
     It equals SciPy's transform of ``~mask``, except that an empty mask gives infinity.
 
@@ -160,18 +161,20 @@ def distance_to_foreground(
     mask : array
         A 2-D or 3-D binary image: bool, or numbers with one non-zero value.
     metric : {"euclidean", "cityblock", "chebyshev"}, default "euclidean"
+        How the distance between two pixels is measured.
     spacing : float, or one per spatial axis, default 1
-        The distance between pixels, in array order, and so the result's unit.
+        The distance between pixels, in array order. It sets the result's unit.
     axes : sequence of int, optional
         The spatial axes, all by default. The others are batch axes.
     dtype : {float64, float32}, default float64
-        Of the distances.
+        The type of the distances.
     return_indices : bool, default False
         Also say which foreground pixel is the nearest.
 
     Returns
     -------
     distances : array of `dtype`, with the mask's shape
+        In the unit of `spacing`, between pixel centres. They are 0 on the foreground.
     indices : array of int32, shape ``(spatial axes, *mask.shape)``
         Only with `return_indices`: the nearest pixel's index on each spatial axis, or -1 if the
         mask is empty. Of Euclidean ties, the one with the lowest index on the last axis is taken,
@@ -219,25 +222,28 @@ def signed_distance(
     axes: Axes = None,
     dtype: DTypeLike = np.float64,
 ) -> ArrayT:
-    """The distance to the foreground, less that to the background: negative inside.
+    """Measure each pixel's distance to a mask's edge: positive outside, and negative inside.
 
-    Distances are between pixel centres, so none is 0. The array's edge is not background.
+    Outside, it is the distance to the nearest foreground pixel. Inside, it is minus the distance to
+    the nearest background pixel. So none is 0. The array's edge is not background.
 
     Parameters
     ----------
     mask : array
         A 2-D or 3-D binary image: bool, or numbers with one non-zero value.
     metric : {"euclidean", "cityblock", "chebyshev"}, default "euclidean"
+        How the distance between two pixels is measured.
     spacing : float, or one per spatial axis, default 1
-        The distance between pixels, in array order, and so the result's unit.
+        The distance between pixels, in array order. It sets the result's unit.
     axes : sequence of int, optional
         The spatial axes, all by default. The others are batch axes.
     dtype : {float64, float32}, default float64
+        The result's type.
 
     Returns
     -------
     array of `dtype`, with the mask's shape
-        Infinity for an empty mask, and minus infinity for a full one.
+        In the unit of `spacing`. An empty mask gives infinity, and a full one minus infinity.
 
     Raises
     ------
@@ -265,7 +271,7 @@ def measured_axes(shape: tuple[int, ...]) -> list[int]:
 
 @accepts_dlpack
 def boundary(mask: ArrayLike[ArrayT], *, axes: Axes = None) -> ArrayT:
-    """The foreground pixels that have a background pixel, or the array's edge, on a face.
+    """Find the foreground pixels that have a background pixel, or the array's edge, on a face.
 
     Parameters
     ----------
@@ -277,6 +283,7 @@ def boundary(mask: ArrayLike[ArrayT], *, axes: Axes = None) -> ArrayT:
     Returns
     -------
     array of bool, with the mask's shape
+        True on the boundary.
 
     Raises
     ------

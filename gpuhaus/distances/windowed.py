@@ -22,7 +22,8 @@ class AxisCosts:
     ) -> None:
         self.is_even = spacing is None or len(set(spacing)) == 1
         self._units = spacing if spacing and not self.is_even else (1,) * len(geometry.shape)
-        self._geometry, self._scale = geometry, spacing[0] if spacing and self.is_even else 1.0
+        self._geometry = geometry
+        self._scale = spacing[0] if spacing and self.is_even else 1.0
         self._power = 2 if metric == "euclidean" else 1
         self.fold = Fold.MIN_OF_MAXIMA if metric == "chebyshev" else Fold.MIN_OF_SUMS
         self.result_dtype = np.dtype(np.float64) if spacing or self._power == 2 else geometry.dtype
@@ -67,7 +68,8 @@ class AxisCosts:
 
     def _to_frontier(self, axis: int) -> tuple[Array, int]:
         """The cost from each offset to the window's frontier, and how many are negative."""
-        side, (before, after) = self._geometry.window[axis], self._geometry.reach(axis, 0)
+        side = self._geometry.window[axis]
+        before, after = self._geometry.reach(axis, 0)
         inside = side // 2 + np.arange(-before, after + 1)
         return self._of(np.minimum(inside + 1, side - inside), axis), before
 
@@ -87,7 +89,9 @@ def fold_axis(
     backend: Backend, stack: Array, axis: int, costs: Array, before: int, fold: Fold, step: int = 1
 ) -> Array:
     """One pass along a spatial axis of a (count, ...) stack."""
-    outer, length, inner = stack.shape[: axis + 1], stack.shape[axis + 1], stack.shape[axis + 2 :]
+    outer = stack.shape[: axis + 1]
+    length = stack.shape[axis + 1]
+    inner = stack.shape[axis + 2 :]
     lines = stack.reshape(math.prod(outer), length, math.prod(inner))
     folded = backend.fold_lines(lines, costs, before, fold)[:, ::step]
     return backend.xp.ascontiguousarray(folded).reshape(*outer, -1, *inner)

@@ -49,7 +49,8 @@ def checked_values(values: Any, name: str) -> np.ndarray:
 def checked_grids(thresholds: Any) -> tuple[Candidates, Candidates]:
     """The `thresholds` argument as one grid for each of two signals."""
     if _is_count(thresholds):
-        return (checked_grid(thresholds, "thresholds"),) * 2
+        count = checked_grid(thresholds, "thresholds")
+        return count, count
     if (
         not hasattr(thresholds, "__len__")
         or len(thresholds) != 2
@@ -59,9 +60,9 @@ def checked_grids(thresholds: Any) -> tuple[Candidates, Candidates]:
             "thresholds must be a count, or a pair: one array or count for each signal, "
             "as in (grid, grid)"
         )
-    return checked_grid(thresholds[0], "thresholds[0]"), checked_grid(
-        thresholds[1], "thresholds[1]"
-    )
+    for_x = checked_grid(thresholds[0], "thresholds[0]")
+    for_y = checked_grid(thresholds[1], "thresholds[1]")
+    return for_x, for_y
 
 
 def grid_size(grid: Candidates) -> int:
@@ -89,8 +90,10 @@ class Tables(NamedTuple):
     def best(self, backend: Backend) -> np.ndarray:
         """Each frame's thresholds, information and quality at the first maximum of its surface."""
         # The row first, then the column, so that only one pass is over the whole surface.
-        xp, tails = backend.xp, self.tails
-        surfaces, frames = backend.information_surfaces(tails), xp.arange(len(tails))
+        xp = backend.xp
+        tails = self.tails
+        surfaces = backend.information_surfaces(tails)
+        frames = xp.arange(len(tails))
         row_maxima = surfaces.max(axis=2)
         enough = row_maxima.max(axis=1, keepdims=True) - TIE
         i = (row_maxima >= enough).argmax(axis=1)

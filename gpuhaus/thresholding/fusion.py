@@ -24,32 +24,42 @@ _OWN_WEIGHT = 64  # more than 26 neighbours can outweigh, so that agreement alwa
 
 
 class Fused(NamedTuple, Generic[ArrayT]):
-    """The fused map, and where support could not decide."""
+    """Two detection maps made into one.
+
+    Attributes
+    ----------
+    mask : array of bool
+        The fused map.
+    ties : array of bool
+        Where the maps disagree and their neighbours favour neither. These points are not in `mask`.
+        They may show an object that only one signal can see.
+    """
 
     mask: ArrayT
-    ties: ArrayT  # not in `mask`; perhaps an object that only one signal can see
+    ties: ArrayT
 
 
 @accepts_dlpack
 def fuse(
     a: ArrayLike[ArrayT], b: ArrayLike[ArrayT], method: Fusion = "support", *, axes: Axes = None
 ) -> Fused[ArrayT]:
-    """One binary map from two.
+    """Fuse two binary detection maps into one.
 
     Parameters
     ----------
     a, b : array
         Binary maps: bool, or numbers with one non-zero value.
     method : {"support", "and", "or"}, default "support"
-        With ``support``, where the maps disagree, the one with more of its 8 neighbours (26 in 3-D)
-        equal to its centre wins. It takes 2-D or 3-D maps.
+        ``"and"`` keeps what both maps detect, and ``"or"`` what either does. ``"support"`` settles
+        each point of disagreement for the map whose 8 neighbours there (26 in 3-D) agree with it
+        more often. It needs 2-D or 3-D maps.
     axes : sequence of int, optional
         The spatial axes, all by default. The others are batch axes, and broadcast.
 
     Returns
     -------
-    mask, ties : array of bool
-        The fused map, and where support could not decide. ``and`` and ``or`` have no ties.
+    Fused
+        ``(mask, ties)``: the fused map, and the points that support could not settle.
 
     Raises
     ------

@@ -23,7 +23,8 @@ from gpuhaus.thresholding.counts import (
 )
 from gpuhaus.thresholding.signals import Frames
 
-# Better tables for one frame, or None, from its even ones and which of its two grids may change.
+# Given one frame's tables over even grids, and which of the two grids may change, it returns better
+# tables or None.
 Refiner: TypeAlias = Callable[[Backend, Signals, Tables, np.ndarray], Tables | None]
 
 _LEVELS = np.arange(256.0)
@@ -132,7 +133,10 @@ def trim_outliers(
 
 
 def _is_too_coarse(signal: Array, reached: Array, grids: np.ndarray, dtype: np.dtype) -> np.ndarray:
-    """For each frame's even grid. `reached` counts its points, then those at each threshold."""
+    """Whether each frame's even grid crowds its values into a few steps.
+
+    `reached` counts the frame's points, and then those at or above each threshold.
+    """
     count = grids.shape[1]
     with np.errstate(over="ignore"):
         has_every_value = (grids[:, -1] - grids[:, 0] < count) & (dtype.kind != "f")
@@ -160,7 +164,7 @@ def tables_of(
     fixed = {}
     for index, (grid, dtype) in enumerate(zip(grids, dtypes, strict=True)):
         if isinstance(grid, int) and grid == len(_LEVELS) and dtype.itemsize == 1:
-            grid = _LEVELS - 128 * (dtype.kind == "i")
+            grid = _LEVELS - 128 if dtype.kind == "i" else _LEVELS
         if not isinstance(grid, int):
             fixed[index] = np.broadcast_to(grid, (count, len(grid)))
     if len(fixed) == 2:

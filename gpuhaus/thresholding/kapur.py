@@ -33,14 +33,17 @@ def kapur_thresholds(reached: np.ndarray, grids: np.ndarray) -> np.ndarray:
 def threshold_kapur(
     x: ArrayLike[ScoreT], thresholds: Any = 256, *, mask: AnyArray | None = None, axes: Axes = None
 ) -> ScoreT:
-    """The threshold with the greatest sum of the histogram's entropies below and above it.
+    """Find a threshold for one signal, by Kapur's maximum-entropy method.
+
+    It is the one that gives the greatest sum of the histogram's entropies below and above it.
 
     Parameters
     ----------
     x : array
         The signal. NaN and no-data codes such as -9999 are left out.
     thresholds : int or array, default 256
-        The candidates. A count is an even grid over each frame's range, less any far outliers.
+        The candidates: how many, or the rising values themselves, up to 4,096. A count gives an
+        even grid over each frame's range, without any far outliers.
     mask : array, optional
         Binary, and broadcast to the signal. Only its foreground counts.
     axes : sequence of int, optional
@@ -48,8 +51,8 @@ def threshold_kapur(
 
     Returns
     -------
-    array
-        One for each frame; a value is detected when ``value >= threshold``. A signal that no
+    float64, or an array of them with the batch's shape
+        The threshold. A value is detected when ``value >= threshold``. A signal that no
         candidate splits, such as a constant one, gets infinity.
 
     Raises

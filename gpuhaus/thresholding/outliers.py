@@ -164,7 +164,8 @@ def range_without_outliers(ordered: Array) -> tuple[float, float]:
     low = max(distinct[by_value], values[by_point])
     high = min(distinct[-1 - by_value], values[-1 - by_point])
     if low >= high:  # nearly every point has one value
-        low, high = distinct[by_value], distinct[-1 - by_value]
+        low = distinct[by_value]
+        high = distinct[-1 - by_value]
     with np.errstate(over="ignore"):
         reach = _FARTHEST * (high - low)
         near = distinct[(distinct >= low - reach) & (distinct <= high + reach)]

@@ -27,11 +27,22 @@ from gpuhaus.thresholding.simplex import MOST_SIGNALS, Frame
 
 
 class Surface(NamedTuple, Generic[ArrayT]):
-    """The mutual information, in nats, at every pair of thresholds."""
+    """The mutual information at every pair of candidate thresholds.
 
-    surface: ArrayT  # (P, Q), after any batch axes
-    thresholds_x: ArrayT  # (P,)
-    thresholds_y: ArrayT  # (Q,)
+    With batch axes, those come first in each array.
+
+    Attributes
+    ----------
+    surface : array of float64, shape (P, Q)
+        Entry [i, j] is the mutual information, in nats, at ``thresholds_x[i]`` and
+        ``thresholds_y[j]``.
+    thresholds_x, thresholds_y : array, shape (P,) and (Q,)
+        The candidates for each signal, rising.
+    """
+
+    surface: ArrayT
+    thresholds_x: ArrayT
+    thresholds_y: ArrayT
 
 
 def _room_for(frames: Frames, shape: tuple[int, ...], dtype: type, what: str) -> Array:
@@ -50,26 +61,35 @@ def threshold_counts(
     mask: AnyArray | None = None,
     axes: Axes = None,
 ) -> ArrayT:
-    """How two signals' detections agree, at every pair of thresholds.
+    """Count how two signals' detections agree, at every pair of thresholds.
 
     A value is detected when ``value >= threshold``; scikit-image uses ``>``.
 
     Parameters
     ----------
     x, y : array
-        Signals of one shape. A point that is NaN in either is left out of both.
-    thresholds_x, thresholds_y : array
-        Up to 4,096 increasing values each.
-    mask : array
-        Binary, and broadcast to the signals. Only its foreground counts.
-    axes : sequence of int
-        The axes of one frame, all by default. The others are batch axes, and lead the result.
+        Two aligned signals of one shape, in which high values mean an event. A point that is NaN in
+        either is left out of both.
+    thresholds_x, thresholds_y : 1-D array
+        The P thresholds for `x` and the Q for `y`. Each has up to 4,096 rising values.
+    mask : array, optional
+        A binary array that broadcasts to the signals. Only the points in its foreground count.
+    axes : sequence of int, optional
+        The axes of one frame, all by default. The others are batch axes: each frame is treated by
+        itself, and those axes come first in the result.
 
     Returns
     -------
-    array
-        int64 (2, 2, P, Q). Entry [u, v, i, j] counts the points with
-        ``(x >= thresholds_x[i]) == u`` and ``(y >= thresholds_y[j]) == v``.
+    array of int64, shape (2, 2, P, Q)
+        Entry [u, v, i, j] counts the points with ``(x >= thresholds_x[i]) == u`` and
+        ``(y >= thresholds_y[j]) == v``.
+
+    Raises
+    ------
+    InputError
+        If the shapes differ, the thresholds do not rise, or a signal holds integers past 2^53.
+    TooLargeError
+        If the result would not fit in memory.
 
     Examples
     --------
@@ -87,7 +107,9 @@ def threshold_counts(
 
         def store(part: slice, tables: Tables) -> None:
             tails = frames.device.bring(tables.tails)
-            both, in_x, in_y = tails[:, 1:, 1:], tails[:, 1:, :1], tails[:, :1, 1:]
+            both = tails[:, 1:, 1:]
+            in_x = tails[:, 1:, :1]
+            in_y = tails[:, :1, 1:]
             counts[part, 1, 1] = both
             counts[part, 1, 0] = in_x - both
             counts[part, 0, 1] = in_y - both
@@ -106,9 +128,35 @@ def mutual_information_surface(
     mask: AnyArray | None = None,
     axes: Axes = None,
 ) -> Surface[ArrayT]:
-    """The mutual information of ``x >= s`` and ``y >= t``, for every s and t on two grids.
+    """Compute the mutual information of two signals' detections, at every pair of thresholds.
 
-    The arguments are those of `threshold_mutual_information`.
+    A value is detected when ``value >= threshold``. `gpuhaus.plot.surface` draws the result.
+
+    Parameters
+    ----------
+    x, y : array
+        Two aligned signals of one shape, in which high values mean an event. A point that is NaN in
+        either is left out of both.
+    thresholds : int, or a pair of ints or arrays, default 256
+        The candidates for each signal: how many, or the rising values themselves, up to 4,096. A
+        count gives a grid over the signal's range, as in `threshold_mutual_information`.
+    mask : array, optional
+        A binary array that broadcasts to the signals. Only the points in its foreground count.
+    axes : sequence of int, optional
+        The axes of one frame, all by default. The others are batch axes: each frame is treated by
+        itself, and those axes come first in the result.
+
+    Returns
+    -------
+    Surface
+        The information in nats, as ``surface``, with its ``thresholds_x`` and ``thresholds_y``.
+
+    Raises
+    ------
+    InputError
+        If the shapes differ, the candidates do not rise, or a signal holds integers past 2^53.
+    TooLargeError
+        If the result would not fit in memory.
 
     Examples
     --------
@@ -117,7 +165,8 @@ def mutual_information_surface(
            [0.   , 0.693]])
     """
     grids = tabling.checked_grids(thresholds)
-    frames, sizes = Frames({"x": x, "y": y}, mask, axes), tuple(map(tabling.grid_size, grids))
+    frames = Frames({"x": x, "y": y}, mask, axes)
+    sizes = tuple(map(tabling.grid_size, grids))
     device = frames.device
     with device:
         surfaces = _room_for(frames, sizes, np.float64, "the surfaces")
@@ -125,7 +174,8 @@ def mutual_information_surface(
 
         def store(part: slice, tables: Tables) -> None:
             surfaces[part] = device.bring(device.backend.information_surfaces(tables.tails))
-            grid_x[part], grid_y[part] = tables.grid_x, tables.grid_y
+            grid_x[part] = tables.grid_x
+            grid_y[part] = tables.grid_y
 
         for_each_table(frames, grids, store)
         surfaces = surfaces.reshape(frames.layout.batch + sizes)
@@ -142,38 +192,42 @@ def threshold_mutual_information(
     mask: AnyArray | None = None,
     axes: Axes = None,
 ) -> Thresholds[ScoreT]:
-    """The thresholds at which two signals' detections have the most mutual information.
+    """Find the thresholds at which two signals' detections share the most information.
 
-    A value is detected when ``value >= threshold``; scikit-image uses ``>``.
+    A value is detected when ``value >= threshold``; scikit-image uses ``>``. The method works best
+    when the signals see the same events, and their noise is independent.
 
     Parameters
     ----------
     x, y : array
-        Signals of one shape, in which high values mean an event. A point that is NaN in either is
-        left out of both. Infinities count as the extremes.
-    thresholds : int, or a pair of arrays or ints
-        The candidates. 256 means every level of an 8-bit signal; otherwise a count means an even
-        grid over the signal's finite range in each frame. Where outliers or a long tail would make
-        that grid miss the peak, it follows the values' ranks instead. With a count, points at which
-        both signals hold a no-data code such as -9999 are left out.
-    method : {"full", "simplex"}
-        ``full`` tries every pair; the first in row-major order within 1e-12 of the best wins.
-        ``simplex`` goes on from there by Nelder-Mead, between the grid's values.
-    mask : array
-        Binary, and broadcast to the signals. Only its foreground counts.
-    axes : sequence of int
-        The axes of one frame, all by default. The others are batch axes.
+        Two aligned signals of one shape, in which high values mean an event. A point that is NaN in
+        either is left out of both. Infinities count as the extremes.
+    thresholds : int, or a pair of ints or arrays, default 256
+        The candidates for each signal: how many, or the rising values themselves, up to 4,096.
+
+        A count gives an even grid over the signal's finite range in each frame, and 256 gives every
+        level of an 8-bit signal. Where outliers or a long tail would make that grid miss the peak,
+        it follows the ranks of the values instead. With a count, points at which both signals have
+        no data, marked by a code such as -9999, are left out.
+    method : {"full", "simplex"}, default "full"
+        ``"full"`` tries every pair of candidates. ``"simplex"`` then refines the best pair by
+        Nelder-Mead, between the candidates. Of pairs within 1e-12 nats of the best, the first wins.
+    mask : array, optional
+        A binary array that broadcasts to the signals. Only the points in its foreground count.
+    axes : sequence of int, optional
+        The axes of one frame, all by default. The others are batch axes: each frame is treated by
+        itself, and those axes come first in the result.
 
     Returns
     -------
     Thresholds
-        `thresholds` (a pair), `mutual_information` in nats, and `quality`: that over the entropy of
-        the share detected in both signals, or 0 where that entropy is 0.
+        The pair of ``thresholds``, their ``mutual_information`` in nats, and a ``quality`` that is
+        1 if the two detections are identical. Near quality 0, the thresholds mean nothing.
 
     Raises
     ------
     InputError
-        If the shapes differ, a grid does not rise, or a signal holds integers past 2^53.
+        If the shapes differ, the candidates do not rise, or a signal holds integers past 2^53.
 
     References
     ----------
@@ -183,8 +237,10 @@ def threshold_mutual_information(
     Examples
     --------
     >>> found = threshold_mutual_information(np.uint8([3, 1, 9, 8]), np.uint8([20, 30, 70, 90]))
-    >>> [float(value) for value in (*found.thresholds, round(found.quality, 9))]
-    [4.0, 31.0, 1.0]
+    >>> [float(threshold) for threshold in found.thresholds]
+    [4.0, 31.0]
+    >>> round(float(found.quality), 3)
+    1.0
     """
     grids = tabling.checked_grids(thresholds)
     checks.one_of(method, "method", ("full", "simplex"))
@@ -209,12 +265,42 @@ def threshold_total_correlation(
     mask: AnyArray | None = None,
     axes: Axes = None,
 ) -> Thresholds[ScoreT]:
-    """Thresholds for 2 to 8 signals, at which their detections have the most total correlation.
+    """Find thresholds for up to eight signals, at which their detections agree the most.
 
-    That is the sum of their entropies less their joint entropy. Each signal starts at its threshold
-    from a full search with its best partner, on `thresholds` steps; Nelder-Mead then moves them
-    all. `quality` is scaled so that identical detections give 1. The rest is as in
-    `threshold_mutual_information`.
+    It maximises the total correlation: the sum of the detections' entropies, less their joint
+    entropy. Each signal starts from a full search with its best partner. Nelder-Mead then moves
+    all the thresholds together. A value is detected when ``value >= threshold``.
+
+    Parameters
+    ----------
+    signals : sequence of arrays
+        From 2 to 8 aligned signals of one shape, in which high values mean an event. A point that
+        is NaN in one is left out of all.
+    thresholds : int, default 256
+        How many candidates each signal has in the first searches, from 2 to 4,096.
+    mask : array, optional
+        A binary array that broadcasts to the signals. Only the points in its foreground count.
+    axes : sequence of int, optional
+        The axes of one frame, all by default. The others are batch axes: each frame is treated by
+        itself, and those axes come first in the result.
+
+    Returns
+    -------
+    Thresholds
+        A threshold for each signal. ``mutual_information`` holds the total correlation in nats, and
+        ``quality`` is 1 if all the detections are identical.
+
+    Raises
+    ------
+    InputError
+        If there are too few or too many signals, or their shapes differ.
+
+    Examples
+    --------
+    >>> x = np.uint8([3, 1, 9, 8])
+    >>> found = threshold_total_correlation([x, x + 10, x + 20])
+    >>> (x >= found.thresholds[0]).tolist()
+    [False, False, True, True]
     """
     count = checks.whole_number(thresholds, "thresholds", 2, tabling.MOST_THRESHOLDS)
     if not 2 <= len(signals) <= MOST_SIGNALS:
@@ -231,7 +317,8 @@ def _spacing_at(grid: np.ndarray, threshold: float) -> float:
 
 
 def _climb_each(frames: Frames, grids: tuple[Candidates, Candidates]) -> Thresholds[Any]:
-    backend, count = frames.device.backend, len(frames.names)
+    backend = frames.device.backend
+    count = len(frames.names)
     rows = np.empty((frames.count, count + 2))
 
     def climb(index: int) -> None:
@@ -244,7 +331,8 @@ def _climb_each(frames: Frames, grids: tuple[Candidates, Candidates]) -> Thresho
             *chosen, information, _ = tables.best(backend)[0]
             for signal, threshold, grid in zip(pair, chosen, tables[1:], strict=True):
                 if information > most[signal]:
-                    start[signal], size[signal] = threshold, _spacing_at(grid[0], threshold)
+                    start[signal] = threshold
+                    size[signal] = _spacing_at(grid[0], threshold)
                     most[signal] = information
         rows[index] = frame.climb(start, size)[0]
 

@@ -30,11 +30,24 @@ _FLOAT32_WHOLE = 2**24  # below this, float32 holds every integer
 
 
 class Thresholds(NamedTuple, Generic[ScoreT]):
-    """The result of a search. With batch axes, each number is an array over them."""
+    """The thresholds that a search found, and how good they are.
 
-    thresholds: tuple[ScoreT, ...]  # one for each signal
-    mutual_information: ScoreT  # in nats; the total correlation for three or more signals
-    quality: ScoreT  # over the entropy of the share detected in every signal, or 0 if that is 0
+    With batch axes, each number is an array of the batch's shape.
+
+    Attributes
+    ----------
+    thresholds : tuple
+        A threshold for each signal. A value is detected when ``value >= threshold``.
+    mutual_information : float64
+        What the detections share, in nats. For three or more signals, their total correlation.
+    quality : float64
+        The information divided by the entropy of the share of points that every signal detects, or
+        0 if that entropy is 0. Identical detections give 1, and unrelated ones about 0.
+    """
+
+    thresholds: tuple[ScoreT, ...]
+    mutual_information: ScoreT
+    quality: ScoreT
 
 
 def entropy(shares: Array) -> Array:
@@ -43,14 +56,14 @@ def entropy(shares: Array) -> Array:
 
 
 def quality(information: Array, detected: Array, points: Array, signals: int = 2) -> Array:
-    """The information over the most that maps with this share detected in all could have."""
+    """The information, as a share of what identical maps with `detected` points would have."""
     share = detected / np.maximum(points, 1)
     most = (signals - 1) * entropy(np.stack([share, 1 - share], axis=-1))
     return np.where(most > 0, information / np.where(most > 0, most, 1), 0.0)
 
 
 def in_type_of(thresholds: Array, dtype: np.dtype) -> Array:
-    """Float64 host thresholds rounded up to a float type, so that `>=` gives the same answers."""
+    """Round float64 host thresholds up to a narrower float type, so that `>=` is unchanged."""
     if dtype == np.float64:
         return thresholds
     with np.errstate(over="ignore", under="ignore"):
@@ -60,10 +73,32 @@ def in_type_of(thresholds: Array, dtype: np.dtype) -> Array:
 
 @accepts_dlpack
 def detect(signal: ArrayLike[ArrayT], threshold: Any) -> ArrayT:
-    """``signal >= threshold``, compared as the searches do: without rounding the threshold.
+    """Mark the values that are at or above a threshold, exactly as the searches do.
 
-    A Python float would otherwise be rounded to a float32 signal's type. `threshold` is a number,
-    or an array with as many axes as the signal.
+    A plain ``signal >= threshold`` can differ, because it rounds a Python float to the type of a
+    float32 signal.
+
+    Parameters
+    ----------
+    signal : array
+        The values to test. NaN is never detected.
+    threshold : float or array
+        One number, or an array with as many axes as the signal that broadcasts to it.
+
+    Returns
+    -------
+    array of bool
+        True where the signal is detected.
+
+    Raises
+    ------
+    InputError
+        If the threshold is an array with another number of axes.
+
+    Examples
+    --------
+    >>> detect([1, 4, 9], 4)
+    array([False,  True,  True])
     """
     signal = checks.numeric_array(signal, "signal")
     threshold = checks.numeric_array(threshold, "threshold")
@@ -120,7 +155,8 @@ class Frames:
         self._is_narrowed = results_are_32_bit()
         arrays = [checks.numeric_array(signal, name) for name, signal in signals.items()]
         self.layout = layout = layout_of(tuple(array.shape for array in arrays), axes, None)
-        self.count, self.points = layout.count, math.prod(layout.shape)
+        self.count = layout.count
+        self.points = math.prod(layout.shape)
         if not layout.size:
             raise InputError(f"the signals have no points: shape {arrays[0].shape}")
         mask = checked_mask(mask, layout)

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import operator
 from typing import NamedTuple
 
 import numpy as np
@@ -98,7 +99,8 @@ class Frame:
 
     @functools.cached_property
     def _boxes(self) -> list[_Box]:
-        xp, count = self._backend.xp, len(self._signals)
+        xp = self._backend.xp
+        count = len(self._signals)
         dtype = np.result_type(*(compared_dtype(signal.dtype) for signal in self._signals))
         points = xp.concatenate([signal.astype(dtype, copy=False) for signal in self._signals])
         if not bool((kept := points_that_count(self._signals, self._mask)[0]).all()):
@@ -126,7 +128,9 @@ class Frame:
             i, j = (
                 np.searchsorted(grid[0], t) + 1 for grid, t in zip(grids, thresholds, strict=True)
             )
-            both, in_x, in_y = tails[i, j], tails[i, 0], tails[0, j]
+            both = tails[i, j]
+            in_x = tails[i, 0]
+            in_y = tails[0, j]
             return np.array([tails[0, 0] - in_x - in_y + both, in_y - both, in_x - both, both])
         boxes = self._boxes
         while ((thresholds < boxes[-1].low) | (thresholds > boxes[-1].high)).any():
@@ -139,9 +143,12 @@ class Frame:
 
     def _narrow(self, thresholds: np.ndarray, counts: np.ndarray) -> None:
         """Add a box round the recent thresholds, if it is much smaller than the present one."""
-        box, low, high = self._boxes[-1], np.min(self._recent, axis=0), np.max(self._recent, axis=0)
+        box = self._boxes[-1]
+        low = np.min(self._recent, axis=0)
+        high = np.max(self._recent, axis=0)
         margin = 2 * (high - low) + _TOLERANCE * self.units
-        low, high = np.maximum(low - margin, box.low), np.minimum(high + margin, box.high)
+        low = np.maximum(low - margin, box.low)
+        high = np.minimum(high + margin, box.high)
         if not (high - low <= np.minimum(box.high - box.low, 255 * self.units) / 4).all():
             return
         lows, highs = (in_type_of(bound, box.points.dtype) for bound in (low, high))
@@ -149,13 +156,14 @@ class Frame:
             (values >= a) & (values < b)
             for values, a, b in zip(box.points, lows, highs, strict=True)
         ]
-        points = _selected(self._backend, box.points, functools.reduce(lambda a, b: a | b, near))
+        points = _selected(self._backend, box.points, functools.reduce(operator.or_, near))
         self._boxes.append(_Box(low, high, points, counts - self._count(points, thresholds)))
 
     def score(self, thresholds: np.ndarray) -> np.ndarray:
         """The thresholds, followed by their total correlation and quality."""
         counts = self.counts(thresholds)
-        information, self.points_counted = _total_correlation(counts), int(counts.sum())
+        information = _total_correlation(counts)
+        self.points_counted = int(counts.sum())
         return np.r_[
             thresholds, information, quality(information, counts[-1], counts.sum(), len(thresholds))
         ]
@@ -170,7 +178,8 @@ class Frame:
             self.units = np.maximum(np.fmin(self.units, near), self.whole).clip(_LEAST_UNIT)
         size = np.maximum(size, self.units)
         # An infinite threshold cannot move, and stays as it is.
-        origin, free = np.where(np.isfinite(start), start, 0), np.isfinite(start)
+        origin = np.where(np.isfinite(start), start, 0)
+        free = np.isfinite(start)
 
         def at(offset: np.ndarray) -> np.ndarray:
             return np.where(free, origin + offset * self.units, start)
@@ -179,12 +188,14 @@ class Frame:
             return -round(_total_correlation(self.counts(at(offset))) / TIE)
 
         # The surface is a staircase, on whose steps a small simplex stalls; so it is run twice.
-        offset, iterations = np.zeros(len(start)), 0
+        offset = np.zeros(len(start))
+        iterations = 0
         for edges in (size / self.units, np.full(len(start), _RESTART_SIZE)):
             simplex = offset + np.vstack([np.zeros(len(start)), np.diag(edges)])
             options = {"initial_simplex": simplex, "xatol": _TOLERANCE, "fatol": math.inf}
             found = minimize(cost, offset, method="Nelder-Mead", options=options)
-            offset, iterations = found.x, iterations + found.nit
+            offset = found.x
+            iterations = iterations + found.nit
         best = at(offset)
         return self.score(np.where(self.whole, np.ceil(best), best) + 0.0), iterations
 

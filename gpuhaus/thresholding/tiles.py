@@ -42,20 +42,48 @@ def threshold_tiles(
     method: Literal["full", "simplex"] = "full",
     mask: AnyArray | None = None,
 ) -> Thresholds[ArrayT]:
-    """`threshold_mutual_information` in each tile of the signals.
+    """Find mutual-information thresholds for each tile of two signals.
 
-    `tile` is one side, or one for each axis, where None is the whole axis: ``(8, None, None)`` is
-    groups of eight frames. Tiles at the far edges may be smaller. Each field of the result has the
-    signals' axes, with one value a tile; `per_point` spreads it over the points.
+    Use it where the light or the contrast changes across a picture, or through a video.
+
+    Parameters
+    ----------
+    x, y : array
+        Two aligned signals of one shape, in which high values mean an event. A point that is NaN in
+        either is left out of both.
+    tile : int, or one int or None for each axis
+        The tiles' side, in points. None is the whole axis, so ``(8, None, None)`` makes groups of
+        eight frames. Tiles at the far edges may be smaller.
+    thresholds : int, or a pair of ints or arrays, default 256
+        The candidates for each signal: how many, or the rising values themselves, up to 4,096. A
+        count gives a grid over the signal's range, as in `threshold_mutual_information`.
+    method : {"full", "simplex"}, default "full"
+        ``"full"`` tries every pair of candidates. ``"simplex"`` then refines the best pair by
+        Nelder-Mead, between the candidates.
+    mask : array, optional
+        A binary array that broadcasts to the signals. Only the points in its foreground count.
+
+    Returns
+    -------
+    Thresholds
+        Each number is an array with the signals' axes and one value for each tile. `per_point`
+        spreads such an array over the points.
+
+    Raises
+    ------
+    InputError
+        If the shapes differ, or `tile` or another option is out of range.
 
     Examples
     --------
     >>> x = np.uint8([0, 4, 0, 4, 50, 90, 50])
-    >>> per_point(threshold_tiles(x, x, 4).thresholds[0], 4, x.shape)
-    array([ 1.,  1.,  1.,  1., 51., 51., 51.])
+    >>> threshold_tiles(x, x, 4).thresholds[0]
+    array([ 1., 51.])
     """
-    x, y = checks.numeric_array(x, "x"), checks.numeric_array(y, "y")
-    layout, xp = layout_of((x.shape, y.shape), None, None), namespace(x)
+    x = checks.numeric_array(x, "x")
+    y = checks.numeric_array(y, "y")
+    layout = layout_of((x.shape, y.shape), None, None)
+    xp = namespace(x)
     sides = _tile_shape(tile, x.shape)
     counts = [math.ceil(whole / side) for whole, side in zip(x.shape, sides, strict=True)]
     split = [size for pair in zip(counts, sides, strict=True) for size in pair]
@@ -76,8 +104,34 @@ def threshold_tiles(
 
 @accepts_dlpack
 def per_point(values: ArrayLike[ArrayT], tile: Tile, shape: Sequence[int]) -> ArrayT:
-    """One value for each tile, repeated over the points of signals of this shape."""
-    values, sides = checks.numeric_array(values, "values"), _tile_shape(tile, shape)
+    """Repeat each tile's value over its points, to give `detect` a threshold for every point.
+
+    Parameters
+    ----------
+    values : array
+        One value for each tile, such as one signal's thresholds from `threshold_tiles`.
+    tile : int, or one int or None for each axis
+        The tiles' side, as it was given to `threshold_tiles`.
+    shape : sequence of int
+        The signals' shape.
+
+    Returns
+    -------
+    array of that shape
+        At each point, the value of its tile.
+
+    Raises
+    ------
+    InputError
+        If there is not one value for each tile.
+
+    Examples
+    --------
+    >>> per_point([1.0, 51.0], 4, (7,))
+    array([ 1.,  1.,  1.,  1., 51., 51., 51.])
+    """
+    values = checks.numeric_array(values, "values")
+    sides = _tile_shape(tile, shape)
     expected = tuple(math.ceil(whole / side) for whole, side in zip(shape, sides, strict=True))
     if values.shape != expected:
         raise InputError(f"there are {expected} tiles, but the values have shape {values.shape}")

@@ -34,7 +34,9 @@ def _estimate(value: float, line: Any) -> Any:
 @helper
 def method_for(grid: Array) -> int:
     """The `method` to give `find_bins`."""
-    nearest, reached, method = _line(grid, 0.5), _line(grid, 1 + _NUDGE), _COMPUTED
+    nearest = _line(grid, 0.5)
+    reached = _line(grid, 1 + _NUDGE)
+    method = _COMPUTED
     if not (0 < nearest[2] < np.inf and abs(nearest[3]) < 1e15):
         return _SEARCHED
     for i in range(len(grid)):

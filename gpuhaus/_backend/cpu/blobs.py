@@ -26,7 +26,7 @@ class Patch(NamedTuple):
 
 @helper
 def _hessian(image: np.ndarray, up: int, y: int, down: int, left: int, x: int, right: int) -> float:
-    """Its determinant, by Sobel's differences."""
+    """The determinant of the Hessian at one pixel, by Sobel's differences."""
     corners = image[up, left] + image[up, right] + image[down, left] + image[down, right]
     beside = image[y, left] + image[y, right]
     over = image[up, x] + image[down, x]
@@ -61,13 +61,13 @@ def _is_highest(response: np.ndarray, y: int, x: int, reach: int) -> bool:
 
 @helper
 def _offset(before: float, peak: float, after: float) -> float:
-    """To the top of the parabola through three values."""
+    """How far the top of the parabola through three values is from the middle one."""
     return (after - before) / max(4 * peak - 2 * (before + after), 1e-6)
 
 
 @helper
 def _sample(image: np.ndarray, x: float, y: float) -> float:
-    """Between pixels, and past the edge as on it."""
+    """Interpolate between pixels. Past the edge, the edge's value holds."""
     x = min(max(x, 0.0), image.shape[1] - 1.001)
     y = min(max(y, 0.0), len(image) - 1.001)
     left = int(x)
@@ -82,7 +82,10 @@ def _project(samples: np.ndarray, basis: np.ndarray, out: np.ndarray) -> None:
     for column in range(len(out)):
         out[column] = 0
     for first in range(0, len(basis), 4):
-        a, b, c, d = samples[first], samples[first + 1], samples[first + 2], samples[first + 3]
+        a = samples[first]
+        b = samples[first + 1]
+        c = samples[first + 2]
+        d = samples[first + 3]
         for column in range(len(out)):
             some = a * basis[first, column] + b * basis[first + 1, column]
             more = c * basis[first + 2, column] + d * basis[first + 3, column]
@@ -142,8 +145,10 @@ def _describe(
     for y in range(1, height - 1):
         for x in range(1, width - 1):
             peak = response[y, x]
-            before, after = response[y, x - 1], response[y, x + 1]
-            above, below = response[y - 1, x], response[y + 1, x]
+            before = response[y, x - 1]
+            after = response[y, x + 1]
+            above = response[y - 1, x]
+            below = response[y + 1, x]
             if peak < max(max(before, after), max(above, below)) or peak < weakest:
                 continue
             if count == len(out_codes) or not _is_highest(response, y, x, reach):

@@ -142,7 +142,8 @@ def _map_patch(a: Array, b: Array, patch: tuple[int, ...], scratch: Array, out: 
 @functools.lru_cache(maxsize=64)
 def _plan(geometry: Geometry) -> tuple[list[tuple[int, ...]], tuple[int, int], int]:
     """The patches of an image, the shape of their scratch array, and the images in a task."""
-    (height, width), (tall, wide) = geometry.shape, geometry.window
+    height, width = geometry.shape
+    tall, wide = geometry.window
     rows = min(height, max(_PATCH_SHAPE[0], 2 * _STRIPS * tall))
     columns = min(width, max(_PATCH_SHAPE[1], 4 * wide))
     patches = [
@@ -161,8 +162,10 @@ def chebyshev_maps(a: Array, b: Array, geometry: Geometry) -> Array:
     maps = np.empty((len(a), *geometry.samples), geometry.dtype)
 
     def map_patch(task: int) -> None:
-        first, patch = task // len(patches) * batch, patches[task % len(patches)]
-        part, scratch = slice(first, first + batch), np.empty(scratch_shape, np.uint8)
+        first = task // len(patches) * batch
+        patch = patches[task % len(patches)]
+        part = slice(first, first + batch)
+        scratch = np.empty(scratch_shape, np.uint8)
         _map_patch(a[part], b[part], patch, scratch, maps[part])
 
     for_each(map_patch, range(-(-len(a) // batch) * len(patches)))

@@ -33,7 +33,8 @@ def _code(red: Any, green: Any, blue: Any) -> Any:
     masks = is_red, is_green, short(~(is_red | is_green))
     # A hue is its sector's middle plus 60 * lead / chroma; a cut is in half degrees from there.
     lead = short(_by_sector(masks, green - blue, blue - red, red - green) * 120)
-    hue, unit = _by_sector(masks, 7, 2, 4), max(chroma, short(1))
+    hue = _by_sector(masks, 7, 2, 4)
+    unit = max(chroma, short(1))
     hue = short(hue + short(lead >= short(_by_sector(masks, -89, -89, -99) * unit)))
     hue = short(hue + short(lead >= short(_by_sector(masks, 41, 71, 61) * unit)))
     hue = short(short(hue + short(lead >= short(_by_sector(masks, 81, 127, 111) * unit))) & 7)
@@ -55,7 +56,8 @@ def _count(
     scratch: Array,
     out: Array,
 ) -> None:
-    side, channels = len(columns), 3
+    side = len(columns)
+    channels = 3
     reds = scratch_cells[0]
     greens = scratch_cells[1]
     blues = scratch_cells[2]
@@ -68,14 +70,17 @@ def _count(
         for counter in range(len(scratch)):
             scratch[counter] = 0
         for y in range(side):
-            row, block = images[item, rows[y]], blocks[y]
+            row = images[item, rows[y]]
+            block = blocks[y]
             for x in range(whole):
                 scratch_words[x] = word_at(row, columns[x] * channels)
             for x in range(whole, side):
                 scratch_words[x] = row[-1, 0] + (row[-1, 1] << 8) + (row[-1, 2] << 16)
             for x in range(side):
                 word = scratch_words[x]
-                reds[x], greens[x], blues[x] = word & 255, word >> 8 & 255, word >> 16 & 255
+                reds[x] = word & 255
+                greens[x] = word >> 8 & 255
+                blues[x] = word >> 16 & 255
             for x in range(side):
                 code = _code(reds[x], greens[x], blues[x])
                 cells[x] = (code + block[x] * COLOUR_CODES) * _COPIES + (x & _COPIES - 1)
@@ -91,7 +96,8 @@ def colour_counts(images: Array, rows: Array, columns: Array, blocks: Array, cou
     counts = np.empty((len(images), count * COLOUR_CODES), np.uint32)
 
     def fill(first: int) -> None:
-        part, side = slice(first, first + _IMAGES_PER_TASK), len(columns)
+        part = slice(first, first + _IMAGES_PER_TASK)
+        side = len(columns)
         room = np.empty(side, np.uint32), np.empty((4, side), np.int16)
         tallies = np.empty(counts.shape[1] * _COPIES, np.uint32)
         _count(images[part], rows, columns, blocks, *room, tallies, counts[part])
@@ -104,11 +110,14 @@ def colour_counts(images: Array, rows: Array, columns: Array, blocks: Array, cou
 def _distance_kernel(lanes: int) -> Kernel:
     def squared_distances(queries: Array, groups: Array, first: int, stop: int, out: Array) -> None:
         """Three queries share each load. Past the last query, the last is done again."""
-        (count, length), width = queries.shape, out.shape[1]
+        count, length = queries.shape
+        width = out.shape[1]
         for column in range(first * FEATURE_LANES, stop * FEATURE_LANES, lanes):
-            features, lane = groups[column // FEATURE_LANES], column % FEATURE_LANES
+            features = groups[column // FEATURE_LANES]
+            lane = column % FEATURE_LANES
             for a in range(0, count, 3):
-                b, c = min(a + 1, count - 1), min(a + 2, count - 1)
+                b = min(a + 1, count - 1)
+                c = min(a + 2, count - 1)
                 to_a = to_b = to_c = spread(0, fetch(features, 0, lanes))
                 for i in range(length):
                     value = fetch(features, i * FEATURE_LANES + lane, lanes)

@@ -10,7 +10,7 @@ from gpuhaus._backend.interface import Array
 
 @helper
 def _add_entropies(bins: Array, is_above: int, out: Array) -> None:
-    """For each cut, that of the bins on one side: minus infinity if they are empty."""
+    """Add to each cut the entropy of the bins on one side, or minus infinity if they are empty."""
     points = 0
     n_log_n = 0.0
     entropy = -np.inf

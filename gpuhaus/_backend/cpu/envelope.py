@@ -99,13 +99,14 @@ def line_passes(norm: Norm, block: int) -> LinePasses:
                 at = each * block
                 if low <= at <= high:
                     far = reach(element(line, MARGIN + at), per_unit)
-                    low, high = max(low, at - far), min(high, at + far)
+                    low = max(low, at - far)
+                    high = min(high, at + far)
                 anchors[each] = best_site(line, costs, at, low, high)
             step //= 2
 
     @helper
     def highest(heights: Any, count: int) -> Any:
-        """Of a block's first `count` lanes. Those past the end of the line need nothing."""
+        """The highest of a block's first `count` lanes. The others lie past the line's end."""
         lanes = packs.lane_numbers(heights)
         return packs.greatest(if_below(lanes, spread(count, heights), heights, spread(0, heights)))
 

@@ -28,27 +28,34 @@ def _curve_keys(
     out: Array,
 ) -> None:
     for owner in range(len(starts) - 1):
-        first, stop, side = starts[owner], starts[owner + 1], 1e-300
+        first = starts[owner]
+        stop = starts[owner + 1]
+        side = 1e-300
         if first == stop:
             continue
         for axis in range(len(units)):
             values = points[axis, first:stop]
             low = high = values[0]
             for i in range(len(values)):
-                low, high = min(low, values[i]), max(high, values[i])
-            scratch[axis], side = low, max(side, (np.float64(high) - low) * units[axis])
+                low = min(low, values[i])
+                high = max(high, values[i])
+            scratch[axis] = low
+            side = max(side, (np.float64(high) - low) * units[axis])
         keys = out[first:stop]
         for i in range(len(keys)):
             keys[i] = 0
         for axis in range(len(units)):
-            values, corner = points[axis, first:stop], scratch[axis]
+            values = points[axis, first:stop]
+            corner = scratch[axis]
             scale = units[axis] / side * (len(spread) - 0.5)
             for i in range(len(keys)):
                 cut = min(np.int64((values[i] - corner) * scale), len(spread) - 1)
                 keys[i] += element(spread, max(cut, 0)) << axis
-        axes, digit = len(units), (1 << len(units)) - 1
+        axes = len(units)
+        digit = (1 << len(units)) - 1
         for i in range(len(keys)):
-            state, cell = 0, 0
+            state = 0
+            cell = 0
             for shift in range(packs.lowest_bit(len(spread)) * axes - axes, -1, -axes):
                 state = element(steps, state & ~digit | keys[i] >> shift & digit)
                 cell = cell << axes | state & digit
@@ -70,8 +77,10 @@ def _enclose(lows: Array, highs: Array, children: Array, parents: Array, out: Ar
         for owner in range(len(parents) - 1):
             child = children[owner]
             for box in range(parents[owner], parents[owner + 1]):
-                low, high = fetch(lows, row + child, FAN), fetch(highs, row + child, FAN)
-                lanes, count = packs.lane_numbers(low), spread(children[owner + 1] - child, low)
+                low = fetch(lows, row + child, FAN)
+                high = fetch(highs, row + child, FAN)
+                lanes = packs.lane_numbers(low)
+                count = spread(children[owner + 1] - child, low)
                 out[0, axis, box] = packs.least(if_below(lanes, count, low, spread(np.inf, low)))
                 high = if_below(lanes, count, high, spread(-np.inf, high))
                 out[1, axis, box] = packs.greatest(high)
@@ -85,7 +94,8 @@ def enclose(forest: Forest, level: int, count: int) -> None:
 
 @functools.cache
 def _search_kernel(norm: Norm, known_axes: int, scaled: bool, ranked: bool, tagged: bool) -> Kernel:
-    squares, takes_maxima = norm == Norm.EUCLIDEAN, norm == Norm.CHEBYSHEV
+    squares = norm == Norm.EUCLIDEAN
+    takes_maxima = norm == Norm.CHEBYSHEV
 
     @helper
     def cost(difference: Any, unit: float) -> Any:
@@ -120,16 +130,21 @@ def _search_kernel(norm: Norm, known_axes: int, scaled: bool, ranked: bool, tagg
         out: Array,
     ) -> None:
         """A task is one leaf's worth of one row of `out`."""
-        axes, width = known_axes or len(units), out.shape[1]
-        point_row, box_row = points.shape[1], boxes.shape[2]
-        to_highs, leaves = axes * box_row, -(-width // FAN)
+        axes = known_axes or len(units)
+        width = out.shape[1]
+        point_row = points.shape[1]
+        box_row = boxes.shape[2]
+        to_highs = axes * box_row
+        leaves = -(-width // FAN)
         lanes = packs.lane_numbers(fetch(points, 0, FAN))
-        zero, infinity = spread(0, lanes), spread(np.inf, lanes)
+        zero = spread(0, lanes)
+        infinity = spread(np.inf, lanes)
         floor = -1.0  # a distance that its row is known to reach
         for task in range(first_task, stop_task):
             job, leaf = divmod(task, leaves)
             floor = floor if leaf else -1.0
-            source, target = pairs[0, job], pairs[1, job]
+            source = pairs[0, job]
+            target = pairs[1, job]
             query = starts[0, source] + leaf * FAN
             count = min(starts[0, source + 1] - query, FAN)
             if count <= 0:
@@ -137,27 +152,32 @@ def _search_kernel(norm: Norm, known_axes: int, scaled: bool, ranked: bool, tagg
             own = starts[1, source] + leaf
             # Spare lanes start below any distance, so they never ask for a box.
             best = if_below(lanes, spread(count, lanes), infinity, spread(-1, lanes))
-            worst, tag = np.inf, zero
+            worst = np.inf
+            tag = zero
             if ranked:
                 for place in range(len(scratch_ranks)):
                     put(scratch_ranks, place * FAN, best)
             top = 1
             while starts[top, target + 1] - starts[top, target] > FAN:
                 top += 1
-            level, opening = top, True
+            level = top
+            opening = True
             scratch_path[level] = 0
             while level <= top:
                 group = starts[level, target] + scratch_path[level]
                 if opening:
                     bounds = zero
                     for axis in range(axes):
-                        at, mine = axis * box_row + group, axis * box_row + own
+                        at = axis * box_row + group
+                        mine = axis * box_row + own
                         low = spread(element(boxes, mine), zero)
                         high = spread(element(boxes, mine + to_highs), zero)
-                        lows, highs = fetch(boxes, at, FAN), fetch(boxes, at + to_highs, FAN)
+                        lows = fetch(boxes, at, FAN)
+                        highs = fetch(boxes, at + to_highs, FAN)
                         bounds = join(bounds, between(low, high, lows, highs, element(units, axis)))
                     present = spread(starts[level, target + 1] - group, zero)
-                    bounds, opening = if_below(lanes, present, bounds, infinity), False
+                    bounds = if_below(lanes, present, bounds, infinity)
+                    opening = False
                 else:
                     bounds = fetch(scratch_bounds, level * FAN, FAN)
                 nearest = packs.least(bounds)
@@ -179,7 +199,8 @@ def _search_kernel(norm: Norm, known_axes: int, scaled: bool, ranked: bool, tagg
                     continue
                 below = (scratch_path[level] + child) * FAN
                 if level > 1:
-                    level, opening = level - 1, True
+                    level = level - 1
+                    opening = True
                     scratch_path[level] = below
                     continue
 
@@ -200,14 +221,18 @@ def _search_kernel(norm: Norm, known_axes: int, scaled: bool, ranked: bool, tagg
                     elif may_improve(distance, best):
                         for place in range(len(scratch_ranks)):
                             held = fetch(scratch_ranks, place * FAN, FAN)
-                            best, distance = lesser(held, distance), greater(held, distance)
+                            best = lesser(held, distance)
+                            distance = greater(held, distance)
                             put(scratch_ranks, place * FAN, best)
                 best = if_below(best, spread(floor, zero), spread(-1, zero), best)
                 worst = packs.greatest(best)
 
             floor = max(floor, worst) if largest_only else floor
             best = greater(best, zero)
-            put(scratch_bounds, 0, tag if tagged else packs.root(best) if squares else best)
+            if tagged:
+                put(scratch_bounds, 0, tag)
+            else:
+                put(scratch_bounds, 0, packs.root(best) if squares else best)
             results = out[job, leaf * FAN :]
             for lane in range(count):
                 results[lane] = scratch_bounds[0, lane]
@@ -224,7 +249,8 @@ def nearest(
     tags: Array | None,
     largest_only: bool,
 ) -> Array:
-    axes, levels = len(forest.units), len(forest.starts)
+    axes = len(forest.units)
+    levels = len(forest.starts)
     known_axes = axes if 1 < axes <= _MOST_UNROLLED_AXES else 0
     kernel = _search_kernel(
         norm, known_axes, bool((forest.units != 1).any()), rank > 1, tags is not None

@@ -61,18 +61,23 @@ def _fill_surfaces(
     tails: Array, table: Array, scratch_counts: Array, scratch: Array, out: Array
 ) -> None:
     columns = out.shape[2]
-    x_only, y_only, neither = scratch_counts[0], scratch_counts[1], scratch_counts[2]
+    x_only = scratch_counts[0]
+    y_only = scratch_counts[1]
+    neither = scratch_counts[2]
     of_y = scratch[0]
     of_both = scratch[1]
     of_x_only = scratch[2]
     of_y_only = scratch[3]
     of_neither = scratch[4]
     for frame in range(len(out)):
-        n, in_y = tails[frame, 0, 0], tails[frame, 0, 1:]
+        n = tails[frame, 0, 0]
+        in_y = tails[frame, 0, 1:]
         for j in range(columns):
             of_y[j] = _n_log_n(in_y[j]) + _n_log_n(n - in_y[j]) if 0 < in_y[j] < n else np.inf
         for i in range(out.shape[1]):
-            in_x, both, line = tails[frame, i + 1, 0], tails[frame, i + 1, 1:], out[frame, i]
+            in_x = tails[frame, i + 1, 0]
+            both = tails[frame, i + 1, 1:]
+            line = out[frame, i]
             if in_x == 0 or in_x == n:
                 for j in range(columns):
                     line[j] = 0
@@ -89,14 +94,16 @@ def _fill_surfaces(
                         )
                 else:
                     for j in range(columns):
-                        x_only[j], y_only[j] = in_x - both[j], in_y[j] - both[j]
+                        x_only[j] = in_x - both[j]
+                        y_only[j] = in_y[j] - both[j]
                         neither[j] = n - in_x - in_y[j] + both[j]
                     _n_log_n_of_each(both, of_both)
                     for k in range(3):
                         _n_log_n_of_each(scratch_counts[k], scratch[2 + k])
                     for j in range(columns):
                         line[j] = (of_both[j] + of_neither[j]) + (of_x_only[j] + of_y_only[j])
-                of_x, share = _n_log_n(in_x) + _n_log_n(n - in_x) - _n_log_n(n), 1 / n
+                of_x = _n_log_n(in_x) + _n_log_n(n - in_x) - _n_log_n(n)
+                share = 1 / n
                 for j in range(columns):
                     information = (line[j] - of_x - of_y[j]) * share
                     line[j] = information if information > 0 else 0.0
@@ -118,7 +125,8 @@ def _count_patterns(points: Array, thresholds: Array, scratch: Array, out: Array
         for i in range(len(patterns)):
             patterns[i] = 0
         for signal in range(len(points)):
-            values, threshold = points[signal, start:], thresholds[signal]
+            values = points[signal, start:]
+            threshold = thresholds[signal]
             for i in range(len(patterns)):
                 patterns[i] = patterns[i] + patterns[i] + np.uint8(values[i] >= threshold)
         for pattern in range(len(out)):

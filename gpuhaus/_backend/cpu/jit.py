@@ -121,10 +121,11 @@ def _compiled_for(dispatcher: Any, signature: tuple[Any, ...]) -> Any:
 
 
 class _OneEntryCache(caching.FunctionCache):
-    """Numba's cache, in a folder whose name says all that there is to say about the entry."""
+    """Numba's cache, in a folder whose name identifies its one entry completely."""
 
     def __init__(self, function: Any, folder: Path) -> None:
-        previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
+        previous = numba.config.CACHE_DIR
+        numba.config.CACHE_DIR = str(folder)
         try:
             super().__init__(function)
         finally:

@@ -51,7 +51,8 @@ def _widen(values: Array, other: Array, mask: Array, like: Array, out: Array) ->
         low = min(low, ordinal(value if finite else kind(np.inf)))
         high = max(high, ordinal(value if finite else kind(-np.inf)))
     if low != top and high != bottom:
-        out[0], out[1] = min(out[0], low), min(out[1], -high)
+        out[0] = min(out[0], low)
+        out[1] = min(out[1], -high)
 
 
 @Kernel
@@ -114,14 +115,19 @@ def _histogram(
     out: Array,  # flat, with one more cell for the points that do not count
 ) -> None:
     method_x, method_y = (0, 0) if levels else (method_for(grid_x), method_for(grid_y))
-    columns, nowhere = np.uint32(len(grid_y) + 1), np.uint32(len(out) - 1)
-    cells, bins_y = scratch_bins[0], scratch_bins[1]
-    piled, spread = scratch[: _WAYS * len(out)], scratch[_WAYS * len(out) :]
+    columns = np.uint32(len(grid_y) + 1)
+    nowhere = np.uint32(len(out) - 1)
+    cells = scratch_bins[0]
+    bins_y = scratch_bins[1]
+    piled = scratch[: _WAYS * len(out)]
+    spread = scratch[_WAYS * len(out) :]
     for i in range(len(scratch)):
         scratch[i] = 0
     for start in range(0, len(x), _CHUNK):
         part = slice(start, start + _CHUNK)
-        xs, ys, kept = x[part], y[part], mask[part]
+        xs = x[part]
+        ys = y[part]
+        kept = mask[part]
         if levels:
             for i in range(len(xs)):
                 cells[i] = np.uint32(xs[i]) * 257 + np.uint32(ys[i]) + 258
@@ -152,7 +158,8 @@ def _histogram(
 def _integrate(out: Array) -> None:
     rows, columns = out.shape
     for i in range(rows - 1, -1, -1):
-        line, total = out[i], 0
+        line = out[i]
+        total = 0
         for back in range(columns):
             at = np.uintp(columns - 1 - back)
             total += line[at]
@@ -165,9 +172,11 @@ def _integrate(out: Array) -> None:
 
 def joint_tails(signals: Signals, grids: tuple[Array, Array] | None) -> Array:
     frames, points = signals.x.shape
-    levels, grids = grids is None, grids or (np.empty((frames, 256), np.float32),) * 2
+    levels = grids is None
+    grids = grids or (np.empty((frames, 256), np.float32),) * 2
     rows, columns = (grid.shape[1] + 1 for grid in grids)
-    size, adding = rows * columns, threading.Lock()
+    size = rows * columns
+    adding = threading.Lock()
     spans = _spans(points, max(_LEAST_POINTS_PER_TASK, 4 * size))
     tails = np.zeros(frames * size + 1, np.int64)
 

@@ -27,15 +27,19 @@ def _count_run_gaps(labels: Array, signed: bool, first: int, stop: int, out: Arr
         for x in range(len(gap)):
             gap[x] = NO_SITE if signed | (row[x] != 0) else 0
         for y in range(1, length):
-            before, row = row, labels[item, y, first:stop]
-            last, gap = gap, out[item, y, first:stop]
+            before = row
+            row = labels[item, y, first:stop]
+            last = gap
+            gap = out[item, y, first:stop]
             for x in range(len(gap)):
                 further = np.uint16(last[x] + one)
                 further = further if row[x] == before[x] else one
                 gap[x] = further if signed | (row[x] != 0) else np.uint16(0)
         for y in range(length - 2, -1, -1):
-            before, row = row, labels[item, y, first:stop]
-            last, gap = gap, out[item, y, first:stop]
+            before = row
+            row = labels[item, y, first:stop]
+            last = gap
+            gap = out[item, y, first:stop]
             for x in range(len(gap)):
                 further = np.uint16(last[x] + one)
                 gap[x] = min(gap[x], further if row[x] == before[x] else one)
@@ -70,11 +74,13 @@ def _finish_rows(labels: Array, units: Array, signed: bool, scratch: Array, out:
             is_mixed |= row[x] != first
         if is_mixed:
             # The two ways share a loop, since each step waits for the one before.
-            ahead, behind = scratch[0], scratch[1]
+            ahead = scratch[0]
+            behind = scratch[1]
             forwards = backwards = np.int64(NO_SITE)
             ahead[0] = behind[length - 1] = NO_SITE
             for x in range(1, length):
-                here, back = np.uint64(x), np.uint64(length - 1 - x)
+                here = np.uint64(x)
+                back = np.uint64(length - 1 - x)
                 forwards = (forwards & -np.int64(row[here] == row[np.uint64(x - 1)])) + 1
                 backwards = (backwards & -np.int64(row[back] == row[np.uint64(length - x)])) + 1
                 ahead[here] = forwards

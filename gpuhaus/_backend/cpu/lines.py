@@ -15,7 +15,8 @@ _PIXELS_PER_TASK = 2**20
 
 @functools.cache
 def _fold_kernel(fold: Fold) -> Kernel:
-    adds, takes_maxima = fold == Fold.MIN_OF_SUMS, fold == Fold.MIN_OF_MAXIMA
+    adds = fold == Fold.MIN_OF_SUMS
+    takes_maxima = fold == Fold.MIN_OF_MAXIMA
     takes_minima = fold == Fold.MAX_OF_MINIMA
     starts_at_zero = not (adds or takes_maxima)
 
@@ -23,19 +24,25 @@ def _fold_kernel(fold: Fold) -> Kernel:
         values: Array, costs: Array, before: int, inner: int, start: int, stop: int, out: Array
     ) -> None:
         """Fill flat elements `start` to `stop`. A row of `values` is a whole (length, inner)."""
-        slab, kind = values.shape[1], values.dtype.type
+        slab = values.shape[1]
+        kind = values.dtype.type
         while start < stop:
             outer, low = divmod(start, slab)
             high = min(low + _CHUNK_BYTES // values.itemsize, slab, low + stop - start)
-            target, source = out[outer, low:high], values[outer, low:high]
+            target = out[outer, low:high]
+            source = values[outer, low:high]
             for i in range(len(target)):
                 target[i] = 0 if starts_at_zero else source[i]
             for d in range(len(costs)):
-                offset, cost = (d - before) * inner, costs[d]
-                first, last = max(low, -offset), min(high, slab - offset)
-                target, source = out[outer, first:], values[outer, first + offset :]
+                offset = (d - before) * inner
+                cost = costs[d]
+                first = max(low, -offset)
+                last = min(high, slab - offset)
+                target = out[outer, first:]
+                source = values[outer, first + offset :]
                 for i in range(last - first):
-                    old, value = target[i], source[i]
+                    old = target[i]
+                    value = source[i]
                     if adds:
                         value = kind(value + cost)
                         target[i] = value if value < old else old
@@ -54,7 +61,9 @@ def _fold_kernel(fold: Fold) -> Kernel:
 
 def fold_lines(values: Array, costs: Array, before: int, fold: Fold) -> Array:
     result = np.empty_like(values)
-    kernel, inner, size = _fold_kernel(fold), values.shape[2], values.size
+    kernel = _fold_kernel(fold)
+    inner = values.shape[2]
+    size = values.size
     source = values.reshape(len(values), -1)
     target = result.reshape(source.shape)
     task = _BYTES_PER_TASK // costs.nbytes
@@ -82,30 +91,40 @@ def _count_differences(
     out: Array,
 ) -> None:
     """Sums run down the columns. Across, the window is made of stretches that double in length."""
-    (above, below, before, after), (_, height, width), kind = reach, a.shape, out.dtype.type
+    above, below, before, after = reach
+    _, height, width = a.shape
+    kind = out.dtype.type
     columns = scratch[0, before:]
     for item in range(len(a)):
         scratch[0] = 0
         for y in range(top - above - below, bottom):
             for row, sign in ((y + below, kind(1)), (y - above - 1, kind(-1))):
                 if max(top - above, 0) <= row < height:
-                    first, second = a[item, row], b[item, row]
+                    first = a[item, row]
+                    second = b[item, row]
                     for x in range(width):
                         columns[x] += sign if (first[x] != 0) != (second[x] != 0) else kind(0)
             if y < top:
                 continue
-            target, sums, length, covered, turn = out[item, y], scratch[0], 1, 0, 0
+            target = out[item, y]
+            sums = scratch[0]
+            length = 1
+            covered = 0
+            turn = 0
             for x in range(width):
                 target[x] = 0
             while True:
                 if (before + 1 + after) & length:
-                    stretch, covered = sums[covered:], covered + length
+                    stretch = sums[covered:]
+                    covered = covered + length
                     for x in range(width):
                         target[x] += stretch[x]
                 if covered > before + after:
                     break
                 _add(sums, sums[length:], len(sums) - length, scratch[1 + turn])
-                sums, length, turn = scratch[1 + turn], 2 * length, 1 - turn
+                sums = scratch[1 + turn]
+                length = 2 * length
+                turn = 1 - turn
 
 
 def difference_counts(a: Array, b: Array, geometry: Geometry, dtype: np.dtype) -> Array:
@@ -121,7 +140,8 @@ def difference_counts(a: Array, b: Array, geometry: Geometry, dtype: np.dtype) -
     bands = -(-height // rows)
 
     def fill(task: int) -> None:
-        part, top = slice(task // bands * items, (task // bands + 1) * items), task % bands * rows
+        part = slice(task // bands * items, (task // bands + 1) * items)
+        top = task % bands * rows
         bottom = min(top + rows, height)
         _count_differences(
             a[part], b[part], top, bottom, reach, np.empty(room, dtype), result[part]

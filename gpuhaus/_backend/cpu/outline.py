@@ -37,7 +37,8 @@ def _is_blank(run: Any) -> Any:
 
 @functools.cache
 def _kernel(kind: Outline, binary: bool) -> Kernel:
-    corners, boundary = kind == Outline.CORNERS, kind == Outline.BOUNDARY
+    corners = kind == Outline.CORNERS
+    boundary = kind == Outline.BOUNDARY
 
     @simplified_helper
     def run_at(flat: Array, index: int, spare: Array) -> Any:
@@ -68,23 +69,32 @@ def _kernel(kind: Outline, binary: bool) -> Kernel:
         """Write keys until `out` may overflow. Returns the next row, and the number of keys."""
         depth, height, width, thick, labels, first_item = sizes[:6]
         y_shift, z_shift, owner_shift = sizes[6:]
-        rows, planes = height + corners, depth + corners * thick
-        item, z, y = row // rows // planes, row // rows % planes, row % rows
-        plane, found = height * width, 0
+        rows = height + corners
+        planes = depth + corners * thick
+        item = row // rows // planes
+        z = row // rows % planes
+        y = row % rows
+        plane = height * width
+        found = 0
         while row < stop and found + 8 * (width + 1) <= len(out):
             start = ((item * depth + z) * height + y) * width
             if not corners:
-                at, end = start, min(stop * width, len(flat) - _RUN)
+                at = start
+                end = min(stop * width, len(flat) - _RUN)
                 while at < end and _is_blank(fetch(flat, at, _RUN)):
                     at += _RUN
                 if at >= start + width:
                     row = min(at // width, stop)
-                    item, z, y = row // rows // planes, row // rows % planes, row % rows
+                    item = row // rows // planes
+                    z = row // rows % planes
+                    y = row % rows
                     continue
             base = (item * labels - 1 << owner_shift) + (z << z_shift) + (y << y_shift)
             for x in range(0, width + corners, _RUN):
-                at, run = start + x, run_at(flat, start + x, scratch)
-                zero, inside = spread(0, run), _first_lanes(width - x)
+                at = start + x
+                run = run_at(flat, start + x, scratch)
+                zero = spread(0, run)
+                inside = _first_lanes(width - x)
                 chosen = unequal(run, zero) & inside if z < depth and y < height else 0
                 left = chosen
                 if left:
@@ -103,9 +113,12 @@ def _kernel(kind: Outline, binary: bool) -> Kernel:
                         edge |= unequal(run, run_at(flat, at + step, scratch))
                     chosen &= edge
                 if corners:
-                    some, uneven = 0, 0
+                    some = 0
+                    uneven = 0
                     for voxel in range(8 if thick else 4):
-                        back, up, before = thick & ~(voxel >> 2), 1 & ~(voxel >> 1), 1 & ~voxel
+                        back = thick & ~(voxel >> 2)
+                        up = 1 & ~(voxel >> 1)
+                        before = 1 & ~voxel
                         present = 0
                         if 0 <= z - back < depth and 0 <= y - up < height:
                             other = run_at(flat, at - back * plane - up * width - before, scratch)
@@ -124,21 +137,27 @@ def _kernel(kind: Outline, binary: bool) -> Kernel:
                         continue
                     first = found
                     for voxel in range(8 if thick else 4):
-                        back, up, before = thick & ~(voxel >> 2), 1 & ~(voxel >> 1), 1 & ~voxel
+                        back = thick & ~(voxel >> 2)
+                        up = 1 & ~(voxel >> 1)
+                        before = 1 & ~voxel
                         within = 0 <= z - back < depth and 0 <= y - up < height
                         if within and 0 <= x + lane - before < width:
                             label = label_at(flat, at + lane - back * plane - up * width - before)
                             if label:
-                                own, slot = key + (label << owner_shift), first
+                                own = key + (label << owner_shift)
+                                slot = first
                                 while slot < found and (out[slot] ^ own) >> PATTERN_BITS:
                                     slot += 1
                                 out[slot] = (own if slot == found else out[slot]) | 1 << voxel
                                 found += slot == found
-            row, y = row + 1, y + 1
+            row = row + 1
+            y = y + 1
             if y == rows:
-                y, z = 0, z + 1
+                y = 0
+                z = z + 1
                 if z == planes:
-                    z, item = 0, item + 1
+                    z = 0
+                    item = item + 1
         return row, found
 
     return Kernel(outline_rows, variant=f"{kind.name}_{binary}")
@@ -147,20 +166,25 @@ def _kernel(kind: Outline, binary: bool) -> Kernel:
 def outline_keys(
     images: Array, others: Array | None, labels: int | None, kind: Outline
 ) -> tuple[Array, Array]:
-    kernel, each = _kernel(kind, labels is None), labels or 1
-    flat, (depth, height, width) = images.reshape(-1), (1, *images.shape[1:])[-3:]
+    kernel = _kernel(kind, labels is None)
+    each = labels or 1
+    flat = images.reshape(-1)
+    depth, height, width = (1, *images.shape[1:])[-3:]
     others = flat[:0] if others is None else others.reshape(-1)
     y_shift = PATTERN_BITS + width.bit_length()
     z_shift = y_shift + height.bit_length()
     is_volume = images.ndim == 4
-    shifts = y_shift, z_shift, z_shift + is_volume * depth.bit_length()
+    owner_shift = z_shift + depth.bit_length() if is_volume else z_shift
+    shifts = y_shift, z_shift, owner_shift
     rows_each = math.prod(side + (kind == Outline.CORNERS) for side in images.shape[1:-1])
-    rows, per_task = len(images) * rows_each, max(1, _VOXELS_PER_TASK // max(width, _RUN))
+    rows = len(images) * rows_each
+    per_task = max(1, _VOXELS_PER_TASK // max(width, _RUN))
     parts: dict[int, Array] = {}
     tallies: list[tuple[int, Array]] = []
 
     def find(row: int) -> None:
-        stop, first = min(row + per_task, rows), row // rows_each
+        stop = min(row + per_task, rows)
+        first = row // rows_each
         sizes = np.array([depth, height, width, is_volume, each, first, *shifts])
         counts = np.zeros((((stop - 1) // rows_each + 1 - first) * each, 2), np.int64)
         spare = scratch("run", (_RUN * flat.itemsize,)).view(flat.dtype)

@@ -71,7 +71,8 @@ def _address(planes: Array, count: int, out: Array) -> None:
         for i in range(columns, columns + size):
             ink = words[i] >> bit & 1
             far = words[rows * columns + i] >> bit & 1
-            vector = rows * columns + i if ink else i if far else 0
+            without_ink = i if far else 0
+            vector = rows * columns + i if ink else without_ink
             target[image * size + i - columns] = 4 * WORDS * vector
     for i in range(count * size, len(out)):
         target[i] = 0

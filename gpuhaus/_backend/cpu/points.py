@@ -36,7 +36,7 @@ _POSE_FIELDS = 8
 
 
 class Points(NamedTuple):
-    """Of several pictures, one after another."""
+    """The points of several pictures, one picture after another."""
 
     codes: np.ndarray  # int64
     places: np.ndarray  # uint32
@@ -76,10 +76,13 @@ def _set_pose(a: int, b: int, unit_a: float, unit_b: float, poses: np.ndarray, a
 @helper
 def _agrees(poses: np.ndarray, seed: int, other: int) -> bool:
     """Whether two matches, which lie apart, could come from one move."""
-    real, imaginary = poses[4, seed], poses[5, seed]
+    real = poses[4, seed]
+    imaginary = poses[5, seed]
     unlike = (poses[4, other] - real) ** 2 + (poses[5, other] - imaginary) ** 2
-    x, y = poses[0, other] - poses[0, seed], poses[1, other] - poses[1, seed]
-    u, v = poses[2, other] - poses[2, seed], poses[3, other] - poses[3, seed]
+    x = poses[0, other] - poses[0, seed]
+    y = poses[1, other] - poses[1, seed]
+    u = poses[2, other] - poses[2, seed]
+    v = poses[3, other] - poses[3, seed]
     miss = (real * x - imaginary * y - u) ** 2 + (imaginary * x + real * y - v) ** 2
     apart = u * u + v * v
     size = poses[7, seed] ** 2
@@ -94,13 +97,15 @@ def _agrees(poses: np.ndarray, seed: int, other: int) -> bool:
 @helper
 def _best_seed(poses: np.ndarray, count: int, seeds: int) -> tuple[int, int]:
     """The match that the most others agree with, and their number with it."""
-    best, most = 0, 0
+    best = 0
+    most = 0
     for seed in range(0, count, max(1, -(-count // seeds))):
         agreeing = 1
         for other in range(count):
             agreeing += _agrees(poses, seed, other)
         if agreeing > most:
-            best, most = seed, agreeing
+            best = seed
+            most = agreeing
     return best, most
 
 
@@ -162,7 +167,8 @@ def _stream(
             code = element(codes, first + point)
             cell = _hashed(code & mask, seen_bits)
             bucket = cell >> seen_bits - bits
-            start, end = element(buckets, bucket), element(buckets, bucket + 1)
+            start = element(buckets, bucket)
+            end = element(buckets, bucket + 1)
             if start == end or element(scratch_seen, cell) == _MOST_SEEN:
                 continue
             scratch_seen[cell] += 1
@@ -246,7 +252,7 @@ def votes(
     for query, (start, end) in enumerate(itertools.pairwise(queries.starts.tolist())):
         points, places = np.nonzero(neighbours[start:end] != _NO_NEIGHBOUR)
         found = neighbours[start + points, places]
-        # By picture, and there the nearest first.
+        # Sorted by picture, and within a picture the nearest first.
         keys = np.sort(
             (found >> 16 & 0xFFFFFF) << 38 | found >> 56 << 32 | (found & 0xFFFF) << 16 | points
         )

@@ -29,10 +29,12 @@ def _median_rows(images: Array, binary: bool, start: int, stop: int, out: Array)
     _, height, width = images.shape
     image, y = divmod(start, out.shape[2])  # rows are counted through all the images
     for _ in range(start, stop):
-        upper, lower = images[image, 2 * y], images[image, min(2 * y + 1, height - 1)]
+        upper = images[image, 2 * y]
+        lower = images[image, min(2 * y + 1, height - 1)]
         target = out[0, image, y]
         for x in range(width // 2):
-            left, right = np.uintp(2 * x), np.uintp(2 * x + 1)
+            left = np.uintp(2 * x)
+            right = np.uintp(2 * x + 1)
             median = _median(upper[left], upper[right], lower[left], lower[right])
             target[x] = _lesser(median, out.dtype.type(1)) if binary else median
         if width % 2:
@@ -54,9 +56,11 @@ def _detail_rows(images: Array, binary: bool, start: int, stop: int, out: Array)
     _, height, width = images.shape
     image, y = divmod(start, out.shape[2])  # rows are counted through all the images
     for _ in range(start, stop):
-        upper, lower = images[image, 2 * y], images[image, min(2 * y + 1, height - 1)]
+        upper = images[image, 2 * y]
+        lower = images[image, min(2 * y + 1, height - 1)]
         for detail, other, shift in ((0, upper, 1), (1, lower, 0), (2, lower, 1)):
-            target, shifted = out[detail, image, y], other[shift:]
+            target = out[detail, image, y]
+            shifted = other[shift:]
             for x in range(width // 2):
                 target[x] = _gap(upper[np.uintp(2 * x)], shifted[np.uintp(2 * x)], binary, out)
             if width % 2:
@@ -68,8 +72,10 @@ def _halve(kernel: Kernel, images: Array, planes: int, dtype: np.dtype) -> Array
     count, height, width = images.shape
     result = out = np.empty((planes, count, (height + 1) // 2, (width + 1) // 2), dtype)
     if binary := dtype.kind == "b":  # as bytes, since a bool may hold 255
-        images, out = images.view(np.uint8), result.view(np.uint8)
-    rows, task = count * out.shape[2], _BYTES_PER_TASK // (2 * width * images.itemsize)
+        images = images.view(np.uint8)
+        out = result.view(np.uint8)
+    rows = count * out.shape[2]
+    task = _BYTES_PER_TASK // (2 * width * images.itemsize)
     for_each(
         lambda start: kernel(images, binary, start, min(start + task, rows), out),
         range(0, rows, task),

@@ -35,15 +35,18 @@ def _first_sites(masks: Array, first: int, stop: int, out: Array) -> None:
             site[x] = 0 if mask[x] else _NONE
         for y in range(1, length):
             mask = masks[item, y, first:stop]
-            last, site = site, out[item, y, first:stop]
+            last = site
+            site = out[item, y, first:stop]
             for x in range(len(site)):
                 earlier = last[x]
                 site[x] = np.uint16(y) if mask[x] else earlier
         for y in range(length - 2, -1, -1):
-            last, site = site, out[item, y, first:stop]
+            last = site
+            site = out[item, y, first:stop]
             here = np.uint16(y)
             for x in range(len(site)):
-                own, later = site[x], last[x]
+                own = site[x]
+                later = last[x]
                 is_nearer = np.uint16(later - here) < np.uint16(here - own)
                 site[x] = later if is_nearer | (own == _NONE) else own
 
@@ -65,7 +68,9 @@ def _kernels(norm: Norm) -> tuple[Kernel, Kernel]:
     ) -> None:
         """The middle pass over (n, length, width) planes, at `places` on the first axis."""
         count, length, width = out.shape
-        lines, results, sites = scratch[0], scratch[1], scratch[2]
+        lines = scratch[0]
+        results = scratch[1]
+        sites = scratch[2]
         lines[:] = np.inf
         for plane in range(count):
             place = places[plane]
@@ -99,7 +104,10 @@ def _kernels(norm: Norm) -> tuple[Kernel, Kernel]:
     ) -> None:
         """The last pass, after `site_columns`. A row of an image is a plane of its own."""
         count, height, length = out.shape
-        line, results, sites, kept = scratch[0, MARGIN:], scratch[1], scratch[2], scratch[3]
+        line = scratch[0, MARGIN:]
+        results = scratch[1]
+        sites = scratch[2]
+        kept = scratch[3]
         scratch[0] = np.inf
         is_volume = len(units) == 3
         for plane in range(count):

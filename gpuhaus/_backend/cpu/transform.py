@@ -30,18 +30,23 @@ _PIXELS_PER_TASK = 2**19
 @Kernel
 def _count_gaps(masks: Array, first: int, stop: int, out: Array) -> None:
     """Steps along axis 1 to the nearest foreground, for some columns of (n, length, inner)."""
-    length, one = masks.shape[1], np.uint16(1)
+    length = masks.shape[1]
+    one = np.uint16(1)
     for item in range(len(masks)):
-        mask, gap = masks[item, 0, first:stop], out[item, 0, first:stop]
+        mask = masks[item, 0, first:stop]
+        gap = out[item, 0, first:stop]
         for x in range(len(gap)):
             gap[x] = 0 if mask[x] else NO_SITE
         for y in range(1, length):
-            mask, last, gap = masks[item, y, first:stop], gap, out[item, y, first:stop]
+            mask = masks[item, y, first:stop]
+            last = gap
+            gap = out[item, y, first:stop]
             for x in range(len(gap)):
                 further = np.uint16(last[x] + one)
                 gap[x] = np.uint16(0) if mask[x] else further
         for y in range(length - 2, -1, -1):
-            last, gap = gap, out[item, y, first:stop]
+            last = gap
+            gap = out[item, y, first:stop]
             for x in range(len(gap)):
                 gap[x] = min(gap[x], np.uint16(last[x] + one))
 
@@ -87,21 +92,24 @@ def _kernels(norm: Norm, block: int) -> tuple[Kernel, Kernel]:
     ) -> None:
         """The middle pass of a volume, along axis 1 of (n, length, width) gaps, into zeros."""
         count, length, width = out.shape
-        lines, results = scratch[0], scratch[1]
+        lines = scratch[0]
+        results = scratch[1]
         lines[:] = np.inf
         for plane in range(count):
             for left in range(0, width, STRIP):
                 strip = min(STRIP, width - left)
                 # One row of sites at either end hides whatever lies beyond it.
                 corner = plane * length * width + left
-                top, bottom = 0, length
+                top = 0
+                bottom = length
                 while top < length and _has_no_gap(gaps, corner + top * width, strip):
                     top += 1
                 if top == length:
                     continue
                 while _has_no_gap(gaps, corner + (bottom - 1) * width, strip):
                     bottom -= 1
-                top, bottom = max(top - 1, 0), min(bottom + 1, length)
+                top = max(top - 1, 0)
+                bottom = min(bottom + 1, length)
                 for y in range(top, bottom):
                     source = gaps[plane, y, left:]
                     for i in range(strip):

@@ -19,7 +19,9 @@ _STEPS_PER_TASK = 2**24
 @helper
 def _directed(values: Array, sites: Array) -> float:
     """The largest distance from a value to its nearest site. Both rise."""
-    largest, site, last = 0.0, 0, len(sites) - 1
+    largest = 0.0
+    site = 0
+    last = len(sites) - 1
     for value in values:
         while site < last and element(sites, site + 1) <= value:
             site += 1
@@ -50,14 +52,17 @@ def _rows(
     zero = spread(0, fetch(scratch_row, 0, _NODES))
     infinity = spread(np.inf, zero)
     for node in range(len(out)):
-        first, stop, row = a_starts[node], a_starts[node + 1], out[node]
+        first = a_starts[node]
+        stop = a_starts[node + 1]
+        row = out[node]
         scratch_row[:] = np.inf
         scratch_row[-1] = 0 if first == stop else np.inf
         for pack in range(len(pack_starts) - 1 if first < stop else 0):
             slots = pack_starts[pack + 1] - pack_starts[pack]
             if min(slots, stop - first) > _LARGEST_PACKED:
                 for place in range(pack * _NODES, (pack + 1) * _NODES):
-                    other, total = order[place], 0.0
+                    other = order[place]
+                    total = 0.0
                     for relation in range(len(weights)):
                         mine = a[relation, first:stop]
                         theirs = b[relation, b_starts[other] : b_starts[other + 1]]
@@ -68,12 +73,14 @@ def _rows(
             totals = zero
             for relation in range(len(weights)):
                 start = (relation * packed.shape[1] + element(pack_starts, pack)) * _NODES
-                low, high = relation * a.shape[1] + first, relation * a.shape[1] + stop
+                low = relation * a.shape[1] + first
+                high = relation * a.shape[1] + stop
                 largest = zero
                 for slot in range(0, slots * _NODES, _NODES):
                     put(scratch_nearest, slot, infinity)
                 for index in range(low, high):
-                    value, nearest = spread(element(a, index), zero), infinity
+                    value = spread(element(a, index), zero)
+                    nearest = infinity
                     for slot in range(0, slots * _NODES, _NODES):
                         gap = magnitude(fetch(packed, start + slot, _NODES) - value)
                         nearest = lesser(nearest, gap)
@@ -113,7 +120,8 @@ def value_set_distances(a: ValueSets, b: ValueSets, weights: Array) -> Array:
     def fill(first: int) -> None:
         sizes = {"row": len(order) + _NODES, "nearest": int(degrees.max()) * _NODES}
         room = [scratch(name, (8 * size,)).view(np.float64) for name, size in sizes.items()]
-        mine, out = (a.values, a.starts[first:]), result[first : first + per_task]
+        mine = (a.values, a.starts[first:])
+        out = result[first : first + per_task]
         _rows(*mine, *b, packed, pack_starts, order, places, weights, *room, out)
 
     for_each(fill, range(0, len(result), per_task))

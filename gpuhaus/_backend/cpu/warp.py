@@ -15,7 +15,8 @@ _RIGHT = np.array([0, 1, 1, 2, 2])
 
 @helper
 def _blend(corners: tuple[int, int, int, int], y: int, x: int) -> int:
-    down, across = y >> 8 & 255, x >> 8 & 255
+    down = y >> 8 & 255
+    across = x >> 8 & 255
     top = (corners[0] << 8) + (corners[1] - corners[0]) * across
     bottom = (corners[2] << 8) + (corners[3] - corners[2]) * across
     return (top << 8) + (bottom - top) * down + 2**15 >> 16
@@ -39,21 +40,27 @@ def _warp(images: Array, chosen: Array, maps: Array, out: Array) -> None:
             x = move[5] + move[3] * row
             target = skip(items(out), (item * height + row) * width)
             for column in range(width):
-                top, left = y >> 16, x >> 16
+                top = y >> 16
+                left = x >> 16
                 at = top * width + left
                 is_inner = np.uint64(top) < np.uint64(height - 1)
                 if is_inner and np.uint64(left) < np.uint64(width - 1):
-                    p, q = np.int64(image[at]), np.int64(image[at + 1])
-                    r, s = np.int64(image[at + width]), np.int64(image[at + width + 1])
+                    p = np.int64(image[at])
+                    q = np.int64(image[at + 1])
+                    r = np.int64(image[at + width])
+                    s = np.int64(image[at + width + 1])
                 else:
-                    upper, lower = 0 <= top < height, -1 <= top < height - 1
-                    first, second = 0 <= left < width, -1 <= left < width - 1
+                    upper = 0 <= top < height
+                    lower = -1 <= top < height - 1
+                    first = 0 <= left < width
+                    second = -1 <= left < width - 1
                     p = _pixel(image, at, upper and first)
                     q = _pixel(image, at + 1, upper and second)
                     r = _pixel(image, at + width, lower and first)
                     s = _pixel(image, at + width + 1, lower and second)
                 target[column] = _blend((p, q, r, s), y, x)
-                y, x = y + yx, x + xx
+                y = y + yx
+                x = x + xx
 
 
 def warp(images: Array, chosen: Array, maps: Array) -> Array:
@@ -86,7 +93,8 @@ def _alignment_sums(a: Array, b: Array, scratch: Array, out: Array) -> None:
                 second = skip(lines, _RIGHT[product] * width)
                 plain = by_x = by_xx = np.int64(0)
                 for i in range(inner):
-                    value, x = np.int64(whole(first[i] * second[i])), whole(i + 1 - width // 2)
+                    value = np.int64(whole(first[i] * second[i]))
+                    x = whole(i + 1 - width // 2)
                     plain += value
                     by_x += value * x
                     by_xx += value * whole(x * x)

@@ -181,7 +181,8 @@ def count_down(_typing: Any, room: Any, _places: Any, _sizes: Any) -> Any:
         listed = cgutils.alloca_once_value(builder, _INDEX(0))
 
         def windows(x: Any, block: int) -> Iterator[Any]:
-            above, below = _at(builder, left, x), _at(builder, entered, x)
+            above = _at(builder, left, x)
+            below = _at(builder, entered, x)
             leaving = [builder.load(_at(builder, above, i * PITCH)) for i in range(block - 1)]
             first, *suffixes = _suffixes(builder, [*leaving, builder.load(_at(builder, core, x))])
             yield first
