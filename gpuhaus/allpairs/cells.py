@@ -61,7 +61,7 @@ def _trained_centres(vectors: np.ndarray, count: int) -> _Centres:
 
 
 class Cells:
-    """Over the int16 vectors of a `Describer`."""
+    """An index of the int16 vectors that a `Describer` gives."""
 
     def __init__(self, vectors: np.ndarray) -> None:
         self._count = min(len(vectors), math.ceil(2 * math.sqrt(len(vectors))))

@@ -32,31 +32,56 @@ class Named(NamedTuple):
     names: Sequence[str]
     fitted: Preprocessing | None = None  # if its scans are of fitted masks, how those were made
     source: Source | None = None  # if its pictures can be read again
-    left_out: Sequence[str] = ()  # a line for people on each file that matches nothing
+    left_out: Sequence[str] = ()  # a message for each file that matches nothing
     title: str = "queries"
 
 
 def joined_names(gallery: Sequence[str], queries: Sequence[str], title: str) -> list[str]:
-    """The gallery's, and then the queries', under their title if any name is in both."""
+    """The gallery's names and then the queries', which get a prefix if any name is in both."""
     if set(gallery).isdisjoint(queries):
         return [*gallery, *queries]
-    log.info(f"beside the gallery's, the queries' names start with {title}/")
+    log.info(f"some names are in both collections, so the queries' names start with {title}/")
     return [*gallery, *(f"{title}/{name}" for name in queries)]
 
 
 class Collections:
-    """The queries, and perhaps a gallery to search: each a source of pictures or a saved gallery.
+    """The queries of a search and perhaps its gallery, opened together so that they are read alike.
 
-    No picture is decoded until `read`.
+    Making it lists the files, and decodes no picture. `gpuhaus.Gallery` reads a folder by itself;
+    use this class to choose how pictures are read, or to choose one fit for two collections.
+
+    Parameters
+    ----------
+    queries : path, array, iterable, or Gallery
+        A folder or any other source of `gpuhaus.io.load_pictures`, a gallery, or a gallery's file.
+    gallery : path, array, iterable, or Gallery, optional
+        Where to look for matches. By default the queries are searched against themselves.
 
     Attributes
     ----------
     files : list of Path
         Every file that will be read.
     holds_pictures : bool
-        Whether the queries are picture files, and no stack or gallery.
-    names : list of sequences
-        For each collection, the names of all its pictures, blank or not.
+        Whether the queries are picture files, and not a stack or a gallery.
+    names : list of sequences of str
+        For each collection, queries first, the names of all its pictures, blank ones included.
+
+    Raises
+    ------
+    InputError
+        If a collection does not exist, or holds no pictures.
+
+    Examples
+    --------
+    >>> import gpuhaus as gh
+    >>> prints = gh.synthetic.prints(4)
+    >>> collections = gh.Collections(prints[2:3], prints)
+    >>> collections
+    <Collections of 1 and 4 pictures>
+    >>> queries, gallery = collections.read(gh.io.Reading(skip_bad=True))
+    >>> collections.write_matches(None, gallery.search(queries, k=1), k=1)
+    query,rank,match,score
+    0,1,2,0.0
     """
 
     def __init__(self, queries: Any, gallery: Any = None) -> None:
@@ -69,6 +94,10 @@ class Collections:
             *(file for each in self._opened for file in getattr(each, "files", ())),
         ]
 
+    def __repr__(self) -> str:
+        counts = " and ".join(f"{len(names):,}" for names in self.names)
+        return f"<Collections of {counts} pictures>"
+
     def read(
         self,
         reading: Reading | None = None,
@@ -77,10 +106,32 @@ class Collections:
         progress: Progress | None = None,
         keeps_inks: bool = False,
     ) -> list[Gallery]:
-        """A gallery for each collection, without its blank and skipped pictures.
+        """Read the pictures into galleries, with one foreground, fit and size for all.
 
-        Saved galleries decide the settings and the preprocessing. `like` holds other files' own.
-        With `keeps_inks`, the galleries can also be searched in any pose.
+        If a collection is a gallery already, its settings and preprocessing apply to the other.
+
+        Parameters
+        ----------
+        reading : Reading, optional
+            The foreground, fit and size, and whether to skip unreadable pictures. By default they
+            are chosen from the pictures, and none is skipped.
+        like : dict, optional
+            The `Preprocessing` of other saved files to agree with, such as a model, by their names.
+        progress : callable, optional
+            Called with (pictures done, pictures in all).
+        keeps_inks : bool, default False
+            Also keep small grey copies of the prints, so that the galleries can be searched in any
+            pose.
+
+        Returns
+        -------
+        list of Gallery
+            The queries, and then the gallery if there is one, without blank and skipped pictures.
+
+        Raises
+        ------
+        InputError
+            If a picture cannot be read, all are blank, or the options contradict a saved file.
         """
         reading = reading or Reading()
         held = dict(like or {})
@@ -105,7 +156,29 @@ class Collections:
     def read_scans(
         self, reading: Reading, like: Named | None = None, progress: Progress | None = None
     ) -> list[Named]:
-        """Each collection for a `TwinFinder`, to be searched with one that is `like`."""
+        """Read the pictures for a search in any pose, each at its own size.
+
+        Parameters
+        ----------
+        reading : Reading
+            Its `foreground` and `skip_bad` are used.
+        like : collection, optional
+            An earlier result of this method, which these pictures are to be searched with. If it
+            holds only fitted masks, these pictures are fitted in the same way.
+        progress : callable, optional
+            Called with (pictures done, pictures in all).
+
+        Returns
+        -------
+        list of collections
+            The queries, and then the gallery if there is one. `gpuhaus.retrieval.TwinFinder` takes
+            each as its gallery or its queries. Blank and skipped pictures keep their places.
+
+        Raises
+        ------
+        InputError
+            If a picture cannot be read, or all are blank.
+        """
         from gpuhaus.scans.reading import read_scans, scans_of_masks  # OpenCV is slow to import
 
         found = {}
@@ -135,12 +208,32 @@ class Collections:
         return Path(given).absolute().name if isinstance(given, str | os.PathLike) else "queries"
 
     def all_names(self) -> list[str]:
-        """The gallery's names, and then those of any queries, as groups and decisions have them."""
+        """List the names in the order in which groups and decisions count pictures.
+
+        Returns
+        -------
+        list of str
+            The gallery's names, and then the queries'. If a name is in both collections, each
+            query's name starts with that of its folder.
+        """
         queries = self.names[0] if len(self.names) > 1 else []
         return joined_names(self.names[-1], queries, self._title(0))
 
     def in_all_places(self, matches: Matches, k: int) -> Matches:
-        """A search for `k` matches of what `read` gave, counting the pictures that it left out."""
+        """Renumber a search's matches, so that they count blank and skipped pictures too.
+
+        Parameters
+        ----------
+        matches : Matches
+            From a search of the galleries that `read` returned.
+        k : int
+            How many matches that search was asked for.
+
+        Returns
+        -------
+        Matches
+            Its rows and indices follow `names`. A picture that was left out has inf and -1.
+        """
         rows, columns = (_places(self._kept[side], self.names[side]) for side in (0, -1))
         shape = len(self.names[0]), checked_k(k, len(self.names[-1]), len(self.names) == 1)
         whole = spare_matches(shape)
@@ -149,7 +242,25 @@ class Collections:
         return whole
 
     def write_matches(self, path: output.Destination, matches: Matches, k: int) -> None:
-        """As `gpuhaus.io.write_matches`, with every picture in its place, as in a store."""
+        """Write a search's matches under the pictures' names, as ``gpuhaus pairs --out`` does.
+
+        Rows and indices count blank and skipped pictures too.
+
+        Parameters
+        ----------
+        path : path or None
+            ``.npy`` gives records of score and index, and ``.npz`` a SciPy sparse matrix. Any other
+            suffix gives a CSV table of query, rank, match and score. None writes that to stdout.
+        matches : Matches
+            From a search of the galleries that `read` returned.
+        k : int
+            How many matches that search was asked for.
+
+        Raises
+        ------
+        InputError
+            If the path cannot be written.
+        """
         write_matches(path, self.in_all_places(matches, k), self.names[0], self.names[-1])
 
 

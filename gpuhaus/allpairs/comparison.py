@@ -31,7 +31,7 @@ def checked_stack(images: Array, name: str) -> Array:
 
 
 def checked_settings(window: PerAxis, step: PerAxis, level: int) -> dict[str, Any]:
-    """In the one form that files hold them in."""
+    """The settings, checked, in the form that files hold them in."""
     return {
         "window": checks.plain_per_axis(window, "window", checks.LARGEST_WINDOW),
         "step": checks.plain_per_axis(step, "step"),

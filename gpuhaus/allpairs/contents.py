@@ -30,7 +30,10 @@ class Contents:
 def opened(
     images: Any, like: "Contents | Preprocessing | None" = None, keeps_inks: bool = False
 ) -> Any:
-    """Files as a `SavedGallery`, or as a `Loaded` that is read `like` others. The rest stay."""
+    """Open a gallery's file as a `SavedGallery`, or read pictures `like` others into a `Loaded`.
+
+    Anything else, such as an array, is returned as it is.
+    """
     is_listing = isinstance(images, Iterable) and not isinstance(images, Sequence | os.PathLike)
     images = list(images) if is_listing and not hasattr(images, "shape") else images
     first = images[0] if isinstance(images, list | tuple) and images else images
@@ -42,12 +45,12 @@ def opened(
 
     if archive.is_archive(images):
         return SavedGallery.load(images)
-    model = like.preprocessing or like.masks if isinstance(like, Contents) else like
+    model = (like.preprocessing or like.masks) if isinstance(like, Contents) else like
     return loading.load_like(images, model, keeps_inks=keeps_inks)
 
 
 def _scans_of(loaded: Any) -> "Scans | None":
-    """Of the usable pictures of a `Loaded`."""
+    """The scans of a `Loaded`'s usable pictures, if it kept their inks."""
     if loaded.inks is None:
         return None
     from gpuhaus.scans.collection import Scans
@@ -87,7 +90,7 @@ def contents_of(
 
 
 def scans_in(contents: Contents) -> "Scans":
-    """Those that its pictures gave, or else those of its masks."""
+    """The scans that its pictures gave, or else scans made from its masks."""
     from gpuhaus.scans.reading import scans_of_masks
 
     return scans_of_masks(contents.masks) if contents.scans is None else contents.scans

@@ -56,7 +56,9 @@ class _Trial:
         return self._queries.subset(sample_rows(len(self._queries.images), stop)[first:])
 
     def grow(self, size: int) -> None:
-        device, geometry, images = self._index.device, self._index.geometry, self._index.size
+        device = self._index.device
+        geometry = self._index.geometry
+        images = self._index.size
         comparison = Comparison(geometry.shape, geometry.window, geometry.step)
         more = self._sample(len(self.keys), size)
         walk = Walk(
@@ -112,9 +114,10 @@ def choose_effort(
             left = estimates.sampling(size - len(trial.keys)) + estimates.searching(pool, longest)
             spent = estimates.sampling(len(trial.keys))  # which the exact search would not reuse
             if longest > pool or left > _MOST_OF_EXACT * estimates.exact + spent:
+                so_far = f" (it reached {reached:.2f})" if reached < recall else ""
                 log.info(
-                    f"searching exactly: an index would be no quicker at a recall of {recall:g}"
-                    + (f" (it reached {reached:.2f})" if reached < recall else "")
+                    "searching exactly: an index would be no quicker at a recall of "
+                    f"{recall:g}{so_far}"
                 )
                 return None
             if len(trial.keys) < size:

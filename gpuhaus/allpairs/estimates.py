@@ -60,7 +60,7 @@ def balanced_pool(geometry: Geometry, length: int) -> int:
 
 
 class Estimates:
-    """For `queries` images, or None for the gallery's own, against `images`."""
+    """Seconds to search `images` for so many `queries`, or with None for each of its own."""
 
     def __init__(self, geometry: Geometry, is_gpu: bool, images: int, queries: int | None):
         self._prices = Prices.of(geometry, is_gpu)
@@ -71,7 +71,7 @@ class Estimates:
 
     @property
     def is_worth_trying(self) -> bool:
-        """Whether so little is lost, should the index prove of no use."""
+        """Whether little time is lost if an index turns out to be of no use."""
         return self.indexing + self.sampling(FIRST_SAMPLE) <= _MOST_AT_RISK * self.exact
 
     def sampling(self, queries: int) -> float:
@@ -86,7 +86,9 @@ class Estimates:
 def _spoken(seconds: float) -> str:
     if seconds < 100:
         return f"{max(seconds, 1):.0f} s"
-    return f"{seconds / 60:.0f} minutes" if seconds < 6000 else f"{seconds / 3600:,.0f} hours"
+    if seconds < 6000:
+        return f"{seconds / 60:.0f} minutes"
+    return f"{seconds / 3600:,.0f} hours"
 
 
 def advise_recall(

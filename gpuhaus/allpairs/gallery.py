@@ -52,34 +52,53 @@ QueryT = TypeVar("QueryT", default=NDArray[Any])
 class Gallery(Generic[ArrayT]):
     """A collection of binary images, kept at one bit a pixel and prepared once for searching.
 
+    A pair's score is the mean of its Chebyshev `dissimilarity_map`, so images are compared as
+    they lie. For scans that may be turned, mirrored or cut, use `gpuhaus.retrieval.TwinFinder`.
+
     Parameters
     ----------
-    images : array, or pictures
-        Binary images, (m, height, width); later changes to the array do not reach the gallery. Or
-        picture files in any collection, the result of `gpuhaus.io.load_pictures`, or another
-        gallery. Blank pictures are left out.
-    window, step, level
-        As in `pairwise_histograms`: by default 10, 1 and 0, or the other gallery's.
-    names : sequence of str
-        One for each image of an array. Pictures bring their own.
+    images : array of shape (m, height, width), path, or Gallery
+        Binary images; later changes to the array do not reach the gallery. Or a folder, a list of
+        picture files or a stack's file, the result of `gpuhaus.io.load_pictures`, or another
+        gallery. Blank pictures are left out, but the blank images of an array are kept.
+    window : int or (height, width), optional
+        The side of the map's window, in pixels of `level`. By default the other gallery's, or 10.
+    step : int or (down, across), optional
+        The distance between the pixels at which the map is taken. By default the other's, or 1.
+    level : int, optional
+        How many times to halve the images before comparing them. By default the other's, or 0.
+    names : sequence of str, optional
+        A different name for each image. By default pictures are named by their files, and the
+        images of an array by their indices.
 
     Attributes
     ----------
-    names : sequence of str
-        For images that have none, their indices.
     settings : dict
         The window, step and level.
     preprocessing : Preprocessing or None
-        How pictures became its masks.
-    scans
-        What a search in any pose needs of its pictures, or None if it has only their masks.
+        How its pictures were made into masks. None for a gallery of arrays.
+    scans : object or None
+        What a search in any pose needs of its pictures. None if it has only their masks.
+
+    Raises
+    ------
+    InputError
+        If the images are not binary, a picture cannot be read, or all pictures are blank.
 
     Examples
     --------
-    >>> gallery = Gallery([[[1, 0, 0, 0, 0]], [[0, 0, 0, 0, 1]], [[0, 1, 0, 0, 0]]], window=5)
+    >>> import tempfile
+    >>> import gpuhaus as gh
+    >>> prints = gh.synthetic.prints(6)
+    >>> gallery = gh.Gallery(prints[:4])
+    >>> gallery.add(prints[4:])
     >>> scores, indices = gallery.search(k=1)
     >>> indices.ravel().tolist()
-    [2, 0, 0]
+    [1, 0, 3, 2, 5, 4]
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     gallery.save(f"{folder}/prints.gallery")
+    ...     gh.Gallery.load(f"{folder}/prints.gallery")
+    <Gallery of 6 images of 64x64: window 10, step 1, level 0>
     """
 
     def __init__(
@@ -102,7 +121,7 @@ class Gallery(Generic[ArrayT]):
         self._parts = [masks]
         given = checks.given(window=window, step=step, level=level)
         self._configure(**_DEFAULT_SETTINGS | contents.settings | given)
-        # Made under a setting other than auto, it stays on that device.
+        # A gallery that is made while a device is asked for stays on that device.
         self._fixed: Device | None = None
         if requested_device() != "auto":
             self._fixed = self._device_for(None)
@@ -120,30 +139,58 @@ class Gallery(Generic[ArrayT]):
         self._last_device: Device | None = None
         self._pairs_on_cpu = 0
 
+    def __repr__(self) -> str:
+        height, width = self._comparison.shape
+        settings = ", ".join(f"{name} {value}" for name, value in self.settings.items())
+        return f"<Gallery of {len(self):,} images of {width}x{height}: {settings}>"
+
     def __len__(self) -> int:
         return sum(map(len, self._parts))
 
     @property
     def images(self) -> Bits:
-        """The masks, which index like a bool (m, height, width) array."""
+        """The masks, packed. Indexing them gives what a bool (m, height, width) array would."""
         if len(parts := self._parts) > 1:
             self._parts = parts = [Bits.joined(list(map(Bits.of, parts)))]
         return parts[0]
 
     @property
     def names(self) -> Sequence[str]:
-        """Each image's name, or else its index."""
+        """Each image's name. An image that has none is named by its index."""
         return Numbers(len(self)) if self._names is None else self._names
 
     @property
     def device(self) -> str:
-        """Where the last search ran, or a search of itself would: ``cpu`` or ``cuda:N``."""
+        """Where the last search ran: ``cpu`` or ``cuda:N``.
+
+        Before any search, it is where a search of the gallery against itself would run.
+        """
         return (self._last_device or self._device_for(None)).name
 
     def with_settings(
         self, window: PerAxis | None = None, step: PerAxis | None = None, level: int | None = None
     ) -> Self:
-        """A gallery of the same images, with the settings that are given in place of its own."""
+        """Make a gallery of the same images with other settings, without copying the images.
+
+        Parameters
+        ----------
+        window : int or (height, width), optional
+            The side of the map's window, in pixels of `level`. By default this gallery's.
+        step : int or (down, across), optional
+            The distance between the pixels at which the map is taken. By default this gallery's.
+        level : int, optional
+            How many times to halve the images before comparing them. By default this gallery's.
+
+        Returns
+        -------
+        Gallery
+            A new gallery. Images that are later added to one do not reach the other.
+
+        Raises
+        ------
+        InputError
+            If a setting is out of range.
+        """
         other = copy.copy(self)
         other._configure(**self.settings | checks.given(window=window, step=step, level=level))
         if other.settings == self.settings:
@@ -151,10 +198,23 @@ class Gallery(Generic[ArrayT]):
         return other
 
     def add(self, images: Any, names: Sequence[str] | None = None, *, prefix: str = "") -> None:
-        """Add images, which take the next indices. Pictures are read as the gallery's were.
+        """Add images, which take the next indices.
 
-        An image that is already there under the same name is passed over, and another image under
-        a known name is refused. `prefix` is put before each new name.
+        An image that is already there under the same name is passed over.
+
+        Parameters
+        ----------
+        images : array of shape (n, height, width), path, or Gallery
+            Binary images of the gallery's shape, or pictures, which are read as the gallery's were.
+        names : sequence of str, optional
+            A name for each new image. By default those of the files, or else numbers.
+        prefix : str, default ""
+            Text to put before each new name, such as ``"box2/"``.
+
+        Raises
+        ------
+        InputError
+            If the images do not suit the gallery, or a different image already has one's name.
         """
         like = Contents(self._parts[0], self.preprocessing)
         contents = contents_of(opened(images, like, self.scans is not None), like)
@@ -175,7 +235,18 @@ class Gallery(Generic[ArrayT]):
         self._parts = [*self._parts, new.subset(kept) if len(kept) < len(new) else new]
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write it whole, with its names and settings, or leave the old file."""
+        """Write the gallery, with names and settings, to a file that appears whole or not at all.
+
+        Parameters
+        ----------
+        path : path
+            The file. It may have any suffix.
+
+        Raises
+        ------
+        InputError
+            If the path cannot be written, or holds a saved model or colour index.
+        """
         from gpuhaus.allpairs.saved import SavedGallery  # files need more than NumPy
 
         bits = Bits(to_host(Bits.of(self.images).rows), self._comparison.shape)
@@ -183,7 +254,23 @@ class Gallery(Generic[ArrayT]):
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
-        """Open what `save` or ``gpuhaus index`` wrote."""
+        """Open a gallery that `save` or ``gpuhaus index`` wrote.
+
+        Parameters
+        ----------
+        path : path
+            The file.
+
+        Returns
+        -------
+        Gallery
+            The images, names and settings that were saved.
+
+        Raises
+        ------
+        InputError
+            If the file is missing or damaged, is not a gallery, or needs a later gpuhaus.
+        """
         from gpuhaus.allpairs.saved import SavedGallery
 
         return cls(SavedGallery.load(path))
@@ -206,7 +293,7 @@ class Gallery(Generic[ArrayT]):
         return self._comparison.choose_device(self._home, moved, pairs)
 
     def _packed_on(self, device: Device) -> Packed:
-        """Kept from the last search there. Only what was added since then is packed."""
+        """The images in a device's layout. Only those added since its last search are packed."""
         old = self._packed.get(device)
         if old is None or old.size < len(self):
             groups = old.size // device.backend.LANES if old else 0
@@ -224,9 +311,8 @@ class Gallery(Generic[ArrayT]):
         with self._device_for(queries) as device:
             self._last_device = device
             if device.gpu is None:
-                self._pairs_on_cpu += pair_count(
-                    len(self), None if queries is None else len(queries)
-                )
+                count = None if queries is None else len(queries)
+                self._pairs_on_cpu += pair_count(len(self), count)
             own = self._packed_on(device)
             if queries is None:
                 yield Walk(device, self._comparison, own, None, progress)
@@ -265,45 +351,52 @@ class Gallery(Generic[ArrayT]):
         weights: AnyArray | None = None,
         progress: Progress | None = None,
     ) -> Matches[Any]:
-        """Each query's `k` best matches, without ever holding a score for every pair.
+        """Find the images that are most like each query, without holding a score for every pair.
 
         Parameters
         ----------
-        queries : array, Gallery, or pictures
-            Binary images, (n, height, width), on the device that `images` was on. Pictures are read
-            as the gallery's were, and each gets a row: inf and -1 if it is blank. By default each
-            gallery image is a query, and is left out of its own matches.
-        k : int
-            If there are fewer possible matches, all are given.
+        queries : array of shape (n, height, width), path, or Gallery, optional
+            Binary images, on the device that the gallery's images came from; or pictures, which are
+            read as the gallery's were. By default each gallery image is a query, and is left out of
+            its own matches.
+        k : int, default 10
+            How many matches to return for each query. If there are fewer images, all are given.
         recall : float, default 1
             Under 1, an index chooses the pairs to score, so that on average at least this share of
             the true `k` best is found. Every score is still exact. The exact search runs where it
             would be as quick, or where the index cannot reach the recall.
-        weights : sequence of float
-            A cost for each value of the map, 0 to R. The score is then the map's mean cost, with
-            the costs rounded to 2^-22 of their range. A trained model ranks this way.
-        progress : callable
-            As in `pairwise_histograms`.
+        weights : sequence of float, optional
+            A cost for each value of the map, from 0 to half the window, rounded up. The score is
+            then the map's mean cost, with the costs rounded to 2^-22 of their range. A trained
+            model ranks this way. By default each value is its own cost.
+        progress : callable, optional
+            Called with (pairs done, pairs in all), by one thread at a time.
 
         Returns
         -------
-        scores : array
-            float64 (n, k), best (lowest) first: the ``map_mean`` of `pairwise_distances`.
-        indices : array
-            int64 (n, k), into the gallery. Ties go to the lowest index.
-
-        Notes
-        -----
-        The result's ``recall`` is the share measured on a sample of these queries, or 1.
+        scores : array of float64, shape (queries, k)
+            The mean of the dissimilarity map, in pixels, lowest first: 0 for identical images, and
+            at most half the window. A blank picture has inf.
+        indices : array of int64, shape (queries, k)
+            The matches' places in the gallery. Ties go to the lowest. A blank picture has -1.
 
         Raises
         ------
         InputError
             If the queries do not suit the gallery, or `k` or `recall` is out of range.
+        TooLargeError
+            If the matches would not fit in memory.
+
+        Notes
+        -----
+        The result is a `Matches`. Its ``recall`` is the share of the true matches that was found
+        for a sample of these queries, or 1 if the search was exact.
 
         Examples
         --------
-        >>> matches = Gallery([[[1, 0, 0]], [[1, 0, 0]], [[0, 0, 1]]]).search(k=1, recall=0.9)
+        >>> import gpuhaus as gh
+        >>> gallery = gh.Gallery([[[1, 0, 0]], [[1, 0, 0]], [[0, 0, 1]]])
+        >>> matches = gallery.search(k=1, recall=0.9)
         >>> matches.indices.ravel().tolist(), matches.recall
         ([1, 0, 0], 1.0)
         """
@@ -332,15 +425,38 @@ class Gallery(Generic[ArrayT]):
     def within(
         self, queries: Any = None, score: float = 0.5, *, progress: Progress | None = None
     ) -> Any:
-        """Every pair at or under a score, as a SciPy CSR matrix (queries, gallery) on the host.
+        """Find every pair whose score is at or under a limit.
 
-        A score of 0 is stored. The other arguments are those of `search`, so without queries no
-        image meets itself.
+        Parameters
+        ----------
+        queries : array of shape (n, height, width), path, or Gallery, optional
+            Binary images, on the device that the gallery's images came from; or pictures, which are
+            read as the gallery's were. By default each gallery image is a query, and is left out of
+            its own matches.
+        score : float, default 0.5
+            The limit on the mean of the dissimilarity map, in pixels.
+        progress : callable, optional
+            Called with (pairs done, pairs in all), by one thread at a time.
+
+        Returns
+        -------
+        scipy.sparse.csr_matrix, shape (queries, images)
+            The scores of those pairs, on the host. A score of 0 is stored like any other, so take
+            the pairs from the matrix's stored entries, not from its ``nonzero``.
+
+        Raises
+        ------
+        InputError
+            If the queries do not suit the gallery, or `score` is negative.
+        TooLargeError
+            If the pairs do not fit in memory.
 
         Examples
         --------
-        >>> Gallery([[[1, 0, 0]], [[1, 0, 0]], [[0, 0, 1]]]).within(score=0).indices.tolist()
-        [1, 0]
+        >>> import gpuhaus as gh
+        >>> close = gh.Gallery([[[1, 0, 0]], [[1, 0, 0]], [[0, 0, 1]]]).within(score=0).tocoo()
+        >>> close.row.tolist(), close.col.tolist()
+        ([0, 1], [1, 0])
         """
         score = checks.distance_option(score, "score")
         asked = self._as_queries(queries)

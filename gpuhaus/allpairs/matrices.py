@@ -33,7 +33,7 @@ def _histograms_of(tails: Array, samples: int) -> Array:
 
 
 def fill_matrix(walk: Walk, matrix: Array) -> None:
-    """Fill in each pair's histogram; or in a 2-D matrix its map's sum, or as a float its mean."""
+    """Fill a 3-D matrix with histograms, a 2-D one of floats with means, or else with sums."""
     samples = walk.comparison.samples
 
     def store(tile: Tile, tails: Array) -> None:
@@ -41,7 +41,8 @@ def fill_matrix(walk: Walk, matrix: Array) -> None:
             values = _histograms_of(tails, samples)
         else:
             values = tails[0] / samples if matrix.dtype.kind == "f" else tails[0]
-        matrix[tile.rows, tile.columns] = values = walk.device.bring(values)
+        values = walk.device.bring(values)
+        matrix[tile.rows, tile.columns] = values
         if walk.y is None and not tile.is_diagonal:
             matrix[tile.columns, tile.rows] = values.swapaxes(0, 1)
 
@@ -81,7 +82,8 @@ def matrix_of(
     """The map means, or the histograms, of checked stacks."""
     other = x if y is None else y
     home = Device.of(x, other)
-    n, m = len(x), len(other)
+    n = len(x)
+    m = len(other)
     shape = (n, m) if summed else (n, m, comparison.geometry.depth + 1)
     dtype = np.dtype(np.float64 if summed else np.uint32)
     size = math.prod(shape) * dtype.itemsize
@@ -106,29 +108,40 @@ def pairwise_histograms(
     level: int = 0,
     progress: Progress | None = None,
 ) -> ArrayT:
-    """The histogram of the Chebyshev `dissimilarity_map` of every pair. No map is stored.
+    """Count the values in the Chebyshev `dissimilarity_map` of every pair, without storing a map.
 
     Parameters
     ----------
-    x, y : array
-        Binary images, (n, height, width) and (m, height, width). Without `y`, `x` is compared with
-        itself, each pair once.
-    window, step : int, or one per axis
-        As in `dissimilarity_map`, in pixels of the chosen level.
-    level : int
-        Compare the images at this level of their `median_pyramid`.
-    progress : callable
+    x : array, shape (n, height, width)
+        Binary images.
+    y : array, shape (m, height, width), optional
+        The images to compare them with. By default `x` itself, and then each pair is computed once.
+    window : int or (height, width), default 10
+        The side of the map's window, in pixels of `level`.
+    step : int or (down, across), default 1
+        The distance between the pixels at which the map is taken.
+    level : int, default 0
+        How many times to halve the images first, as `median_pyramid` does.
+    progress : callable, optional
         Called with (pairs done, pairs in all), by one thread at a time.
 
     Returns
     -------
-    array
-        uint32 (n, m, R + 1), with ``R = ceil(min(window) / 2)``. Entry k counts the sample points
-        where the map equals k.
+    array of uint32, shape (n, m, R + 1)
+        Entry ``[i, j, k]`` counts the points at which the map of ``x[i]`` and ``y[j]`` is k pixels.
+        R is the map's largest value: half of the window's shorter side, rounded up.
+
+    Raises
+    ------
+    InputError
+        If the images are not binary or differ in shape, or a setting is out of range.
+    TooLargeError
+        If the result would not fit in memory. `Gallery.search` keeps only the best matches.
 
     Examples
     --------
-    >>> pairwise_histograms([[[1, 0, 0, 0, 0]]], [[[0, 0, 1, 0, 0]]], window=5)
+    >>> import gpuhaus as gh
+    >>> gh.pairwise_histograms([[[1, 0, 0, 0, 0]]], [[[0, 0, 1, 0, 0]]], window=5)
     array([[[0, 1, 4, 0]]], dtype=uint32)
     """
     x, y = checked_stacks(x, y)

@@ -26,7 +26,7 @@ def checked_recall(recall: Any) -> float:
 
 
 def repays_an_index(estimates: Estimates) -> bool:
-    """Whether to try one. If not, it is said."""
+    """Whether to try an index. If not, the reason is logged."""
     if not estimates.is_worth_trying:
         log.info("searching exactly: the job is too small to gain from an index")
     return estimates.is_worth_trying

@@ -75,7 +75,7 @@ class Queries(NamedTuple):
 
 
 class Index:
-    """Over `reduced` images. It is the same whenever it is made from the same ones."""
+    """An index of `reduced` images. The same images always give the same index."""
 
     def __init__(self, images: Bits, comparison: Comparison, device: Device) -> None:
         self.geometry = comparison.geometry

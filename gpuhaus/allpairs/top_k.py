@@ -25,21 +25,27 @@ class _Arrays(NamedTuple, Generic[ArrayT]):
 
 
 class Matches(_Arrays[ArrayT]):
-    """Each query's best matches, lowest score first. It unpacks as ``(scores, indices)``.
+    """Each query's best matches, lowest score first.
+
+    It unpacks as ``scores, indices = matches``. Where a query has no match, as a blank picture has
+    none, the score is inf and the index is -1.
 
     Attributes
     ----------
-    scores, indices : array
-        Both are (queries, k).
+    scores : array of float64, shape (queries, k)
+        Lower is more alike. From a `Gallery`, it is the mean of the dissimilarity map, in pixels.
+    indices : array of int64, shape (queries, k)
+        The matches' places in the collection that was searched.
     recall : float
-        The share of the true k best that it holds, as measured on a sample; 1 if it is exact.
+        The share of the true k best that it holds, as measured on a sample. 1 if it is exact.
 
     Examples
     --------
-    >>> matches = Matches(np.array([[0.5]]), np.array([[3]]))
+    >>> import gpuhaus as gh
+    >>> matches = gh.Gallery(gh.synthetic.prints(4)).search(k=1)
     >>> scores, indices = matches
-    >>> matches.recall
-    1.0
+    >>> indices.ravel().tolist(), matches.recall
+    ([1, 0, 3, 2], 1.0)
     """
 
     recall: float = 1.0
@@ -51,7 +57,7 @@ def spare_matches(shape: tuple[int, int]) -> Matches:
 
 
 def without_matches(matches: Matches, rows: Sequence[int]) -> Matches:
-    """With only spare places in some rows."""
+    """The same matches, with some rows emptied."""
     if rows:
         matches.scores[rows] = np.inf
         matches.indices[rows] = -1
@@ -60,9 +66,10 @@ def without_matches(matches: Matches, rows: Sequence[int]) -> Matches:
 
 def checked_k(k: Any, images: int, within: bool) -> int:
     """How many matches a query gets: `k`, or all that there are."""
-    if images - within < 1:
+    possible = images - 1 if within else images
+    if possible < 1:
         raise InputError("there is no other image, so there is nothing to match it to")
-    return min(checks.whole_number(k, "k", 1), images - within)
+    return min(checks.whole_number(k, "k", 1), possible)
 
 
 class TopK:
@@ -100,7 +107,7 @@ def merged(keys: Sequence[np.ndarray], k: int) -> np.ndarray:
 
 
 def matches_of(keys: Array, images: int, costs: Costs) -> Matches:
-    """A spare place holds inf and -1."""
+    """The scores and indices that some keys stand for. A spare place holds inf and -1."""
     xp = namespace(keys)
     is_spare = keys == NO_MATCH
     scores = xp.where(is_spare, np.inf, costs.scores(keys // images))
@@ -111,7 +118,8 @@ def best_keys(
     walk: Walk, k: int, images: int, costs: Costs, both_ways: bool = False
 ) -> list[Array]:
     """The k smallest keys of each image of x; and of y too if `both_ways`."""
-    x, y = walk.x, walk.other
+    x = walk.x
+    y = walk.other
     sides = [x, y] if both_ways and walk.y is not None else [x]
     tops = [TopK(walk.device, side.size, k, images) for side in sides]
     is_mutual = both_ways or walk.y is None
@@ -134,7 +142,7 @@ def best_keys(
 
 
 def best_listed(rows: np.ndarray, columns: np.ndarray, scores: np.ndarray, out: Matches) -> None:
-    """Of listed pairs with float scores, put each row's best into `out`. The rows never fall."""
+    """Of listed pairs with float scores, put each row's best into `out`. `rows` must be sorted."""
     order = np.lexsort((columns, scores, rows))
     ranks = np.arange(len(rows)) - rows.searchsorted(rows)
     is_kept = ranks < out.scores.shape[1]

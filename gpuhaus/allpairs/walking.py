@@ -72,12 +72,14 @@ class Walk:
 
         def compute(tile: Tile) -> None:
             rows, columns = tile.shape
-            x_bits, y_bits = groups(x, tile.rows), groups(y, tile.columns)
+            x_bits = groups(x, tile.rows)
+            y_bits = groups(y, tile.columns)
             asked = Tile(tile.place[::-1], tile.columns, tile.rows) if is_turned else tile
             room = None
             if limits is not None and summed and backend.PRUNES:
                 room = self.device.xp.full((rows, len(y_bits) * lanes), -1, np.int64)
-                (room[:, :columns].T if is_turned else room[:, :columns])[...] = limits(asked)
+                used = room[:, :columns].T if is_turned else room[:, :columns]
+                used[...] = limits(asked)
             options = {"summed": summed, "upper": tile.is_diagonal, "special": special}
             tails = backend.count_tails(x_bits, y_bits, rows, geometry, limits=room, **options)
             tails = tails[..., :columns]

@@ -44,10 +44,11 @@ def comparing(
     with messages.progress("comparing") as progress:
         yield progress
     pairs = pair_count(len(gallery), len(queries) if queries else None)
+    compiled = ", compiling included" if compiling.has_compiled else ""
     messages.say(
         f"{did} {pairs:,} pairs of {len(gallery) + len(queries or ()):,} pictures{also} in "
         f"{time.perf_counter() - started:.2f} s on {options.describe_device(gallery.device)}"
-        + (", compiling included" if compiling.has_compiled else "")
+        f"{compiled}"
     )
 
 
@@ -66,9 +67,8 @@ def search(queries: Gallery | None, gallery: Gallery, top: int, recall: float) -
     """`Gallery.search`, with what there is to say before and after it."""
     if recall == 1:
         _advise_recall(gallery, None if queries is None else len(queries), top)
-    with comparing(
-        queries, gallery, top, did="compared" if recall == 1 else "searched"
-    ) as progress:
+    did = "compared" if recall == 1 else "searched"
+    with comparing(queries, gallery, top, did=did) as progress:
         matches = gallery.search(queries, top, recall, progress=progress)
     if recall < 1:
         say_recall(matches.recall)

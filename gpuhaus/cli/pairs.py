@@ -19,21 +19,28 @@ from gpuhaus.jobs.plan import Keep
 _TOP = 10
 
 
+@options.suggesting_skip_bad()
 def pairs(
     folder: Annotated[
-        Path, typer.Argument(help="The queries: a folder, a list, a multi-page TIFF or a stack.")
+        Path,
+        typer.Argument(
+            help="The queries: a folder, a list of files, a multi-page TIFF or PDF, a .npy or Zarr "
+            "stack, or (without --store) a gallery."
+        ),
     ],
     other: Annotated[
         Path | None, typer.Argument(help="Where to look for matches. [default: FOLDER]")
     ] = None,
     out: options.Matches = None,
     top: Annotated[
-        int | None, typer.Option(min=1, help="Matches for each query. [default: 10]")
+        int | None,
+        typer.Option(min=1, help="How many matches to list for each query. [default: 10]"),
     ] = None,
     recall: Annotated[
         float,
         typer.Option(
-            help="Under 1, find this share of the best matches, far quicker, by an index."
+            help="Under 1, score only the pairs that an index suggests, and find about this share "
+            "of the true best matches. With 0.95, a large job is far quicker."
         ),
     ] = 1.0,
     window: options.Window = None,
@@ -44,20 +51,35 @@ def pairs(
     size: options.Size = None,
     skip_bad: options.SkipBad = False,
     store: stores.StorePath = None,
-    keep: Annotated[Keep | None, typer.Option(help="What the store holds. [default: top]")] = None,
+    keep: Annotated[
+        Keep | None,
+        typer.Option(
+            help="What the store holds: each query's best matches, every pair's score, or the "
+            "histogram of every pair's map. [default: top]"
+        ),
+    ] = None,
     shard: stores.Shard = None,
     scheduler: stores.Scheduler = None,
     tile: Annotated[
-        int | None, typer.Option(min=1, help="Images on a side of the store's unit of work.")
+        int | None,
+        typer.Option(
+            min=1,
+            help="The store's unit of work is this many queries by this many pictures. "
+            "[default: chosen by the job's size]",
+        ),
     ] = None,
     device: options.Device = None,
     threads: options.Threads = None,
 ) -> None:
     """List each picture's best matches, from the dissimilarity maps of all pairs.
 
-    The columns are query, rank, match and score. The score is the map's mean, in pixels: lower is
-    more alike, and 0 is identical. Where the store keeps every pair, a .npy or .npz
-    file without --top gets the whole matrix.
+    Pictures are compared as they lie, once they have one size. That suits glyphs, masks and other
+    images that are in line. For scans that may be turned, mirrored or cut, use `gpuhaus search`.
+
+    The columns are query, rank, match and score. The score is the map's mean, in pixels: 0 for
+    identical pictures, and at most half the window.
+
+    With --keep scores or histograms, and no --top, a .npy or .npz file gets every pair.
     """
     stores.refuse_without_store(store, keep=keep, shard=shard, scheduler=scheduler, tile=tile)
     checked_recall(recall)

@@ -9,8 +9,9 @@ from typing import Annotated, Any
 
 import typer
 
+from gpuhaus._core import checks
 from gpuhaus._core.memory import describe_bytes
-from gpuhaus.cli import mask_results, messages, options
+from gpuhaus.cli import mask_results, messages
 from gpuhaus.errors import InputError
 from gpuhaus.io import output
 from gpuhaus.io.matches import format_of
@@ -19,13 +20,27 @@ from gpuhaus.jobs.cases import CaseRun
 from gpuhaus.jobs.store import Store
 
 StorePath = Annotated[
-    Path | None, typer.Option(help="Keep the work in this folder, and resume from it.")
+    Path | None,
+    typer.Option(
+        help="Keep the results in this folder as they come. If the command is stopped, "
+        "run it again to go on from there."
+    ),
 ]
 Shard = Annotated[
-    str | None, typer.Option(metavar="I/N", help="Do only share I of N, counting from 0.")
+    str | None,
+    typer.Option(
+        metavar="I/N",
+        help="Cut the store's work into N shares, and do only share I, counting from 0.",
+    ),
 ]
 Scheduler = Annotated[
-    str | None, typer.Option(metavar="ADDRESS", help="Do the work on this Dask cluster.")
+    str | None,
+    typer.Option(
+        metavar="ADDRESS", help="Do the store's work on the Dask cluster that has this scheduler."
+    ),
+]
+_Made = Annotated[
+    Path, typer.Argument(help="The folder that `pairs --store` or `masks --store` made.")
 ]
 
 _ALWAYS_VERIFIED_BYTES = 2**28
@@ -47,7 +62,10 @@ def shard_of(text: str | None, outputs: list[Path | None]) -> tuple[int, int] | 
             "write N as a number and take the task's id modulo N"
         )
     if any(outputs):
-        raise InputError("a shard holds only a part; when all are done, write with gpuhaus export")
+        raise InputError(
+            "a shard computes only a part of the results, so it cannot write them; "
+            "when all shards are done, use gpuhaus export"
+        )
     return int(found[1]), int(found[2])
 
 
@@ -66,39 +84,53 @@ def say_state(store: Path, state: Status) -> None:
 
 def _opened(path: Path) -> tuple[Store, Run | CaseRun]:
     store = Store(path)
-    return store, (Run if store.record["options"]["command"] == "pairs" else CaseRun)(store)
+    if store.record["options"]["command"] == "pairs":
+        return store, Run(store)
+    return store, CaseRun(store)
 
 
 def _duration(seconds: float) -> str:
     return str(datetime.timedelta(seconds=round(seconds)))
 
 
+def _progress_lines(state: Status, unit: str) -> dict[str, str]:
+    finished = "finished" if state.finished else "unfinished"
+    percent = 1000 * state.done // state.total / 10  # rounded down, so that only all is 100%
+    lines = {
+        "state": finished if state.verified else f"{finished}, checksums not tested",
+        "done": f"{state.done:,} of {state.total:,} {unit} ({percent}%)",
+        "left": f"{state.total - state.done:,} {unit} in {state.tiles_left:,} tiles",
+    }
+    if state.rate:
+        decimals = 2 if state.rate < 100 else 0
+        lines["rate"] = f"{state.rate:,.{decimals}f} {unit} a second"
+    if state.seconds_left:
+        lines["time remaining"] = _duration(state.seconds_left)
+    if state.idle_seconds is not None:
+        lines["last tile"] = f"{_duration(state.idle_seconds)} ago"
+    return lines
+
+
 def status(
-    store: Annotated[Path, typer.Argument(help="What --store made.")],
+    store: _Made,
     verify: Annotated[
-        bool, typer.Option("--verify", help="Test every checksum, even in a large store.")
+        bool,
+        typer.Option(
+            "--verify",
+            help="Read every result and test its checksum. A store under 256 MiB is always tested.",
+        ),
     ] = False,
 ) -> None:
-    """Say what is done and left, how fast it goes, and how long it should take."""
+    """Show how much of a store's work is done, how fast it goes, and how long the rest needs."""
     opened, run = _opened(store)
     sizes = [stat.st_size for _, stat in opened.files()]
     is_small = sum(sizes) < _ALWAYS_VERIFIED_BYTES
     unit = "pairs" if isinstance(run, Run) else "cases"
     state = run.status(verify=verify or is_small)
-    lines = {
-        "state": ("finished" if state.finished else "unfinished")
-        + ", checksums not tested" * (not state.verified),
-        "done": f"{state.done:,} of {state.total:,} {unit} "
-        f"({1000 * state.done // state.total / 10}%)",
-        "left": f"{state.total - state.done:,} {unit} in {state.tiles_left:,} tiles",
-        "rate": state.rate and f"{state.rate:,.{2 * (state.rate < 100)}f} {unit} a second",
-        "time remaining": state.seconds_left and _duration(state.seconds_left),
-        "last tile": state.idle_seconds is not None and f"{_duration(state.idle_seconds)} ago",
-        "size": f"{describe_bytes(sum(sizes))} in {len(sizes):,} files",
-        "options": ", ".join(
-            f"{k} {v}" for k, v in opened.record["options"].items() if v is not None
-        ),
-    }
+    lines = _progress_lines(state, unit)
+    lines["size"] = f"{describe_bytes(sum(sizes))} in {len(sizes):,} files"
+    given = checks.given(**opened.record["options"])
+    lines["options"] = ", ".join(f"{name} {value}" for name, value in given.items())
     if isinstance(run, Run):
         if run.options.get("recall") and (recall := run.recall):
             lines["recall"] = f"{recall:.3f}, as measured"
@@ -109,17 +141,28 @@ def status(
         lines["failed"] = f"{len(failed):,}: {messages.some_of(failed)}"
     for name, text in lines.items():
         if text:
-            print(f"{name:<16}{output.printable(str(text))}")
+            print(f"{name:<16}{output.printable(text)}")
 
 
 def export(
-    store: Annotated[Path, typer.Argument(help="What --store made.")],
-    out: options.Matches = None,
+    store: _Made,
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            help="Where to write: a .csv table, or for pairs also .npy records or a .npz sparse "
+            "matrix. If the store keeps every pair, a .npy without --top gets the whole matrix. "
+            "[default: the table, on stdout]"
+        ),
+    ] = None,
     top: Annotated[
-        int | None, typer.Option(min=1, help="Matches for each query. [default: all]")
+        int | None,
+        typer.Option(
+            min=1, help="How many matches to list for each query. [default: all that are kept]"
+        ),
     ] = None,
     names: Annotated[
-        Path | None, typer.Option(help="Also write the name of each row and column.")
+        Path | None,
+        typer.Option(help="Also write a CSV table that names each row and column of a matrix."),
     ] = None,
     summary: mask_results.Summary = None,
     components: mask_results.Components = None,

@@ -65,9 +65,31 @@ def _score(
 
 
 class CaseRun:
-    """The store of `gpuhaus masks`. It belongs to the files that it was made for.
+    """The scoring of a data set of segmentations, kept in a store so that it can be resumed.
 
-    Only the files of a case that has failed may be replaced.
+    This is ``gpuhaus masks --store``. Get one from `start`. A store belongs to the files that it
+    was made for: only those of a case that has failed may be replaced.
+
+    Attributes
+    ----------
+    names : list of str
+        The names of its cases.
+    settings : Settings
+        The options that the cases are scored with.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> import numpy as np
+    >>> import gpuhaus as gh
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     for name, mask in zip(("found", "true"), gh.synthetic.prints(2)):
+    ...         np.save(f"{folder}/{name}.npy", mask)
+    ...     cases = gh.evaluation.find_cases(f"{folder}/found.npy", f"{folder}/true.npy")
+    ...     run = gh.jobs.CaseRun.start(f"{folder}/store", cases, gh.evaluation.Settings())
+    ...     _ = run.work(cases)
+    ...     run.status().finished, run.failed(), len(run.outcomes())
+    (True, [], 1)
     """
 
     def __init__(self, store: Store) -> None:
@@ -76,11 +98,36 @@ class CaseRun:
         held = {name: value for name, value in store.record["options"].items() if name != "command"}
         self.settings = Settings(**held)
 
+    def __repr__(self) -> str:
+        return f"<CaseRun of {len(self.names):,} cases, in {self.store.path}>"
+
     @classmethod
     def start(
         cls, path: str | os.PathLike[str], cases: Sequence[Case], settings: Settings
     ) -> "CaseRun":
-        """Make the store, or open it if it has these cases and settings."""
+        """Make a store, or open the one that these cases and settings made. No case is scored yet.
+
+        Parameters
+        ----------
+        path : path
+            The store's folder.
+        cases : sequence of Case
+            What `gpuhaus.evaluation.find_cases` returned.
+        settings : Settings
+            The options to score them with.
+
+        Returns
+        -------
+        CaseRun
+            Call its `work` to score the cases.
+
+        Raises
+        ------
+        InputError
+            If the store was started with other cases or settings, or the folder is not a store.
+        TooLargeError
+            If the store would not fit on the disk.
+        """
         path = Path(path)
         options = {"command": "masks", **dataclasses.asdict(settings)}
         names = [case.name for case in cases]
@@ -143,7 +190,29 @@ class CaseRun:
         client: Any = None,
         progress: Progress | None = None,
     ) -> list[Outcome]:
-        """Score a shard's cases that are missing or that failed, and return their outcomes."""
+        """Score the cases that are missing from the store, and those that have failed.
+
+        Parameters
+        ----------
+        cases : sequence of Case
+            The cases that `start` was given.
+        shard : (index, count), optional
+            Do only share `index` of `count` shares of the cases, from 0. By default do all.
+        client : distributed.Client, optional
+            Do the work on this Dask cluster, whose workers must see the same files.
+        progress : callable, optional
+            Called with (cases done, cases in this share).
+
+        Returns
+        -------
+        list of Outcome
+            The results of the cases that this call scored. `outcomes` gives them all.
+
+        Raises
+        ------
+        InputError
+            If a file has changed since the store was made, unless its case had failed.
+        """
         own = workers.share_of(range(len(cases)), shard)
         digests, mended = self._check(cases)
         if mended and "mended" in self.store.record["arrays"]:
@@ -166,6 +235,18 @@ class CaseRun:
         return outcomes
 
     def status(self, *, verify: bool = False) -> Status:
+        """Find how far the run has got.
+
+        Parameters
+        ----------
+        verify : bool, default False
+            Read every result and test its checksum. A damaged one then counts as left to do.
+
+        Returns
+        -------
+        Status
+            The cases that are done, failed ones included, the rate, and the time that is left.
+        """
         left = [
             1 for i in range(len(self.names)) if not self.store.has("outcomes", i, verify=verify)
         ]
@@ -178,12 +259,32 @@ class CaseRun:
         return [Outcome(**each) for each in found]
 
     def failed(self) -> list[str]:
-        """The cases whose files may be replaced. A doubt fails its case once all are scored."""
+        """Name the cases that have failed so far. Their files may be replaced.
+
+        Some failures, such as a label that may stand for void, show only once all cases are scored.
+
+        Returns
+        -------
+        list of str
+            The cases' names.
+        """
         found = self._scored()
         doubts = unsettled(found) if len(found) == len(self.names) else [""] * len(found)
         return [each.name for each, doubt in zip(found, doubts, strict=True) if each.error or doubt]
 
     def outcomes(self) -> list[Outcome]:
+        """Read the results of all the cases.
+
+        Returns
+        -------
+        list of Outcome
+            One for each case, in order, as `gpuhaus.evaluation.write_tables` takes them.
+
+        Raises
+        ------
+        UnfinishedError
+            If a case's result is missing or damaged.
+        """
         found = self._scored()
         if missing := len(self.names) - len(found):
             raise UnfinishedError(

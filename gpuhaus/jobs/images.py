@@ -29,7 +29,7 @@ class Rows(NamedTuple):
 
     rows: np.ndarray
     faults: dict[int, str]  # why each that was skipped could not be read
-    lines: list[str]  # for people, on each that is left out
+    lines: list[str]  # a message for each that is left out
 
 
 def names_in(store: Store, side: Side) -> Any:
@@ -52,7 +52,7 @@ def _digest(rows: np.ndarray) -> np.ndarray:
 
 
 def write_chunk(store: Store, side: Side, chunk: int, rows: np.ndarray) -> None:
-    """Its digest outlives damage to it, so that masks made again can be shown to be the same."""
+    """Store some masks. Their digest is kept apart, to check masks that are made after damage."""
     known = store.read(f"{side.name}_digests", chunk)
     if known is not None and not np.array_equal(known, _digest(rows)):
         first, last = (names_in(store, side)[side.in_chunk(chunk)[end]] for end in (0, -1))

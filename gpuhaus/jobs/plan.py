@@ -15,9 +15,13 @@ Keep: TypeAlias = Literal["top", "scores", "histograms"]
 
 LEFT_OUT = -2  # a sum, where either image is blank or was skipped
 
-_LEAST_BLOCKS, _MOST_BLOCKS = 8, 64  # a side: enough to share out, and few enough to keep apart
+# On each side: enough blocks to share out, and few enough to keep the files few.
+_LEAST_BLOCKS = 8
+_MOST_BLOCKS = 64
 _WORTHWHILE_PIXELS = 2**32  # compared in a tile: about 0.2 s
-_MOST_BLOCK_BYTES, _MOST_TILE_BYTES, _MOST_CHUNK_BYTES = 2**28, 2**26, 2**25
+_MOST_BLOCK_BYTES = 2**28
+_MOST_TILE_BYTES = 2**26
+_MOST_CHUNK_BYTES = 2**25
 _MOST_CHUNK_IMAGES = 4096
 _GROUP = 32
 
@@ -66,8 +70,12 @@ class Plan:
     """`sides` has one collection that meets itself, or two."""
 
     def __init__(self, comparison: Comparison, keep: Keep, top: int, sides: list[Side]) -> None:
-        self.comparison, self.keep, self.sides = comparison, keep, sides
-        self.x, self.y, self.within = sides[0], sides[-1], len(sides) == 1
+        self.comparison = comparison
+        self.keep = keep
+        self.sides = sides
+        self.x = sides[0]
+        self.y = sides[-1]
+        self.within = len(sides) == 1
         self.k = checked_k(top, self.y.count, self.within)
         self._columns = None if self.within else self.y.count
         self.pairs = pair_count(self.x.count, self._columns)
@@ -106,15 +114,15 @@ class Plan:
     @property
     def tile_bytes(self) -> int:
         """Roughly, the memory that computing one tile takes."""
-        images, pixels = self.x.block + self.y.block, math.prod(self.comparison.shape)
-        return (
-            3 * images * (self.row_bytes + 8 * self.k)
-            + min(images * pixels, 2**26)
-            + 3 * _MOST_TILE_BYTES * (self.keep != "top")
-        )
+        images = self.x.block + self.y.block
+        pixels = math.prod(self.comparison.shape)
+        matrix = 0 if self.keep == "top" else 3 * _MOST_TILE_BYTES
+        return 3 * images * (self.row_bytes + 8 * self.k) + min(images * pixels, 2**26) + matrix
 
     def grids(self) -> dict[str, ArraySpec]:
-        x, y, values = self.x, self.y, self.comparison.geometry.depth + 1
+        x = self.x
+        y = self.y
+        values = self.comparison.geometry.depth + 1
         grids = {
             s.name: ArraySpec((s.count, self.row_bytes), (s.chunk, self.row_bytes), np.uint8, 0)
             for s in self.sides
@@ -134,7 +142,8 @@ class Plan:
 
     def storage(self) -> tuple[int, int]:
         """The most bytes and files, counting only the bits that a value can use."""
-        samples, depth = self.comparison.samples, self.comparison.geometry.depth
+        samples = self.comparison.samples
+        depth = self.comparison.geometry.depth
         size = sum(s.count for s in self.sides) * self.row_bytes
         files = 2 * sum(s.chunks for s in self.sides)
         if self.keep == "top":
@@ -142,7 +151,9 @@ class Plan:
             bits = (samples * depth * self.y.count).bit_length()
             files += self.x.blocks * (self.y.blocks + 1)
         else:
-            values = self.pairs + self.within * self.x.count * self.x.block // 2
+            values = self.pairs
+            if self.within:  # the tiles on the diagonal are stored whole
+                values += self.x.count * self.x.block // 2
             bits = (samples * depth).bit_length()
             if self.keep == "histograms":
                 bits = (depth + 1) * samples.bit_length()

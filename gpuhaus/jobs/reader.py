@@ -36,7 +36,8 @@ def _overlaps(span: range, side: Side) -> Iterator[tuple[int, slice, slice]]:
     """Each block that a span meets, with their common part counted from the block and the span."""
     for block in range(span.start // side.block, -(-span.stop // side.block) if span else 0):
         own = side.in_block(block)
-        first, stop = max(own.start, span.start), min(own.stop, span.stop)
+        first = max(own.start, span.start)
+        stop = min(own.stop, span.stop)
         yield (
             block,
             slice(first - own.start, stop - own.start),
@@ -45,36 +46,76 @@ def _overlaps(span: range, side: Side) -> Iterator[tuple[int, slice, slice]]:
 
 
 class Run:
-    """The results of `run_pairs`. Every read refuses a run that is unfinished or damaged.
+    """The results in a store of `run_pairs`, which are read only when they are asked for.
+
+    `run_pairs` and `open_run` return it. Reading results from a store that is unfinished or
+    damaged raises `gpuhaus.UnfinishedError`.
 
     Attributes
     ----------
-    shape : (queries, gallery images)
+    shape : (int, int)
+        The numbers of queries and of gallery images.
+    keep : {"top", "scores", "histograms"}
+        What the store holds.
     options : dict
-        As they were given.
-    preprocessing, decisions
-        The automatic choices, and why they were made.
+        The options that the run was started with.
+    preprocessing : Preprocessing
+        How its pictures were made into masks.
+    decisions : list of str
+        A sentence for each automatic choice, with its reason.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> import gpuhaus as gh
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     run = gh.jobs.run_pairs(gh.synthetic.prints(4), store=folder, keep="scores")
+    ...     run.status().finished, run.scores(rows=slice(2)).shape, run.top(1).indices.ravel()
+    (True, (2, 4), array([1, 0, 3, 2]))
     """
 
     def __init__(self, store: Store) -> None:
         if store.record["options"]["command"] != "pairs":
             raise InputError(f"{store.path} holds mask metrics; read it with gpuhaus export")
-        self._store, self._tiles = store, Tiles(store)
-        self._plan, self._is_whole = self._tiles.plan, False
-        self.shape, self.keep = (self._plan.x.count, self._plan.y.count), self._plan.keep
-        self.options, self.decisions = store.record["options"], store.record["decisions"]
+        self._store = store
+        self._tiles = Tiles(store)
+        self._plan = self._tiles.plan
+        self._is_whole = False
+        self.shape = self._plan.x.count, self._plan.y.count
+        self.keep = self._plan.keep
+        self.options = store.record["options"]
+        self.decisions = store.record["decisions"]
         self.preprocessing = self._tiles.preprocessing
+
+    def __repr__(self) -> str:
+        queries, gallery = self.shape
+        return (
+            f"<Run of {queries:,} x {gallery:,} images, keeping {self.keep}, in {self._store.path}>"
+        )
 
     @functools.cached_property
     def query_names(self) -> Sequence[str]:
+        """The name of each query, by its row."""
         return images.names_in(self._store, self._plan.x)
 
     @functools.cached_property
     def gallery_names(self) -> Sequence[str]:
+        """The name of each gallery image, by its column or index."""
         return self.query_names if self._plan.within else images.names_in(self._store, self._plan.y)
 
     def status(self, *, verify: bool = False) -> Status:
-        """With `verify`, every result is read, and a damaged tile counts as left to do."""
+        """Find how far the run has got.
+
+        Parameters
+        ----------
+        verify : bool, default False
+            Read every result and test its checksum. A damaged tile then counts as left to do.
+
+        Returns
+        -------
+        Status
+            The pairs that are done, the rate, and the time that is left.
+        """
         plan = self._plan
         if (decision := shortlists.decision_in(self._store)) and decision.sample:
             missing = shortlists.pending(self._tiles, range(plan.x.blocks), verify=verify)
@@ -92,17 +133,21 @@ class Run:
         return None if decision is None else decision.recall
 
     def left_out(self) -> dict[str, list[str]]:
-        """The names of the images so far found to be ``blank``, and of those ``skipped``."""
+        """Name the images that match nothing, among those that were read so far.
+
+        Returns
+        -------
+        dict of str to list of str
+            Under "blank", the names of the blank images. Under "skipped", the unreadable ones.
+        """
         found: dict[str, list[str]] = {"blank": [], "skipped": []}
-        for side, names in zip(
-            self._plan.sides, (self.query_names, self.gallery_names), strict=False
-        ):
+        both_names = self.query_names, self.gallery_names
+        for side, names in zip(self._plan.sides, both_names, strict=False):
             for chunk in range(side.chunks):
                 if (rows := self._store.read(side.name, chunk)) is not None:
                     for place in np.flatnonzero(rows[:, 0] != images.State.USABLE).tolist():
-                        found[images.State(rows[place, 0]).name.lower()].append(
-                            names[side.in_chunk(chunk)[place]]
-                        )
+                        why = images.State(rows[place, 0]).name.lower()
+                        found[why].append(names[side.in_chunk(chunk)[place]])
         return found
 
     def _unit_count(self) -> int:
@@ -110,6 +155,13 @@ class Run:
         return self._plan.x.blocks if decision and decision.sample else self._plan.tile_count
 
     def require_finished(self) -> None:
+        """Refuse a run that still has tiles to compute.
+
+        Raises
+        ------
+        UnfinishedError
+            If a tile is missing.
+        """
         if not self._is_whole and not (status := self.status()).finished:
             raise UnfinishedError(
                 f"{self._store.path} is unfinished, with {status.tiles_left:,} of "
@@ -125,23 +177,24 @@ class Run:
         return values
 
     def _matrix(self, rows: slice, columns: slice) -> np.ndarray:
-        plan, name = self._plan, "sums" if self.keep == "scores" else "histograms"
+        plan = self._plan
+        name = "sums" if self.keep == "scores" else "histograms"
         if self.keep == "top":
             raise InputError(f"{self._store.path} keeps only the top matches")
         self.require_finished()
-        down, across, grid = _span(rows, plan.x), _span(columns, plan.y), plan.grids()[name]
+        down = _span(rows, plan.x)
+        across = _span(columns, plan.y)
+        grid = plan.grids()[name]
         shape = len(down), len(across), *grid.shape[2:]
         require_memory(16 * int(np.prod(shape)), "that part of the run", "read fewer rows at once")
         matrix = np.empty(shape, grid.dtype)
         for i, from_rows, to_rows in _overlaps(down, plan.x):
             for j, from_columns, to_columns in _overlaps(across, plan.y):
-                is_mirrored = plan.within and j < i
-                tile = self._require_tile(
-                    self._store.read(name, *((j, i) if is_mirrored else (i, j)))
-                )
-                matrix[to_rows, to_columns] = (tile.swapaxes(0, 1) if is_mirrored else tile)[
-                    from_rows, from_columns
-                ]
+                if plan.within and j < i:  # only the tiles above the diagonal are stored
+                    tile = self._require_tile(self._store.read(name, j, i)).swapaxes(0, 1)
+                else:
+                    tile = self._require_tile(self._store.read(name, i, j))
+                matrix[to_rows, to_columns] = tile[from_rows, from_columns]
         return matrix
 
     def _sums(self, rows: slice, columns: slice) -> np.ndarray:
@@ -151,25 +204,87 @@ class Run:
         return np.where(matrix.any(axis=2), matrix @ np.arange(matrix.shape[2]), LEFT_OUT)
 
     def histograms(self, rows: slice = _ALL, columns: slice = _ALL) -> np.ndarray:
-        """As `pairwise_histograms`, with zeros where an image was left out."""
+        """Read the histograms of some pairs' dissimilarity maps.
+
+        Parameters
+        ----------
+        rows, columns : slice, optional
+            The queries and the gallery images to read, without a step. By default all.
+
+        Returns
+        -------
+        array of uint32, shape (rows, columns, bins)
+            Entry k counts the points at which a pair's map is k pixels, as in
+            `gpuhaus.pairwise_histograms`. All are 0 if either image was left out.
+
+        Raises
+        ------
+        InputError
+            If the store does not keep histograms.
+        UnfinishedError
+            If the run is unfinished or damaged.
+        TooLargeError
+            If that much does not fit in memory.
+        """
         if self.keep != "histograms":
             raise InputError(f"{self._store.path} keeps {self.keep}, not histograms")
         return self._matrix(rows, columns)
 
     def scores(self, rows: slice = _ALL, columns: slice = _ALL) -> np.ndarray:
-        """As `pairwise_distances`, with infinity where an image was left out."""
+        """Read the scores of some pairs, from a store that keeps scores or histograms.
+
+        Parameters
+        ----------
+        rows, columns : slice, optional
+            The queries and the gallery images to read, without a step. By default all.
+
+        Returns
+        -------
+        array of float64, shape (rows, columns)
+            The mean of each pair's dissimilarity map, in pixels; inf if either image was left out.
+
+        Raises
+        ------
+        InputError
+            If the store keeps only the top matches.
+        UnfinishedError
+            If the run is unfinished or damaged.
+        TooLargeError
+            If that much does not fit in memory.
+        """
         sums = self._sums(rows, columns)
         return np.where(sums == LEFT_OUT, np.inf, sums / self._plan.comparison.samples)
 
     def strips(self, k: int, rows: slice = _ALL) -> Iterator[slice]:
-        """Rows in runs whose k best matches are few enough to hold at once."""
-        plan, most = self._plan, max(1, _STRIP_BYTES // (8 * k))
+        """Cut the queries into strips, to read a large run a part at a time.
+
+        Parameters
+        ----------
+        k : int
+            How many matches will be read for each query. A strip's scores take at most 256 MiB.
+        rows : slice, optional
+            The queries to cut up, without a step. By default all.
+
+        Yields
+        ------
+        slice
+            The `rows` to give to `top`, `scores` or `histograms`.
+        """
+        plan = self._plan
+        most = max(1, _STRIP_BYTES // (8 * k))
         for block, part, _ in _overlaps(_span(rows, plan.x), plan.x):
             own = plan.x.in_block(block)[part]
             yield from (slice(first, min(first + most, own.stop)) for first in own[::most])
 
     def column_blocks(self) -> list[slice]:
-        """With `strips`, the parts of the matrix that are each read in one go."""
+        """Cut the gallery images into the blocks in which they are stored.
+
+        Returns
+        -------
+        list of slice
+            The `columns` to give to `scores` or `histograms`. One block and one of the `strips` lie
+            within one stored tile.
+        """
         return blocks(self._plan.y.count, self._plan.y.block)
 
     def _keys(self, rows: slice, k: int) -> np.ndarray:
@@ -181,13 +296,28 @@ class Run:
         for columns in self.column_blocks():
             sums = self._sums(rows, columns)
             is_itself = (own == np.arange(columns.start, columns.stop)) & self._plan.within
-            top.offer(
-                _ALL, np.where((sums == LEFT_OUT) | is_itself, top.no_match, sums), columns.start
-            )
+            totals = np.where((sums == LEFT_OUT) | is_itself, top.no_match, sums)
+            top.offer(_ALL, totals, columns.start)
         return top.keys()
 
     def checked_k(self, k: int | None) -> int:
-        """The matches that `top` gives for each query."""
+        """Find how many matches `top` would give for each query.
+
+        Parameters
+        ----------
+        k : int or None
+            How many are asked for. None stands for all that the store keeps.
+
+        Returns
+        -------
+        int
+            That number, or the number of possible matches if it is lower.
+
+        Raises
+        ------
+        InputError
+            If the store keeps fewer than `k` matches.
+        """
         most = self._plan.k if self.keep == "top" else self.shape[1]
         found = checked_k(most if k is None else k, self.shape[1], self._plan.within)
         if found > most:
@@ -197,7 +327,31 @@ class Run:
         return found
 
     def top(self, k: int | None = None, rows: slice = _ALL) -> Matches:
-        """As `Gallery.search`, by default with all that is kept. A spare place holds inf and -1."""
+        """Read each query's best matches.
+
+        Parameters
+        ----------
+        k : int, optional
+            How many matches for each query. By default all that the store keeps.
+        rows : slice, optional
+            The queries to read, without a step. By default all.
+
+        Returns
+        -------
+        scores : array of float64, shape (rows, k)
+            The mean of the dissimilarity map, in pixels, lowest first; inf where there is no match.
+        indices : array of int64, shape (rows, k)
+            The matches' places in `gallery_names`; -1 where there is no match.
+
+        Raises
+        ------
+        InputError
+            If the store keeps fewer than `k` matches.
+        UnfinishedError
+            If the run is unfinished or damaged.
+        TooLargeError
+            If that much does not fit in memory.
+        """
         self.require_finished()
         k = self.checked_k(k)
         count = len(_span(rows, self._plan.x))
@@ -209,13 +363,45 @@ class Run:
         return matches
 
     def neighbour_graph(self, k: int | None = None) -> Any:
-        """A SciPy CSR matrix of each query's best scores, best first. A score of 0 is stored."""
+        """Read each query's best matches as a sparse graph, such as scikit-learn takes.
+
+        Parameters
+        ----------
+        k : int, optional
+            How many matches for each query. By default all that the store keeps.
+
+        Returns
+        -------
+        scipy.sparse.csr_matrix, shape (queries, images)
+            Each row's scores are stored best first. A score of 0 is stored like any other.
+
+        Raises
+        ------
+        InputError
+            If the store keeps fewer than `k` matches.
+        UnfinishedError
+            If the run is unfinished or damaged.
+        """
         return sparse_graph(self.top(k), self.shape[1])
 
     def export(self, path: output.Destination, k: int | None = None) -> None:
-        """Write the `top` matches as `gpuhaus.io.write_matches` does, a strip at a time.
+        """Write each query's best matches to a file, as ``gpuhaus export`` does.
 
-        Without `k`, a ``.npy`` file of a run that keeps every pair gets the whole matrix.
+        Parameters
+        ----------
+        path : path or None
+            ``.npy`` gives records of score and index, and ``.npz`` a SciPy sparse matrix. Any other
+            suffix gives a CSV table of query, rank, match and score. None writes that to stdout.
+        k : int, optional
+            How many matches for each query. By default all that the store keeps. Without it, a
+            ``.npy`` file of a store that keeps every pair gets the whole matrix.
+
+        Raises
+        ------
+        InputError
+            If the store keeps fewer than `k` matches, or the path cannot be written.
+        UnfinishedError
+            If the run is unfinished or damaged.
         """
         self.require_finished()
         if path is None or k or self.keep == "top" or format_of(path) != ".npy":
@@ -233,12 +419,43 @@ class Run:
                     file.write(values.tobytes())
 
     def export_names(self, path: output.Destination) -> None:
-        """Write the name of each row and column, as CSV."""
+        """Write a CSV table of axis, index and name, for each row and each column of the results.
+
+        Parameters
+        ----------
+        path : path or None
+            The file to write, or None for stdout.
+        """
         sides = {"row": self.query_names, "column": self.gallery_names}
         rows = ((axis, i, output.as_text(n)) for axis in sides for i, n in enumerate(sides[axis]))
         output.write_table(path, ["axis", "index", "name"], rows)
 
 
 def open_run(store: str | os.PathLike[str]) -> Run:
-    """Open a store for reading. No result is loaded until it is asked for."""
+    """Open the store of an all-pairs run for reading. No result is loaded until it is asked for.
+
+    Parameters
+    ----------
+    store : path
+        The folder that `run_pairs` or ``gpuhaus pairs --store`` made. It may be unfinished.
+
+    Returns
+    -------
+    Run
+        A reader of its state and its results.
+
+    Raises
+    ------
+    InputError
+        If the folder is not such a store, or its description is damaged.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> import gpuhaus as gh
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     _ = gh.jobs.run_pairs(gh.synthetic.prints(4), store=folder, top=1)
+    ...     gh.jobs.open_run(folder).shape
+    (4, 4)
+    """
     return Run(Store(store))

@@ -14,8 +14,7 @@ from gpuhaus.allpairs.matrices import fill_matrix
 from gpuhaus.allpairs.tiling import Tile
 from gpuhaus.allpairs.top_k import best_keys, merged
 from gpuhaus.allpairs.walking import Walk
-from gpuhaus.errors import InputError
-from gpuhaus.io.preparing import Preprocessing
+from gpuhaus.io.preparing import BadPicture, Preprocessing
 from gpuhaus.io.sources import Source
 from gpuhaus.jobs import images
 from gpuhaus.jobs.inputs import Chunk
@@ -37,7 +36,8 @@ class Tiles:
     """
 
     def __init__(self, store: Store) -> None:
-        options, self.store = store.record["options"], store
+        options = store.record["options"]
+        self.store = store
         self.preprocessing = Preprocessing(**store.record["preprocessing"])
         sides = [Side(**each) for each in store.record["sides"]]
         comparison = comparison_of(self.preprocessing, options)
@@ -50,8 +50,9 @@ class Tiles:
         return [tile.place, tile.place[::-1]] if is_mutual else [tile.place]
 
     def pending(self, tiles: list[Tile], *, verify: bool) -> list[Tile]:
-        """Those that are missing, or with `verify` damaged."""
-        store, is_merged = self.store, set[int]()
+        """The tiles that are missing; with `verify`, also those that are damaged."""
+        store = self.store
+        is_merged = set[int]()
 
         def has_top(block: int, verify: bool) -> bool:
             if (
@@ -83,7 +84,8 @@ class Tiles:
 
     def merge(self) -> None:
         """Merge every block that is complete."""
-        store, others = self.store, range(self.plan.y.blocks)
+        store = self.store
+        others = range(self.plan.y.blocks)
         for block in range(self.plan.x.blocks if self.plan.keep == "top" else 0):
             if not store.has("top", block, verify=True):
                 if not all(store.has("parts", block, other) for other in others):
@@ -114,7 +116,7 @@ class Tiles:
                 chunk.note_unreadable(self.store, indices.index(index))
             for fault in others:
                 log.info(f"error: {fault}")
-            raise InputError(first)
+            raise BadPicture(first)
         images.write_chunk(self.store, chunk.side, chunk.number, rows)
         return len(indices), lines
 
@@ -154,7 +156,7 @@ class Tiles:
         spec = plan.grids()[self._array]
         matrix = np.empty((*tile.shape, *spec.shape[2:]), spec.dtype)
         fill_matrix(walk, matrix)
-        matrix[x.left_out] = matrix[:, walk.other.left_out] = (
-            LEFT_OUT if plan.keep == "scores" else 0
-        )
+        no_result = LEFT_OUT if plan.keep == "scores" else 0
+        matrix[x.left_out] = no_result
+        matrix[:, walk.other.left_out] = no_result
         return [matrix]

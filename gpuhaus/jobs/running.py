@@ -166,50 +166,75 @@ def run_pairs(
     progress: Progress | None = None,
     reading_progress: Progress | None = None,
 ) -> Run:
-    """Compare all pairs into a store on disk. Calling it again resumes, and repairs any damage.
+    """Compare all pairs of images, and keep the results in a store on disk.
+
+    If it is stopped, call it again with the same arguments. It goes on from where it was, and
+    computes again any result that is damaged.
 
     Parameters
     ----------
-    x, y : path, list of paths, or array
-        A folder, list file, multi-page TIFF, or .npy or Zarr stack; or a NumPy or Zarr array.
-        Without `y`, `x` is compared with itself. Blank images are matched to nothing.
+    x : path, list of paths, or array
+        The queries: a folder, a list file, a multi-page TIFF, or a ``.npy`` or Zarr stack; or a
+        NumPy or Zarr array of shape (n, height, width). Blank images match nothing.
+    y : path, list of paths, or array, optional
+        Where to look for matches. By default `x` is compared with itself.
     store : path
         A folder to make, or the one that the same inputs and options made.
-    keep : {"top", "scores", "histograms"}
-        Each query's `top` best matches (10 by default), or every pair's map mean or histogram.
+    keep : {"top", "scores", "histograms"}, default "top"
+        What to store: each query's best matches, every pair's score, or the histogram of every
+        pair's dissimilarity map. A score is the mean of that map, in pixels.
+    top : int, optional
+        How many matches to keep for each query, with ``keep="top"``. By default 10.
     recall : float, default 1
-        As in `Gallery.search`, for ``keep="top"``. The run's ``recall`` is the measured share.
-    window, step, level
-        As in `pairwise_histograms`.
-    foreground, fit, size, skip_bad
-        As in `gpuhaus.io.load_pictures`.
-    tile : int
-        Images on a side of the unit of work. By default there are 8 to 64 such blocks.
-    shard : (index, count)
-        Do only this share of the tiles, counting from 0.
-    client : distributed.Client
-        Do the work on its cluster, whose workers must see the same files.
-    progress, reading_progress : callable
-        Called with (done, in all), of pairs and of images.
+        Under 1, with ``keep="top"``, an index chooses the pairs to score, so that on average this
+        share of the true best matches is found. `Run.recall` gives the measured share.
+    window : int or (height, width), default 10
+        The side of the map's window, in pixels of `level`.
+    step : int or (down, across), default 1
+        The distance between the pixels at which the map is taken.
+    level : int, default 0
+        How many times to halve the images before comparing them.
+    foreground : {"auto", "dark", "light"}, default "auto"
+        Which tone is the ink. ``auto`` decides as `gpuhaus.io.load_pictures` does.
+    fit : {"auto", "none", "stretch", "moments"}, default "auto"
+        How the pictures get one size. ``stretch`` scales the whole picture, and ``moments``
+        centres and scales its print. ``auto`` is ``none`` if the pictures have one size and are
+        two-valued or at most 64x64, and otherwise ``moments``.
+    size : int or (height, width), optional
+        The size to fit to, in pixels. By default 256.
+    skip_bad : bool, default False
+        Leave out a picture that cannot be read, in place of raising an error.
+    tile : int, optional
+        The unit of work is a tile of so many queries by so many images. By default each
+        collection is cut into about 8 to 64 blocks.
+    shard : (index, count), optional
+        Do only share `index` of `count` shares of the tiles, counting from 0. By default do all.
+    client : distributed.Client, optional
+        Do the work on this Dask cluster, whose workers must see the same files.
+    progress : callable, optional
+        Called with (pairs done, pairs in all).
+    reading_progress : callable, optional
+        Called with (images read, images to read).
 
     Returns
     -------
     Run
-        A reader. After one shard it may be unfinished, and then it refuses to give results.
+        A reader of the store. It refuses to give results until every shard is done.
 
     Raises
     ------
     InputError
-        If an option or an input differs from the store's own, at the start or during the run.
+        If a picture cannot be read, or an option or an input differs from the first call's.
     TooLargeError
-        If the store cannot fit in the free disk.
+        If the store would not fit on the disk.
 
     Examples
     --------
     >>> import tempfile
-    >>> from gpuhaus import synthetic
+    >>> import gpuhaus as gh
     >>> with tempfile.TemporaryDirectory() as folder:
-    ...     run_pairs(synthetic.prints(4), store=folder, top=1).top().indices.ravel()
+    ...     run = gh.jobs.run_pairs(gh.synthetic.prints(4), store=folder, top=1)
+    ...     run.top().indices.ravel()
     array([1, 0, 3, 2])
     """
     if checks.one_of(keep, "keep", get_args(Keep)) != "top" and top is not None:
@@ -217,10 +242,10 @@ def run_pairs(
     if (recall := checked_recall(recall)) < 1 and keep != "top":
         raise InputError(f"recall has no use with keep {keep}, which needs every pair")
     reading = Reading(foreground, fit, size, skip_bad)
-    workers.share_of([], shard)
+    workers.share_of([], shard)  # refuses a bad shard before any store is made
     options = {
         "command": "pairs",
-        "collections": 1 + (y is not None),
+        "collections": 1 if y is None else 2,
         "keep": keep,
         "top": checks.whole_number(10 if top is None else top, "top", 1) if keep == "top" else None,
         "recall": recall if recall < 1 else None,
@@ -230,12 +255,14 @@ def run_pairs(
         "size": reading.shape,
         "tile": None if tile is None else checks.whole_number(tile, "tile", 1),
     }
-    path, sources = Path(store), [open_source(each) for each in (x, y) if each is not None]
+    path = Path(store)
+    sources = [open_source(each) for each in (x, y) if each is not None]
     is_new = not Store.is_at(path)
     opened = Store.open_or(path, lambda: _create(path, sources, options, reading))
     opened.check_options(options)
     tiles = Tiles(opened)
-    plan, every = tiles.plan, tiles.plan.tiles()
+    plan = tiles.plan
+    every = tiles.plan.tiles()
     for decision in opened.record["decisions"]:
         log.info(decision)
     if opened.record["version"] == 1:

@@ -180,7 +180,8 @@ def _recorded(store: Store) -> tuple[Decision, np.ndarray] | None:
 
 
 def _fill(job: _Job, tiles: Tiles, shard: Any, client: Any, progress: Progress | None) -> bool:
-    store, plan = tiles.store, tiles.plan
+    store = tiles.store
+    plan = tiles.plan
 
     def decide(_name: str) -> None:
         if _recorded(store) is not None:

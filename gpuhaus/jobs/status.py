@@ -14,21 +14,38 @@ _RECENT_SECONDS = 600
 
 
 class Status(NamedTuple):
-    """Work is counted in pairs, or for `gpuhaus masks` in cases."""
+    """How far a store's job has got. Work is counted in pairs, or for a `CaseRun` in cases.
+
+    Attributes
+    ----------
+    done, total : int
+        The work that is done, and all of it.
+    tiles_left : int
+        How many units of work are still to do.
+    rate : float or None
+        The work that all workers together did in a second, over the last ten minutes of work.
+        None if none was recorded.
+    idle_seconds : float or None
+        The time since a tile was last finished, or None if none was.
+    verified : bool
+        Whether the results' checksums were tested.
+    """
 
     done: int
     total: int
     tiles_left: int
-    rate: float | None  # a second, of all workers, in the last ten minutes of work
-    idle_seconds: float | None  # since a tile was last finished
-    verified: bool  # whether checksums were tested
+    rate: float | None
+    idle_seconds: float | None
+    verified: bool
 
     @property
     def finished(self) -> bool:
+        """Whether no tile is left to do."""
         return not self.tiles_left
 
     @property
     def seconds_left(self) -> float | None:
+        """The time that the rest will take at the present rate, or None if that is unknown."""
         return (self.total - self.done) / self.rate if self.rate else None
 
 
@@ -47,7 +64,8 @@ class Journal:
         with self._lock, output.naming_write_faults(self._path.parents[1]):
             self._path.parent.mkdir(exist_ok=True)
             with self._path.open("a") as file:
-                file.write(f"{self._last:.3f} {(now := time.time()):.3f} {amount} .\n")
+                now = time.time()
+                file.write(f"{self._last:.3f} {now:.3f} {amount} .\n")
             self._last = now
         self._counter.add(amount)
 
@@ -61,14 +79,14 @@ def status_of(store: Store, total: int, left: list[int], verified: bool) -> Stat
                 began, ended, amount, _ = line.split()
                 spans.append((float(began), float(ended), int(amount)))
     last = max((end for _, end, _ in spans), default=None)
-    busy, work, reached = 0.0, 0, 0.0
-    for start, end, size in sorted(
-        span for span in spans if span[1] > (last or 0) - _RECENT_SECONDS
-    ):
-        busy = busy + max(end - max(start, reached), 0)
-        work = work + size
+    busy = 0.0
+    work = 0
+    reached = 0.0
+    recent = [span for span in spans if span[1] > (last or 0) - _RECENT_SECONDS]
+    for start, end, size in sorted(recent):
+        busy += max(end - max(start, reached), 0)  # workers' spans overlap, and count once
+        work += size
         reached = max(reached, end)
     idle = None if last is None else max(time.time() - last, 0)
-    return Status(
-        total - sum(left), total, len(left), work / busy if busy else None, idle, verified
-    )
+    rate = work / busy if busy else None
+    return Status(total - sum(left), total, len(left), rate, idle, verified)

@@ -48,7 +48,8 @@ def _metadata_of(folder: Path) -> Any:
 
 class Store:
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.path, self._arrays = Path(path).absolute(), dict[str, Any]()
+        self.path = Path(path).absolute()
+        self._arrays = dict[str, Any]()
         if not (self.path / _METADATA).is_file():
             why = "is not a gpuhaus store" if self.path.exists() else "does not exist"
             raise InputError(f"{path} {why}")
@@ -67,7 +68,7 @@ class Store:
 
     @property
     def scratch(self) -> Path:
-        """A folder for what only saves time."""
+        """A folder for claims and marks, on which no result depends."""
         with output.naming_write_faults(self.path):
             (self.path / "scratch").mkdir(exist_ok=True)
         return self.path / "scratch"
@@ -95,7 +96,8 @@ class Store:
 
         `notes` are JSON values too large for the record.
         """
-        zarr, target = load_zarr(), output.real(path)
+        zarr = load_zarr()
+        target = output.real(path)
         draft = draft_beside(target)
         texts = {
             name: np.frombuffer(json.dumps(note).encode(), np.uint8) for name, note in notes.items()
@@ -148,16 +150,13 @@ class Store:
 
     def _file(self, name: str, chunk: tuple[int, ...]) -> Path:
         array = self._array(name)
-        return (
-            self.path
-            / name
-            / array.metadata.encode_chunk_key((*chunk, *[0] * (array.ndim - len(chunk))))
-        )
+        place = (*chunk, *[0] * (array.ndim - len(chunk)))
+        return self.path / name / array.metadata.encode_chunk_key(place)
 
     def has(self, name: str, *chunk: int, verify: bool = False) -> bool:
-        return self._file(name, chunk).exists() and (
-            not verify or self.read(name, *chunk) is not None
-        )
+        if not self._file(name, chunk).exists():
+            return False
+        return not verify or self.read(name, *chunk) is not None
 
     def read(self, name: str, *chunk: int) -> np.ndarray | None:
         """A chunk, by its place on the leading axes."""
@@ -188,7 +187,7 @@ class Store:
         return json.loads(text.tobytes())
 
     def files(self) -> Iterator[tuple[Path, os.stat_result]]:
-        """Other processes may add and remove some meanwhile."""
+        """The store's files. Other processes may add and remove some meanwhile."""
         for folder, _, names in os.walk(self.path):
             for name in names:
                 with contextlib.suppress(FileNotFoundError):
@@ -201,8 +200,9 @@ class Store:
                 path.unlink(missing_ok=True)
 
     def check_options(self, asked: dict[str, Any]) -> None:
-        """Refuse, by name, the options that differ from the record's."""
-        held, asked = self.record["options"], json.loads(json.dumps(asked))
+        """Stop if any option differs from those that the store was started with, and say which."""
+        held = self.record["options"]
+        asked = json.loads(json.dumps(asked))  # tuples become lists, as in the record
         if differing := [name for name in asked if asked[name] != held.get(name)]:
             shown = differing[:1] if differing[0] == "command" else differing
             changes = "; ".join(f"{name} {held.get(name)}, not {asked[name]}" for name in shown)

@@ -128,7 +128,8 @@ def on_cluster(
     from distributed import KilledWorker, as_completed
 
     settings = requested_device(), requested_threads() or 1  # Dask gives each task one core
-    finished, flying = as_completed(loop=client.loop), set[Any]()
+    finished = as_completed(loop=client.loop)
+    flying = set[Any]()
     try:
         for done in itertools.count():
             if done % _LEAST_IN_FLIGHT == 0:  # a cluster may grow

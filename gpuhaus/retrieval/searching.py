@@ -198,7 +198,10 @@ class Searcher:
     Examples
     --------
     >>> import gpuhaus as gh
-    >>> scores, indices = gh.retrieval.Searcher(gh.synthetic.prints(6)).search(k=1)
+    >>> searcher = gh.retrieval.Searcher(gh.synthetic.prints(6))
+    >>> searcher
+    <Searcher of 6 images, re-ranked>
+    >>> scores, indices = searcher.search(k=1)
     >>> indices.ravel().tolist()
     [1, 0, 3, 2, 5, 4]
     """

@@ -69,6 +69,8 @@ class TwinFinder:
     >>> import gpuhaus as gh
     >>> prints = gh.synthetic.prints(6, 128)
     >>> finder = gh.retrieval.TwinFinder(prints)
+    >>> finder
+    <TwinFinder of 6 pictures>
     >>> found = finder.search([np.rot90(prints[4])], k=2)
     >>> found.indices.tolist(), found.twin.tolist(), found.turn.round().tolist()
     ([[4, 5]], [[True, True]], [[-90.0, -90.0]])

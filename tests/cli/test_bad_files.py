@@ -44,7 +44,7 @@ def test_bad_files_are_named_or_skipped(command, folder, line):
     (folder / "huge.png").write_bytes(claiming(40_000))
     status, out, err = command(*line.split())
     assert (status, out) == (2, "") and ("cannot read p/cut.jpg" in err or "limit of 32,767" in err)
-    assert "give --skip-bad" in err or "pairs" in line
+    assert "give --skip-bad" in err
     (folder / "link.png").symlink_to("gone")
     status, out, err = command(*line.replace(" s ", " u ").split(), "--skip-bad")
     assert status == 0

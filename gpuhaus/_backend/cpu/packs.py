@@ -186,7 +186,9 @@ def _lanes_where(relation: str) -> Any:
 
 
 # Each gives one bit a lane, the first lane lowest.
-below, at_most, unequal = _lanes_where("<"), _lanes_where("<="), _lanes_where("!=")
+below = _lanes_where("<")
+at_most = _lanes_where("<=")
+unequal = _lanes_where("!=")
 
 
 @intrinsic
@@ -247,7 +249,8 @@ def float_bits(_typing: Any, pack: Any) -> Any:
     return pack(pack), emit
 
 
-magnitude, root = llvm_function("fabs"), llvm_function("sqrt")
+magnitude = llvm_function("fabs")
+root = llvm_function("sqrt")
 
 
 def _of_bits(count: Callable[[Any, Any], Any]) -> Any:

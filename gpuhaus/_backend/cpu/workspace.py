@@ -21,7 +21,8 @@ def aligned(size: int) -> Array:
 
 def scratch(name: str, shape: tuple[int, ...]) -> Array:
     """A uint8 array, aligned to a vector, that is valid until this thread asks for `name` again."""
-    size, room = math.prod(shape), getattr(_kept, name, None)
+    size = math.prod(shape)
+    room = getattr(_kept, name, None)
     if room is None or len(room) < size:
         room = aligned(size)
         if size <= _LARGEST_KEPT_BYTES:

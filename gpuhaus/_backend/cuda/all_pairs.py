@@ -97,11 +97,14 @@ def count_tails(
             cuts = Strips.of(geometry.shape, *(side - 2 * k for side in geometry.window))
             sides = [side.cut(cuts) for side in sides]
         if k < cut_at:
-            file, name, queries = "pairs.cu", planes_kernel(geometry, k), 1
+            file = "pairs.cu"
+            name = planes_kernel(geometry, k)
+            queries = 1
             strips = -(-width // STRIP_PIXELS)
             window: tuple[int, ...] = (*geometry.reach(0, k), *geometry.reach(1, k))
         else:
-            file, (name, queries) = "strips.cu", strips_kernel(geometry, k, rows)
+            file = "strips.cu"
+            name, queries = strips_kernel(geometry, k, rows)
             strips = cuts.across
             window = cuts.length, cuts.overlap
         grid, block, band_rows = _launch_shape(geometry, -(-rows // queries), groups, strips)

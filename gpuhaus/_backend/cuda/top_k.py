@@ -14,9 +14,11 @@ def keep_smallest(
 ) -> None:
     rows, columns = totals.shape
     if totals.flags.f_contiguous:  # a tile that is offered to its columns
-        values, strides = totals.T, (1, rows)
+        values = totals.T
+        strides = (1, rows)
     else:
-        values, strides = cupy.ascontiguousarray(totals), (columns, 1)
+        values = cupy.ascontiguousarray(totals)
+        strides = (columns, 1)
     launch(
         *("top_k.cu", "keep_smallest", (rows,), (_THREADS,)),
         *(heaps, values, heaps.shape[1], columns),

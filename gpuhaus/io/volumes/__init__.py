@@ -108,7 +108,10 @@ def read_volume(path: str | os.PathLike[str], *, whole: bool = True) -> Volume:
     >>> import gpuhaus as gh
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     np.save(f"{folder}/mask.npy", [[0, 1.98], [1.02, 0]])
-    ...     gh.io.read_volume(f"{folder}/mask.npy").labels.tolist()
+    ...     volume = gh.io.read_volume(f"{folder}/mask.npy")
+    >>> volume
+    <Volume: uint8 labels of shape (2, 2)>
+    >>> volume.labels.tolist()
     [[0, 2], [1, 0]]
     """
     path = Path(path)
