@@ -1,6 +1,5 @@
 """The collection: named images, to search, to add to and to save."""
 
-import contextlib
 import copy
 import os
 from collections.abc import Iterator, MappingView, Sequence, Set
@@ -9,13 +8,10 @@ from typing import TYPE_CHECKING, Any, Generic, Self, TypeAlias, overload
 from numpy.typing import NDArray
 from typing_extensions import TypeVar
 
-from gpuhaus._backend.device import requested_device
 from gpuhaus._core import (
     AnyArray,
-    Array,
     ArrayLike,
     ArrayT,
-    Device,
     accepts_dlpack,
     checks,
     require_memory,
@@ -25,14 +21,12 @@ from gpuhaus._core.bits import Bits
 from gpuhaus._core.checks import PerAxis
 from gpuhaus._core.names import Numbers, distinct_names, next_numbers, unseen
 from gpuhaus._core.progress import Progress
-from gpuhaus.allpairs.comparison import Comparison, Packed, checked_settings
 from gpuhaus.allpairs.contents import Contents, contents_of, opened, scans_in
 from gpuhaus.allpairs.costs import Costs
+from gpuhaus.allpairs.holding import Holding
 from gpuhaus.allpairs.matrices import close_pairs, without_rows
 from gpuhaus.allpairs.recall import checked_recall, keys_at_recall
-from gpuhaus.allpairs.tiling import pair_count
 from gpuhaus.allpairs.top_k import Matches, best_keys, checked_k, matches_of, without_matches
-from gpuhaus.allpairs.walking import Walk
 from gpuhaus.errors import InputError
 
 if TYPE_CHECKING:
@@ -117,42 +111,22 @@ class Gallery(Generic[ArrayT]):
         self._names = contents.names if names is None else distinct_names(names, len(masks))
         if not len(masks):
             raise InputError("a gallery needs at least one image that is not blank")
-        self._home = Device.of(masks)
-        self._parts = [masks]
         given = checks.given(window=window, step=step, level=level)
-        self._configure(**_DEFAULT_SETTINGS | contents.settings | given)
-        # A gallery that is made while a device is asked for stays on that device.
-        self._fixed: Device | None = None
-        if requested_device() != "auto":
-            self._fixed = self._device_for(None)
-        is_too_large = self.settings["level"] and masks.size // 8 > self._home.free_bytes() // 2
-        if is_too_large:  # only the reduced images are kept
-            with self._device_for(None) as self._fixed:
-                self._packed_on(self._fixed)
-        else:
-            self._parts = [Bits.of(masks)]
-
-    def _configure(self, **settings: Any) -> None:
-        self.settings = checked_settings(**settings)
-        self._comparison = Comparison(self._parts[0].shape[1:], **self.settings)
-        self._packed: dict[Device, Packed] = {}
-        self._last_device: Device | None = None
-        self._pairs_on_cpu = 0
+        self._holding = Holding(masks, _DEFAULT_SETTINGS | contents.settings | given)
+        self.settings = self._holding.settings
 
     def __repr__(self) -> str:
-        height, width = self._comparison.shape
+        height, width = self._holding.comparison.shape
         settings = ", ".join(f"{name} {value}" for name, value in self.settings.items())
         return f"<Gallery of {len(self):,} images of {width}x{height}: {settings}>"
 
     def __len__(self) -> int:
-        return sum(map(len, self._parts))
+        return len(self._holding)
 
     @property
     def images(self) -> Bits:
         """The masks, packed. Indexing them gives what a bool (m, height, width) array would."""
-        if len(parts := self._parts) > 1:
-            self._parts = parts = [Bits.joined(list(map(Bits.of, parts)))]
-        return parts[0]
+        return self._holding.images
 
     @property
     def names(self) -> Sequence[str]:
@@ -165,7 +139,7 @@ class Gallery(Generic[ArrayT]):
 
         Before any search, it is where a search of the gallery against itself would run.
         """
-        return (self._last_device or self._device_for(None)).name
+        return self._holding.device.name
 
     def with_settings(
         self, window: PerAxis | None = None, step: PerAxis | None = None, level: int | None = None
@@ -191,10 +165,10 @@ class Gallery(Generic[ArrayT]):
         InputError
             If a setting is out of range.
         """
+        given = checks.given(window=window, step=step, level=level)
         other = copy.copy(self)
-        other._configure(**self.settings | checks.given(window=window, step=step, level=level))
-        if other.settings == self.settings:
-            other._packed = dict(self._packed)
+        other._holding = self._holding.with_settings(self.settings | given)
+        other.settings = other._holding.settings
         return other
 
     def add(self, images: Any, names: Sequence[str] | None = None, *, prefix: str = "") -> None:
@@ -216,7 +190,7 @@ class Gallery(Generic[ArrayT]):
         InputError
             If the images do not suit the gallery, or a different image already has one's name.
         """
-        like = Contents(self._parts[0], self.preprocessing)
+        like = Contents(self._holding.parts[0], self.preprocessing)
         contents = contents_of(opened(images, like, self.scans is not None), like)
         new = Bits.of(contents.masks)
         if names is not None:
@@ -232,7 +206,7 @@ class Gallery(Generic[ArrayT]):
         if self.scans is not None:
             self.scans = self.scans.extended(scans_in(contents), kept)
         self._names = names
-        self._parts = [*self._parts, new.subset(kept) if len(kept) < len(new) else new]
+        self._holding = self._holding.extended(new.subset(kept) if len(kept) < len(new) else new)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the gallery, with names and settings, to a file that appears whole or not at all.
@@ -249,7 +223,7 @@ class Gallery(Generic[ArrayT]):
         """
         from gpuhaus.allpairs.saved import SavedGallery  # files need more than NumPy
 
-        bits = Bits(to_host(Bits.of(self.images).rows), self._comparison.shape)
+        bits = Bits(to_host(Bits.of(self.images).rows), self._holding.comparison.shape)
         SavedGallery(bits, self.names, self.preprocessing, self.settings, self.scans).save(path)
 
     @classmethod
@@ -279,46 +253,8 @@ class Gallery(Generic[ArrayT]):
         """Queries in any form as masks like the gallery's. Blank pictures keep their places."""
         if queries is None:
             return None
-        like = Contents(self._parts[0], self.preprocessing)
+        like = Contents(self._holding.parts[0], self.preprocessing)
         return contents_of(queries, like, name="queries", with_blanks=True)
-
-    def _device_for(self, queries: Array | None) -> Device:
-        if self._fixed is not None:
-            return self._fixed
-        count = None if queries is None else len(queries)
-        is_on_a_gpu = any(device.gpu is not None for device in list(self._packed))
-        # Many small searches repay starting a GPU, as one large search does.
-        pairs = pair_count(len(self), count) + (0 if is_on_a_gpu else self._pairs_on_cpu)
-        moved = (count or 0) + (0 if is_on_a_gpu else len(self))
-        return self._comparison.choose_device(self._home, moved, pairs)
-
-    def _packed_on(self, device: Device) -> Packed:
-        """The images in a device's layout. Only those added since its last search are packed."""
-        old = self._packed.get(device)
-        if old is None or old.size < len(self):
-            groups = old.size // device.backend.LANES if old else 0
-            rest = slice(groups * device.backend.LANES, None)
-            images = self.images.subset(rest) if groups else self.images
-            bits = self._comparison.pack(images, "images", device).bits
-            if old and groups:
-                bits = device.xp.concatenate([old.bits[:groups], bits])
-            device.wait()  # another stream may read it next
-            self._packed[device] = Packed(bits, len(self))
-        return self._packed[device]
-
-    @contextlib.contextmanager
-    def _walk(self, queries: Array | None, progress: Progress | None) -> Iterator[Walk]:
-        with self._device_for(queries) as device:
-            self._last_device = device
-            if device.gpu is None:
-                count = None if queries is None else len(queries)
-                self._pairs_on_cpu += pair_count(len(self), count)
-            own = self._packed_on(device)
-            if queries is None:
-                yield Walk(device, self._comparison, own, None, progress)
-            else:
-                packed = self._comparison.pack(queries, "queries", device)
-                yield Walk(device, self._comparison, packed, own, progress)
 
     @overload
     def search(
@@ -352,6 +288,8 @@ class Gallery(Generic[ArrayT]):
         progress: Progress | None = None,
     ) -> Matches[Any]:
         """Find the images that are most like each query, without holding a score for every pair.
+
+        The result is a `Matches`, which unpacks as two arrays and also has the measured ``recall``.
 
         Parameters
         ----------
@@ -387,11 +325,6 @@ class Gallery(Generic[ArrayT]):
         TooLargeError
             If the matches would not fit in memory.
 
-        Notes
-        -----
-        The result is a `Matches`. Its ``recall`` is the share of the true matches that was found
-        for a sample of these queries, or 1 if the search was exact.
-
         Examples
         --------
         >>> import gpuhaus as gh
@@ -405,15 +338,15 @@ class Gallery(Generic[ArrayT]):
         queries = asked and asked.masks
         blanks = asked.blanks if asked else ()
         size = len(self)
-        samples = self._comparison.samples
+        samples = self._holding.comparison.samples
         k = checked_k(k, size, within=queries is None)
-        costs = Costs(weights, self._comparison.geometry.depth, samples)
+        costs = Costs(weights, self._holding.comparison.geometry.depth, samples)
         if (costs.largest * samples + 2) * size >= 2**63:
             raise InputError(f"{size:,} images of this size are too many to search with weights")
         count = size if queries is None else len(queries)
-        with self._walk(queries, progress) as walk:
+        with self._holding.walk(queries, progress) as walk:
             what = f"{count:,} x {k:,} matches"
-            require_memory(5 * 8 * count * k, what, "lower k", self._home, walk.device)
+            require_memory(5 * 8 * count * k, what, "lower k", self._holding.home, walk.device)
             found = None
             if recall < 1:
                 found = keys_at_recall(walk, self.images, queries, blanks, k, recall, costs)
@@ -460,6 +393,6 @@ class Gallery(Generic[ArrayT]):
         """
         score = checks.distance_option(score, "score")
         asked = self._as_queries(queries)
-        with self._walk(asked and asked.masks, progress) as walk:
+        with self._holding.walk(asked and asked.masks, progress) as walk:
             close = close_pairs(walk, score)
         return without_rows(close, asked.blanks) if asked and asked.blanks else close

@@ -8,41 +8,23 @@ from typing import Any
 
 import numpy as np
 
-from gpuhaus._core import HOST, require_memory
+from gpuhaus._core import require_memory
 from gpuhaus.allpairs.costs import Costs
 from gpuhaus.allpairs.tiling import blocks
-from gpuhaus.allpairs.top_k import Matches, TopK, checked_k, matches_of
+from gpuhaus.allpairs.top_k import Matches, checked_k, matches_of
 from gpuhaus.errors import InputError, UnfinishedError
 from gpuhaus.io import output
 from gpuhaus.io.archive import write_npy_header
 from gpuhaus.io.matches import format_of, sparse_graph, write_matches
 from gpuhaus.jobs import images, shortlists
-from gpuhaus.jobs.plan import LEFT_OUT, Side
+from gpuhaus.jobs.assembling import overlaps, read_keys, read_matrix, read_sums, span_of
+from gpuhaus.jobs.plan import LEFT_OUT
 from gpuhaus.jobs.results import Tiles
 from gpuhaus.jobs.status import Status, status_of
 from gpuhaus.jobs.store import Store
 
 _STRIP_BYTES = 2**28
 _ALL = slice(None)
-
-
-def _span(index: Any, side: Side) -> range:
-    if not isinstance(index, slice) or index.step not in (None, 1):
-        raise InputError(f"rows and columns must be slices without a step, not {index!r}")
-    return range(side.count)[index]
-
-
-def _overlaps(span: range, side: Side) -> Iterator[tuple[int, slice, slice]]:
-    """Each block that a span meets, with their common part counted from the block and the span."""
-    for block in range(span.start // side.block, -(-span.stop // side.block) if span else 0):
-        own = side.in_block(block)
-        first = max(own.start, span.start)
-        stop = min(own.stop, span.stop)
-        yield (
-            block,
-            slice(first - own.start, stop - own.start),
-            slice(first - span.start, stop - span.start),
-        )
 
 
 class Run:
@@ -169,40 +151,6 @@ class Run:
             )
         self._is_whole = True
 
-    def _require_tile(self, values: np.ndarray | None) -> np.ndarray:
-        if values is None:
-            raise UnfinishedError(
-                f"{self._store.path} has a damaged tile; run the command that started it again"
-            )
-        return values
-
-    def _matrix(self, rows: slice, columns: slice) -> np.ndarray:
-        plan = self._plan
-        name = "sums" if self.keep == "scores" else "histograms"
-        if self.keep == "top":
-            raise InputError(f"{self._store.path} keeps only the top matches")
-        self.require_finished()
-        down = _span(rows, plan.x)
-        across = _span(columns, plan.y)
-        grid = plan.grids()[name]
-        shape = len(down), len(across), *grid.shape[2:]
-        require_memory(16 * int(np.prod(shape)), "that part of the run", "read fewer rows at once")
-        matrix = np.empty(shape, grid.dtype)
-        for i, from_rows, to_rows in _overlaps(down, plan.x):
-            for j, from_columns, to_columns in _overlaps(across, plan.y):
-                if plan.within and j < i:  # only the tiles above the diagonal are stored
-                    tile = self._require_tile(self._store.read(name, j, i)).swapaxes(0, 1)
-                else:
-                    tile = self._require_tile(self._store.read(name, i, j))
-                matrix[to_rows, to_columns] = tile[from_rows, from_columns]
-        return matrix
-
-    def _sums(self, rows: slice, columns: slice) -> np.ndarray:
-        matrix = self._matrix(rows, columns)
-        if self.keep == "scores":
-            return matrix
-        return np.where(matrix.any(axis=2), matrix @ np.arange(matrix.shape[2]), LEFT_OUT)
-
     def histograms(self, rows: slice = _ALL, columns: slice = _ALL) -> np.ndarray:
         """Read the histograms of some pairs' dissimilarity maps.
 
@@ -214,8 +162,7 @@ class Run:
         Returns
         -------
         array of uint32, shape (rows, columns, bins)
-            Entry k counts the points at which a pair's map is k pixels, as in
-            `gpuhaus.pairwise_histograms`. All are 0 if either image was left out.
+            Entry k counts the points where the map is k pixels. All are 0 if an image was left out.
 
         Raises
         ------
@@ -228,7 +175,8 @@ class Run:
         """
         if self.keep != "histograms":
             raise InputError(f"{self._store.path} keeps {self.keep}, not histograms")
-        return self._matrix(rows, columns)
+        self.require_finished()
+        return read_matrix(self._tiles, rows, columns)
 
     def scores(self, rows: slice = _ALL, columns: slice = _ALL) -> np.ndarray:
         """Read the scores of some pairs, from a store that keeps scores or histograms.
@@ -252,7 +200,10 @@ class Run:
         TooLargeError
             If that much does not fit in memory.
         """
-        sums = self._sums(rows, columns)
+        if self.keep == "top":
+            raise InputError(f"{self._store.path} keeps only the top matches")
+        self.require_finished()
+        sums = read_sums(self._tiles, rows, columns)
         return np.where(sums == LEFT_OUT, np.inf, sums / self._plan.comparison.samples)
 
     def strips(self, k: int, rows: slice = _ALL) -> Iterator[slice]:
@@ -272,7 +223,7 @@ class Run:
         """
         plan = self._plan
         most = max(1, _STRIP_BYTES // (8 * k))
-        for block, part, _ in _overlaps(_span(rows, plan.x), plan.x):
+        for block, part, _ in overlaps(span_of(rows, plan.x), plan.x):
             own = plan.x.in_block(block)[part]
             yield from (slice(first, min(first + most, own.stop)) for first in own[::most])
 
@@ -282,23 +233,9 @@ class Run:
         Returns
         -------
         list of slice
-            The `columns` to give to `scores` or `histograms`. One block and one of the `strips` lie
-            within one stored tile.
+            The `columns` to give to `scores` or `histograms`.
         """
         return blocks(self._plan.y.count, self._plan.y.block)
-
-    def _keys(self, rows: slice, k: int) -> np.ndarray:
-        if self.keep == "top":
-            ((block, part, _),) = _overlaps(_span(rows, self._plan.x), self._plan.x)
-            return self._require_tile(self._tiles.top_of(block))[part, :k]
-        own = np.arange(rows.start, rows.stop)[:, None]
-        top = TopK(HOST, len(own), k, self.shape[1])
-        for columns in self.column_blocks():
-            sums = self._sums(rows, columns)
-            is_itself = (own == np.arange(columns.start, columns.stop)) & self._plan.within
-            totals = np.where((sums == LEFT_OUT) | is_itself, top.no_match, sums)
-            top.offer(_ALL, totals, columns.start)
-        return top.keys()
 
     def checked_k(self, k: int | None) -> int:
         """Find how many matches `top` would give for each query.
@@ -354,9 +291,10 @@ class Run:
         """
         self.require_finished()
         k = self.checked_k(k)
-        count = len(_span(rows, self._plan.x))
+        count = len(span_of(rows, self._plan.x))
         require_memory(40 * count * k, f"{count:,} x {k:,} matches", "read fewer rows at once")
-        keys = [np.empty((0, k), np.int64), *(self._keys(each, k) for each in self.strips(k, rows))]
+        keys = [np.empty((0, k), np.int64)]
+        keys += [read_keys(self._tiles, strip, k) for strip in self.strips(k, rows)]
         costs = Costs(None, 1, self._plan.comparison.samples)
         matches = matches_of(np.concatenate(keys), self.shape[1], costs)
         matches.recall = self.recall or 1.0

@@ -243,11 +243,13 @@ def run_pairs(
         raise InputError(f"recall has no use with keep {keep}, which needs every pair")
     reading = Reading(foreground, fit, size, skip_bad)
     workers.share_of([], shard)  # refuses a bad shard before any store is made
+    if keep == "top":
+        top = checks.whole_number(10 if top is None else top, "top", 1)
     options = {
         "command": "pairs",
         "collections": 1 if y is None else 2,
         "keep": keep,
-        "top": checks.whole_number(10 if top is None else top, "top", 1) if keep == "top" else None,
+        "top": top,
         "recall": recall if recall < 1 else None,
         **checked_settings(window, step, level),
         "foreground": foreground,
