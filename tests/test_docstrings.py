@@ -12,8 +12,6 @@ from numpydoc.validate import validate
 
 import gpuhaus
 
-pytestmark = pytest.mark.xfail(reason="the docstrings are being completed", strict=False)
-
 SUBMODULES = "colour detection evaluation graph io jobs plot retrieval synthetic thresholding"
 MODULES = ["gpuhaus", *(f"gpuhaus.{name}" for name in SUBMODULES.split())]
 if importlib.util.find_spec("torch"):
