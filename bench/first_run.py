@@ -1,4 +1,4 @@
-"""What an empty compile cache adds to each command. It prints the table in docs/performance.md.
+"""What an empty compile cache adds to each command. It prints the table in docs/benchmarks.md.
 
 python bench/first_run.py DATA [COMMAND ...]
 """

@@ -1,4 +1,4 @@
-"""Where each command's time goes, on one thread. It prints the table in docs/performance.md.
+"""Where each command's time goes, on one thread. It prints the table in docs/benchmarks.md.
 
     python bench/phases.py DATA
 
@@ -25,12 +25,21 @@ PHASES = {
         "io/frames",
         "jobs/store.py:read",
     ),
-    "preparing": ("io/preparing", "evaluation/grids", "io/binarise", "io/fit", "io/choosing"),
+    "preparing": (
+        "io/preparing",
+        "evaluation/grids",
+        "io/binarise",
+        "io/fit",
+        "io/choosing",
+        "io/cleaning",
+        "io/inks",
+        "scans/",
+    ),
     "writing": (
         "io/output",
         "io/matches",
         "io/archive.py:save",
-        "report/page.py:_png",
+        "report/drawing.py:_save",
         "jinja2/",
         "matplotlib/",
         "jobs/store.py:write",
@@ -73,7 +82,8 @@ COMMANDS = {
 
 def sampled(arguments):
     """Run a command in this process, and print its seconds and peak memory last on stderr."""
-    seconds, last = Counter(), time.perf_counter()
+    seconds = Counter()
+    last = time.perf_counter()
 
     def sample(_, frame):
         nonlocal last

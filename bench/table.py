@@ -1,10 +1,13 @@
-"""Rewrite the tables in docs/performance.md from the results in bench/results/.
+"""Rewrite the tables in docs/benchmarks.md from the results in bench/results/.
 
-python bench/table.py
+    python bench/table.py [NEW.json ...]
+
+The CPU's results in a new file first take the place of those for the same jobs.
 """
 
 import json
 import re
+import sys
 from collections import defaultdict
 from pathlib import Path
 
@@ -35,7 +38,8 @@ def _time(seconds: float) -> str:
 def _row(case: str, runs: list[dict]) -> dict[str, str]:
     best: dict[str, float] = {}
     for run in runs:
-        column, seconds = run["runner"].split()[0], run["seconds"] / run["count"]
+        column = run["runner"].split()[0]
+        seconds = run["seconds"] / run["count"]
         best[column] = min(seconds, best.get(column, seconds))
     peak = "".join(
         f" (peak {run['peak_bytes'] / 1e6:.0f} MB)"
@@ -47,8 +51,8 @@ def _row(case: str, runs: list[dict]) -> dict[str, str]:
     for heading, (slow, fast) in RATIOS.items():
         if slow in best and fast in best:
             row[heading] = f"{best[slow] / best[fast]:.3g}x"
-    if (target := runs[0]["target"]) and "against the baseline" in row:
-        row["target"] = f"{target}x" + " (missed)" * (best["baseline"] / best["cpu"] < target)
+    if (recall := runs[0].get("true_recall", 1)) < 1:
+        row["job"] += f" (recall {recall:.3f}, reported as {runs[0]['reported_recall']:.3f})"
     return row
 
 
@@ -57,7 +61,7 @@ def _table(runs: list[dict]) -> str:
     for run in runs:
         cases[run["case"]].append(run)
     rows = [_row(case, own) for case, own in cases.items()]
-    order = ["job", "time per", *COLUMNS.values(), "against the baseline", "target", *RATIOS]
+    order = ["job", "time per", *COLUMNS.values(), *RATIOS]
     headings = [name for name in dict.fromkeys(order) if any(name in row for row in rows)]
     lines = [headings, ["---"] * 2 + ["--:"] * (len(headings) - 2)]
     lines += [[row.get(name, "") for name in headings] for row in rows]
@@ -66,11 +70,12 @@ def _table(runs: list[dict]) -> str:
 
 def table(results: dict) -> str:
     """One machine's results as Markdown, with a table for each file of benchmarks."""
-    files, machine = defaultdict(list), results["machine"]
+    files = defaultdict(list)
+    machine = results["machine"]
     for run in results["runs"]:
         files[run["file"]].append(run)
     details = "; ".join(f"{name} {value}" for name, value in machine.items())
-    parts = [f"### {machine.get('gpu', 'CPU').partition(',')[0]}\n\nMeasured with: {details}.\n"]
+    parts = [f"## {machine.get('gpu', 'CPU').partition(',')[0]}\n\nMeasured with: {details}.\n"]
     for name, runs in sorted(files.items()) if "stages" in results else files.items():
         commits = {results["stages"][run["stage"]]["commit"] for run in runs if "stage" in run}
         where = f", at commit {' and '.join(sorted(commits))}" if commits else ""
@@ -78,8 +83,20 @@ def table(results: dict) -> str:
     return "\n".join(parts)
 
 
+def merge(new: Path) -> None:
+    path = ROOT / "bench/results/cpu.json"
+    results = json.loads(path.read_text())
+    measured = json.loads(new.read_text())["runs"]
+    jobs = {run["case"] for run in measured}
+    results["runs"] = [run for run in results["runs"] if run["case"] not in jobs] + measured
+    path.write_text(json.dumps(results, indent=1) + "\n")
+
+
 def main() -> None:
-    page, files = ROOT / "docs/performance.md", sorted(ROOT.glob("bench/results/*.json"))
+    for name in sys.argv[1:]:
+        merge(Path(name))
+    page = ROOT / "docs/benchmarks.md"
+    files = sorted(ROOT.glob("bench/results/*.json"))
     tables = "\n".join(table(json.loads(path.read_text())) for path in files)
     between = re.compile(r"(?<=<!-- bench/table.py -->\n).*(?=<!-- end -->)", re.S)
     page.write_text(between.sub(lambda _: tables, page.read_text("utf-8")), "utf-8")

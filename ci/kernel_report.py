@@ -2,7 +2,7 @@
 
     python ci/kernel_report.py [ARCH]
 
-prints the tables in docs/performance.md. It needs cuobjdump and nvdisasm, from the dev extra.
+prints the tables in docs/benchmarks.md. It needs cuobjdump and nvdisasm, from the dev extra.
 """
 
 import os
