@@ -86,9 +86,9 @@ def _whole(length: int) -> int:
     return length + -length % _WHOLE_LENGTHS
 
 
-def _needed_sample(spread: float, recall: float, k: int, queries: int) -> int:
+def _needed_sample(spread: float, recall: float, queries: int) -> int:
     endless = (spread / _STANDARD_ERROR) ** 2
-    least = max(_LEAST_SAMPLE, _LEAST_MISSES / ((1 - recall) * k))
+    least = max(_LEAST_SAMPLE, _LEAST_MISSES / (1 - recall))  # one query may miss all k
     return min(math.ceil(max(endless / (1 + endless / queries), least)), queries, LARGEST_SAMPLE)
 
 
@@ -131,8 +131,10 @@ def choose_effort(
                 longest = _whole(math.ceil(_GROWTH * longest))
                 continue
             length = min(_whole(int(passing[0])), longest)
-            needed = _needed_sample(spreads[length - 1], recall, k, count)
+            needed = _needed_sample(spreads[length - 1], recall, count)
             if size >= needed:
-                expected = 1 - (1 - means[length - 1]) * (1 - size / count)
+                # A sample with no miss does not show that the other queries have none.
+                missed = max(1 - means[length - 1], 0.5 / (size * k))
+                expected = 1 - missed * (1 - size / count)
                 return Choice(Effort(pool, length), float(expected), trial.keys)
             size = min(_whole(needed + needed // 16), 4 * size, count)

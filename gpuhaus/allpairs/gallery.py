@@ -316,7 +316,8 @@ class Gallery(Generic[ArrayT]):
             The mean of the dissimilarity map, in pixels, lowest first: 0 for identical images, and
             at most half the window. A blank picture has inf.
         indices : array of int64, shape (queries, k)
-            The matches' places in the gallery. Ties go to the lowest. A blank picture has -1.
+            The matches' places in the gallery. Of tied pairs that were scored, the lowest place
+            comes first. A blank picture has -1.
 
         Raises
         ------

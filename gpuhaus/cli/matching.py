@@ -1,6 +1,7 @@
 """What `pairs`, `search` and `report` say as they work."""
 
 import contextlib
+import math
 import time
 from collections.abc import Iterator
 from typing import Any
@@ -53,7 +54,8 @@ def comparing(
 
 
 def say_recall(recall: float) -> None:
-    messages.say(f"measured recall {recall:.3f}; every score is exact")
+    shown = math.floor(recall * 1000) / 1000  # so that only an exact search shows 1
+    messages.say(f"measured recall {shown:.3f}; every score is exact")
 
 
 def _advise_recall(gallery: Gallery, queries: int | None, top: int) -> None:

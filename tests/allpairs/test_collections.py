@@ -59,6 +59,13 @@ def test_windows_larger_than_the_image(device, window):
     check_histograms(device, (5, 9), window)
 
 
+def test_a_wide_window_does_not_leak_between_the_rows_of_a_narrow_image(device):
+    images = np.zeros((2, 200, 24), bool)
+    images[0, 20, 23] = images[1, 80, 0] = True
+    found = device.get(gh.pairwise_distances(device.put(images), window=201))
+    assert found[0, 1] == pytest.approx(gh.dissimilarity_map(*images, window=201).mean())
+
+
 @pytest.mark.parametrize(
     ("shape", "window", "step"),
     [

@@ -88,6 +88,8 @@ def _count_patch(
     count = out.shape[1]
     above, below = geometry.reach(0, 0)
     before, after = geometry.reach(1, 0)
+    # Erosion leaks one column a level past a row's end. A narrow image's reach is less than that.
+    after = max(after, min(geometry.depth, geometry.shape[0]) - 1)
     read_rows = range(max(rows.start - above, 0), min(rows.stop + below, geometry.shape[0]))
     read_columns = range(columns.start - before, columns.stop + after)
     shape = len(read_rows), len(read_columns)
