@@ -139,7 +139,8 @@ def test_weights_rank_the_lists(small_sample):
 def test_a_tie_with_the_last_match_counts(small_sample):
     images = np.repeat(IMAGES[:3], 100, axis=0)
     matches = gh.Gallery(images, WINDOW).search(k=5, recall=0.9)
-    assert true_recall(matches, scores_within(images, window=WINDOW)) == matches.recall == 1
+    assert true_recall(matches, scores_within(images, window=WINDOW)) == 1
+    assert 0.99 < matches.recall < 1  # a sample cannot show that nothing was missed
 
 
 def test_every_device_and_thread_count_gives_one_result(device, small_sample, monkeypatch):
@@ -241,10 +242,11 @@ def test_the_command_prints_the_measured_recall(command, small_sample, store):  
     options = "--window", WINDOW, "--recall", 0.8, "--out", "m.csv", *store
     status, _, said = command("pairs", "x.npy", *options)
     assert status == 0, said
-    assert f"measured recall {expected.recall:.3f}" in said
+    shown = f"{expected.recall:.9f}"[:5]  # rounded down
+    assert f"measured recall {shown}" in said
     matched = np.loadtxt("m.csv", int, delimiter=",", skiprows=1, usecols=2)
     assert_array_equal(matched, expected.indices.ravel())
-    assert not store or f"{expected.recall:.3f}" in command("status", "s")[1]
+    assert not store or shown in command("status", "s")[1]
 
 
 @pytest.mark.parametrize("store", [(), ("--tile", 999, "--store")], ids=["alone", "store"])
