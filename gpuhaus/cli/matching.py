@@ -53,9 +53,13 @@ def comparing(
     )
 
 
+def shown_recall(recall: float) -> str:
+    """Rounded down, so that only an exact search shows 1."""
+    return f"{math.floor(recall * 1000) / 1000:.3f}"
+
+
 def say_recall(recall: float) -> None:
-    shown = math.floor(recall * 1000) / 1000  # so that only an exact search shows 1
-    messages.say(f"measured recall {shown:.3f}; every score is exact")
+    messages.say(f"measured recall {shown_recall(recall)}; every score is exact")
 
 
 def _advise_recall(gallery: Gallery, queries: int | None, top: int) -> None:

@@ -11,7 +11,7 @@ import typer
 
 from gpuhaus._core import checks
 from gpuhaus._core.memory import describe_bytes
-from gpuhaus.cli import mask_results, messages
+from gpuhaus.cli import mask_results, matching, messages
 from gpuhaus.errors import InputError
 from gpuhaus.io import output
 from gpuhaus.io.matches import format_of
@@ -133,7 +133,7 @@ def status(
     lines["options"] = ", ".join(f"{name} {value}" for name, value in given.items())
     if isinstance(run, Run):
         if run.options.get("recall") and (recall := run.recall):
-            lines["recall"] = f"{recall:.3f}, as measured"
+            lines["recall"] = f"{matching.shown_recall(recall)}, as measured"
         lines["masks"] = str(run.preprocessing)
         for why, names in (run.left_out() if state.verified else {}).items():
             lines[why] = messages.some_of(names)
