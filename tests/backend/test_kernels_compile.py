@@ -8,7 +8,7 @@ pytestmark = pytest.mark.simulator
 
 
 @pytest.mark.parametrize(
-    "arch", [75, 90, *(pytest.param(arch, marks=pytest.mark.large) for arch in (80, 100))]
+    "arch", [90, *(pytest.param(arch, marks=pytest.mark.large) for arch in (75, 80, 100))]
 )
 def test_no_spills(arch):
     import kernel_report
