@@ -131,6 +131,13 @@ def spacing_groups(spacing: Any, layout: Layout) -> list[tuple[Any, np.ndarray |
         rows = _numbers(spacing, "spacing").astype(float)
     except InputError:
         raise InputError(f"spacing must be rows of equally many numbers, not {spacing!r}") from None
+    is_square = rows.shape == (len(rows), len(rows))
+    holds_arrays = _is_list(spacing) and any(hasattr(row, "shape") for row in spacing)
+    if holds_arrays and is_square and not np.array_equal(rows, rows.T):
+        raise InputError(
+            "spacing is a list of arrays, which could be one an axis or one a sample. Pass one "
+            "(batch, axes) array; for what a DataLoader makes of tuples, torch.stack(spacing, 1)"
+        )
     leading = rows.shape[:-1]
     if leading != layout.batch[: len(leading)]:
         raise InputError(

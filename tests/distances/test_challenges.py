@@ -263,3 +263,10 @@ def test_refusals(options, cause):
     maps = np.stack([np.eye(3), 2 * np.eye(3)])
     with pytest.raises(gh.InputError, match=cause):
         gh.label_metrics(maps, maps, axes=(1, 2), **options)
+
+
+def test_a_square_list_of_spacing_arrays_is_refused():
+    """A DataLoader gives one array an axis, which would pass for one a sample."""
+    masks = np.ones((2, 4, 4), bool)
+    with pytest.raises(gh.InputError, match="one an axis or one a sample"):
+        gh.mask_metrics(masks, masks, spacing=[np.array([1, 2]), np.array([3, 4])], axes=(1, 2))
