@@ -1,7 +1,6 @@
 """The manual as a site: sphinx-build -W docs build/site"""
 
 import gpuhaus
-import gpuhaus.retrieval
 
 project = "gpuhaus"
 release = gpuhaus.__version__
@@ -24,10 +23,6 @@ html_theme = "furo"
 html_show_copyright = False
 html_copy_source = False
 html_title = f"gpuhaus {release}"
-
-# These two import some of their names on first use, and autodoc lists only those already there.
-for module in (gpuhaus, gpuhaus.retrieval):
-    vars(module).update({name: getattr(module, name) for name in module.__all__})
 
 
 def skip_generated_members(app, what, name, member, skip, options):

@@ -1,4 +1,13 @@
-"""Compare images by Hausdorff distance, on a GPU (CuPy arrays) or the CPU (NumPy arrays)."""
+"""Compare images by Hausdorff distance, on the CPU or an NVIDIA GPU.
+
+Functions take NumPy, CuPy, PyTorch or JAX arrays, and return the same kind. Where to start:
+
+- `gpuhaus.retrieval.TwinFinder` finds twins among scans that may be turned, stained or cut off.
+- `Gallery` finds the nearest neighbours among many images that are already in line.
+- `dissimilarity_map` shows where two binary images differ.
+- `mask_metrics` and `label_metrics` score segmentations, and `gpuhaus.torch` has losses.
+- `threshold_mutual_information` chooses thresholds for two aligned signals.
+"""
 
 import importlib
 from typing import TYPE_CHECKING, Any
@@ -83,6 +92,12 @@ def _load_on_first_use(name: str) -> Any:
     if name not in _LAZY_MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return importlib.import_module(f"gpuhaus.{name}")
+
+
+def __dir__() -> list[str]:
+    # `help` loads every name that is listed, and PyTorch may not be installed.
+    modules = set(_LAZY_MODULES) - {"torch"}
+    return sorted({*globals(), *__all__, *modules})
 
 
 if not TYPE_CHECKING:  # which would then take any misspelt name for an attribute

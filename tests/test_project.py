@@ -4,6 +4,8 @@ import ast
 import doctest
 import graphlib
 import importlib
+import subprocess
+import sys
 
 import pytest
 
@@ -56,6 +58,20 @@ def test_no_import_circle():
             imports[name] |= {imported if imported in paths else imported.rpartition(".")[0]}
     list(graphlib.TopologicalSorter(imports).static_order())
     assert "gpuhaus.allpairs.saved" in imports["gpuhaus.allpairs.gallery"]
+
+
+def test_names_that_load_on_first_use_are_listed_before_it():
+    program = """
+import pydoc, sys
+sys.modules["torch"] = None  # as if it were not installed
+import gpuhaus
+assert {"Collections", "jobs", "retrieval"} <= set(dir(gpuhaus))
+assert "gpuhaus.jobs" not in sys.modules
+assert set(gpuhaus.retrieval.__all__) <= set(dir(gpuhaus.retrieval))
+assert "class Collections" in pydoc.plain(pydoc.render_doc(gpuhaus))
+"""
+    pytest.importorskip("matplotlib")
+    subprocess.run([sys.executable, "-c", program], check=True, cwd=ROOT)
 
 
 @pytest.mark.parametrize(

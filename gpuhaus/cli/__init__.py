@@ -43,22 +43,23 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for _command in (
-    demo.demo,
-    info.info,
-    compare.compare,
-    pairs.pairs,
-    search.search,
-    search.report,
-    index.index,
-    train.train,
-    masks.masks,
-    stores.status,
-    stores.export,
-    threshold.threshold,
+# Each has its own line for the list of commands, which would cut a longer one short.
+for _command, _summary in (
+    (demo.demo, "Find the twins among generated prints."),
+    (info.info, "Show the versions, the threads and the devices."),
+    (search.search, "Find twins among scans, even if turned, stained or cut off."),
+    (compare.compare, "Show where two scans differ."),
+    (search.report, "Write a web page on which to review the twins."),
+    (index.index, "Read pictures once, and save them as a gallery."),
+    (train.train, "Learn from labelled pictures what counts as similar."),
+    (pairs.pairs, "Rank the best matches among images that are already in line."),
+    (masks.masks, "Score segmentations by Dice, HD95 and more."),
+    (stores.status, "Show the progress of a job that has a --store."),
+    (stores.export, "Write the results of a job that has a --store."),
+    (threshold.threshold, "Choose thresholds for two aligned signals or videos."),
 ):
-    app.command()(_command)
-app.add_typer(colour.app, name="colour")
+    app.command(short_help=_summary)(_command)
+app.add_typer(colour.app, name="colour", short_help="Find pictures with like colours.")
 
 
 def _show_version(asked: bool) -> None:

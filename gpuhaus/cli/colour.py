@@ -61,7 +61,7 @@ def index(
     skip_bad: options.SkipBad = False,
     threads: options.Threads = None,
 ) -> None:
-    """Read pictures once, and save their colour histograms as an index to search."""
+    """Save the pictures' colour histograms as an index to search."""
     source = open_source(pictures)
     with (
         output.sole_writer(out, source.files, "colour index", add),

@@ -88,7 +88,7 @@ def compare(
     inputs = [file_of(a), file_of(b)]
     if out:
         options.check_figure(out, "--out", inputs)
-    output.check_destinations([out, regions], inputs)
+    output.check_destinations([regions], inputs, figure=out)
     window = 10 if window is None else window
     with options.computing_on(device, threads):
         found = retrieval.compare(

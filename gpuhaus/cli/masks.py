@@ -15,12 +15,15 @@ from gpuhaus.evaluation.settings import Settings
 from gpuhaus.io import output
 from gpuhaus.jobs.cases import CaseRun
 
-_Pattern = Annotated[
+_PredictionPattern = Annotated[
     str,
     typer.Option(
-        help="The form of this side's file names, such as '{case}_mask'. {case} stands for the "
-        "case's name, and * for any text."
+        help="The form of the predictions' file names, such as '{case}_pred'. {case} stands for "
+        "the case's name, and * for any text."
     ),
+]
+_ReferencePattern = Annotated[
+    str, typer.Option(help="The form of the references' file names, such as '{case}_mask'.")
 ]
 
 
@@ -64,8 +67,8 @@ def masks(
     pictures: Annotated[
         Path | None, typer.Option(help="Draw each case's errors into this new folder.")
     ] = None,
-    prediction_pattern: _Pattern = ANY_NAME,
-    reference_pattern: _Pattern = ANY_NAME,
+    prediction_pattern: _PredictionPattern = ANY_NAME,
+    reference_pattern: _ReferencePattern = ANY_NAME,
     labels: Annotated[
         str | None,
         typer.Option(

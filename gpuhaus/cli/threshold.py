@@ -18,7 +18,7 @@ from gpuhaus.thresholding.counts import MOST_THRESHOLDS
 from gpuhaus.thresholding.fusion import Fusion
 
 _COLUMNS = "frame,x,y,threshold_x,threshold_y,mutual_information,quality,method"
-_SOURCE = "The first signal: a picture, a .npy array, or a folder of frames."
+_SOURCE = "The first signal: a picture, a multi-page TIFF, a .npy array, or a folder of frames."
 
 
 def threshold(
@@ -79,12 +79,12 @@ def threshold(
     """Threshold two aligned signals so that their detections share the most information.
 
     A value at or above its threshold is detected. The frames in a folder are taken in order of
-    name, with f2 before f10.
+    name, with f2 before f10. Video files, such as .mp4, must be split into frames first.
     """
     first, second = FrameSource(x).paired_with(FrameSource(y), pair)
     if surface:
         options.check_figure(surface, "--surface", [])
-    output.check_destinations([out, surface], first.files + second.files, masks)
+    output.check_destinations([out], first.files + second.files, masks, figure=surface)
     for path, source in itertools.product(filter(None, (masks, surface)), (x, y)):
         if output.real(source) in output.real(path).parents:
             raise InputError(f"cannot write {path}: inside {source} it would be taken for frames")

@@ -45,6 +45,7 @@ def train(
         list[int] | None,
         typer.Option(
             min=0,
+            metavar="N",
             help="Try the pictures halved this many times. Repeat it to try several levels; "
             "the best is kept. [default: up to six levels]",
         ),

@@ -15,12 +15,14 @@ from gpuhaus._core.progress import log
 from gpuhaus.errors import InputError
 from gpuhaus.io import claims
 from gpuhaus.io.drafts import draft_beside
+from gpuhaus.io.pictures import SUFFIXES
 
 # A name that is not valid Unicode keeps its bytes, so that it still finds its file.
 TABLE_TEXT: dict[str, Any] = {"encoding": "utf-8", "errors": "surrogateescape", "newline": ""}
 STDOUT = Path("-")
 Destination: TypeAlias = str | os.PathLike[str] | None
 
+_NOT_TABLES = SUFFIXES | {".pdf", ".svg", ".xlsx"}
 _FORMULA_STARTS = tuple("=+-@\t\r\n ")
 
 _versions: dict[Path, tuple[int, ...]] = {}  # of the files in `sole_writer`, as they were found
@@ -81,17 +83,26 @@ def check_destination(path: Path, inputs: Iterable[Path], kind: str = "") -> Non
 
 
 def check_destinations(
-    paths: Iterable[Path | None], inputs: Sequence[Path], folder: Path | None = None
+    paths: Sequence[Path | None],
+    inputs: Sequence[Path],
+    folder: Path | None = None,
+    figure: Path | None = None,
 ) -> None:
-    """As `check_destination`, for outputs that may not meet, or go in a `folder` of ours."""
+    """As `check_destination`, for outputs that may not meet, or go in a `folder` of ours.
+
+    Only the `figure` may be named as a picture, so that a table never takes a scan's place.
+    """
     seen = set()
-    for path in filter(None, paths):
+    for path in filter(None, [figure, *paths]):
         if folder and path != STDOUT and real(path).is_relative_to(real(folder)):
             raise InputError(f"cannot write {path}: nothing else may go in {folder}")
         check_destination(path, inputs)
         if real(path) in seen:
             raise InputError(f"cannot write two results to {path}")
         seen.add(real(path))
+    for path in filter(None, paths):
+        if path.suffix.lower() in _NOT_TABLES:
+            raise InputError(f"cannot write {path}: this result is not a {path.suffix} file")
 
 
 def _version(target: Path) -> tuple[int, ...]:

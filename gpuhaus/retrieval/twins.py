@@ -170,8 +170,8 @@ class TwinFinder:
         k : int, default 10
             How many matches to return for each query. If there are fewer pictures, all are given.
         shortlist : int, optional
-            How many of the pictures with the most similar outline to judge for each query, beside
-            those that its local points find. By default up to 30, or twice `k`.
+            How many of the pictures that are most alike in outline to align with each query,
+            beside those that share small details with it. By default up to 30, or twice `k`.
         decisions : (pairs, similar), optional
             Pairs that a person accepted or rejected, from `gpuhaus.io.read_decisions`. They
             decide `Twins.twin`, and leave the scores alone. An accepted match comes first, and a
