@@ -1,10 +1,13 @@
 """The `gpuhaus` command: arguments and messages only."""
 
+import contextlib
 import contextvars
 import os
 import signal
 import sys
+import threading
 import warnings
+from collections.abc import Iterator
 
 import typer
 from PIL import Image
@@ -80,12 +83,30 @@ def _gpuhaus(
         context.with_resource(compiling.ahead(stage))
 
 
+@contextlib.contextmanager
+def _keeping_interrupts() -> Iterator[None]:
+    """Python drops an interrupt that arrives while a finaliser runs, so send it again."""
+    usual = sys.unraisablehook
+
+    def on_dropped(dropped: "sys.UnraisableHookArgs") -> None:
+        if dropped.exc_type is KeyboardInterrupt:
+            threading.Timer(0.01, os.kill, (os.getpid(), signal.SIGTERM)).start()
+        else:
+            usual(dropped)
+
+    sys.unraisablehook = on_dropped
+    try:
+        yield
+    finally:
+        sys.unraisablehook = usual
+
+
 def main() -> None:
     """Run a command. Exit status: 0 done, 2 wrong usage or input, 1 otherwise."""
     Image.MAX_IMAGE_PIXELS = None  # the reader applies our own limits on size and memory
     warnings.filterwarnings("ignore", module="PIL")  # a file that it cannot read is named anyway
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts are removed
-    with output.outliving_closed_pipes():
+    with _keeping_interrupts(), output.outliving_closed_pipes():
         _run()
 
 

@@ -127,6 +127,26 @@ def test_a_signal_stops_it_cleanly(run, number):
     assert not jobs.open_run("s").status(verify=True).finished
 
 
+INTERRUPTED_IN_A_FINALISER = """
+import signal, time, weakref
+from gpuhaus import cli
+
+def job(**_):
+    weakref.finalize(set(), signal.raise_signal, signal.SIGTERM)
+    try:
+        time.sleep(20)
+    except KeyboardInterrupt:
+        print("stopped")
+
+cli.app = job
+cli.main()
+"""
+
+
+def test_a_signal_that_arrives_in_a_finaliser_is_not_lost():
+    assert processes.python(INTERRUPTED_IN_A_FINALISER).stdout == "stopped\n"
+
+
 def test_a_dask_cluster_that_loses_a_worker(run):
     distributed = pytest.importorskip("distributed")
     for side, seed in (("a", 0), ("b", 9)):
