@@ -31,17 +31,18 @@ def is_two_valued(grey: np.ndarray) -> bool:
     """Whether a picture has two levels, or had before it was saved as a JPEG."""
     if grey.dtype != np.uint8:
         return bool(((grey == grey.min()) | (grey == grey.max())).all())
-    counts = np.array(Image.fromarray(grey).histogram())
-    low, *_, high = np.flatnonzero(counts).repeat(2).tolist()
-    if np.count_nonzero(counts) <= 2:
+    low = int(grey.min())
+    high = int(grey.max())
+    darkest, lightest = (np.count_nonzero(grey == level) for level in (low, high))
+    if darkest + lightest >= grey.size:
         return high - low > _FAINTEST_FLAT_INK or low == high
-    if low > 8 or high < 247 or counts[[0, 255]].sum() < grey.size / 2:
+    if low > 8 or high < 247 or darkest * (low == 0) + lightest * (high == 255) < grey.size / 2:
         return False
     # A JPEG rings round its edges, but has none of the middle tones that a scan's edges have.
     light = grey > 127
     edges = np.count_nonzero(light[1:] != light[:-1])
     edges += np.count_nonzero(light[:, 1:] != light[:, :-1])
-    return bool(counts[96:160].sum() <= edges // 50)
+    return bool(np.count_nonzero((grey >= 96) & (grey < 160)) <= edges // 50)
 
 
 def _is_only_grain(counts: np.ndarray, levels: np.ndarray, threshold: float, white: int) -> bool:
@@ -89,4 +90,5 @@ def dark_pixels(grey: np.ndarray) -> np.ndarray:
 
 def dark_border_share(dark: np.ndarray) -> float:
     """How much of a picture's outermost ring of pixels is dark."""
-    return float(np.concatenate([dark[0], dark[-1], dark[:, 0], dark[:, -1]]).mean())
+    ring = np.concatenate([dark[0], dark[-1], dark[:, 0], dark[:, -1]])
+    return int(np.count_nonzero(ring)) / len(ring)

@@ -7,7 +7,7 @@ import numpy as np
 
 from gpuhaus.io import opencv, paper
 from gpuhaus.io.binarise import is_two_valued, otsu_level
-from gpuhaus.io.opencv import blurred, cv2, level_at, mean_side, resized, square
+from gpuhaus.io.opencv import above, blurred, cv2, hull_of, level_at, mean_side, resized, square
 from gpuhaus.io.sheet import filled, find_sheet
 
 INK = 128  # the least strength that is ink
@@ -45,6 +45,11 @@ def as_bytes(grey: np.ndarray) -> np.ndarray:
     return np.rint((grey - np.float64(low)) * scale).astype(np.uint8)
 
 
+def _median(values: np.ndarray) -> float:
+    """A vectorised sort takes a fraction of the time of `np.median`."""
+    return float(np.sort(values)[len(values) // 2]) if len(values) else 0
+
+
 def _marks_above_grain(grey: np.ndarray, inside: np.ndarray) -> np.ndarray:
     """Where there is ink, roughly. On a bare page or a black frame, nowhere."""
     bare_paper = paper.under(grey, inside)
@@ -54,7 +59,7 @@ def _marks_above_grain(grey: np.ndarray, inside: np.ndarray) -> np.ndarray:
     smooth = blurred(grey.astype(np.float32), 1)
     sample = inside[::3, ::3] > 0
     finest, coarser = (
-        float(np.median(np.abs(each[::3, ::3][sample])))
+        _median(np.abs(each[::3, ::3][sample]))
         for each in (grey - smooth, smooth - cv2.blur(smooth, (9, 9)))
     )
     could_be_grain = (
@@ -64,24 +69,25 @@ def _marks_above_grain(grey: np.ndarray, inside: np.ndarray) -> np.ndarray:
         return np.zeros(grey.shape, bool)
     darkness = blurred(paper.darkness(grey, bare_paper) * inside, 1)
     bare = level_at(darkness, 0.05, inside)
-    least = np.clip(2.5 * finest / depth, 1 / 6, 1 / 2)
-    return darkness > bare + least * (int(darkness.max()) - bare)
+    least = min(max(2.5 * finest / depth, 1 / 6), 1 / 2)
+    return above(darkness, bare + least * (int(darkness.max()) - bare)).view(bool)
 
 
-def _kept_marks(marks: np.ndarray, inside: np.ndarray, drops_edges: bool) -> np.ndarray:
-    """The hull of the marks, less lone specks and what lies apart along the edge."""
+def _main_marks(marks: np.ndarray, inside: np.ndarray, drops_edges: bool) -> np.ndarray:
+    """The marks in clusters, less lone specks and what lies apart along the edge."""
     side = mean_side(marks)
-    count, clusters = cv2.connectedComponents(cv2.dilate(marks, square(max(3, _GAP * side))))
+    joined = cv2.dilate(marks, square(max(3, _GAP * side)))
+    count, clusters = cv2.connectedComponents(joined)
+    if count <= 2:
+        return joined
     sizes = np.bincount(clusters[marks > 0], minlength=count)
-    if drops_edges and count > 2:
+    if drops_edges:
         middle = cv2.erode(inside, square(2 * _EDGE_BAND * side), borderValue=0)
         inner = np.bincount(clusters[(marks & middle) > 0], minlength=count)
         if inner.sum() > _SPECK * sizes.sum():
             sizes[inner < 0.1 * sizes] = 0
     is_kept = sizes >= max(min(_SPECK * sizes.sum(), sizes.max() / 8), 1)
-    kept = is_kept.view(np.uint8)[clusters]
-    parts = cv2.findContours(kept, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
-    return filled(cv2.convexHull(np.concatenate(parts))[:, 0], kept.shape) if parts else kept
+    return is_kept.view(np.uint8).take(clusters)
 
 
 class Print:
@@ -112,7 +118,8 @@ class Print:
             marks = _marks_above_grain(overview, inside)
         self.is_blank = bool(not marks.any() or grey.min() == grey.max())
         drops_edges = self._outline is not None or not self.is_two_valued
-        self._kept = _kept_marks(marks.view(np.uint8), inside, drops_edges)
+        hull = hull_of(_main_marks(marks.view(np.uint8), inside, drops_edges))
+        self._kept = np.zeros_like(inside) if hull is None else filled(hull, inside.shape)
         self.box = self.whole if self.is_blank else self._box_round(self._kept & marks)
 
     def in_other_tone(self) -> "Print":
@@ -131,10 +138,13 @@ class Print:
 
     def _from_overview(self, box: Box, shape: tuple[int, ...]) -> np.ndarray:
         """The affine map from the overview's pixels to those of a box at some shape."""
-        to_picture = np.divide(self.grey.shape, self._overview_shape)[::-1]
-        to_box = np.divide(shape[::-1], (box.right - box.left, box.bottom - box.top))
-        shift = (to_picture / 2 - box[:2]) * to_box - 0.5
-        return np.c_[np.diag(to_picture * to_box), shift]
+        across = self.grey.shape[1] / self._overview_shape[1]
+        down = self.grey.shape[0] / self._overview_shape[0]
+        x_scale = shape[1] / (box.right - box.left)
+        y_scale = shape[0] / (box.bottom - box.top)
+        x = (across / 2 - box.left) * x_scale - 0.5
+        y = (down / 2 - box.top) * y_scale - 0.5
+        return np.array([[across * x_scale, 0, x], [0, down * y_scale, y]])
 
     def _on_sheet(self, box: Box, shape: tuple[int, ...]) -> np.ndarray:
         if self._outline is None:

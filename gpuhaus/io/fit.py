@@ -60,20 +60,18 @@ def stretch(mask: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
 
 def _centre_and_spread(counts: np.ndarray) -> tuple[float, float]:
     positions = np.arange(len(counts)) + 0.5
-    centre = np.average(positions, weights=counts)
-    variance = np.average((positions - centre) ** 2, weights=counts) + 1 / 12  # a pixel's own
+    total = counts.sum()
+    centre = (positions * counts).sum() / total
+    variance = ((positions - centre) ** 2 * counts).sum() / total + 1 / 12  # a pixel's own
     return centre, math.sqrt(variance)
 
 
-def _round_centroid(
-    mask: np.ndarray, shape: tuple[int, ...], centre: Sequence[float], spreads: Sequence[float]
-) -> np.ndarray:
+def _box_round(centre: Sequence[float], spreads: Sequence[float]) -> Box:
     y, x = centre
     down, across = spreads
     half_height = _SPREADS_TO_EDGE * max(down, _THINNEST * across)
     half_width = _SPREADS_TO_EDGE * max(across, _THINNEST * down)
-    box = x - half_width, y - half_height, x + half_width, y + half_height
-    return _resized(*_padded(*_pooled(mask, box, shape)), shape)
+    return x - half_width, y - half_height, x + half_width, y + half_height
 
 
 def _moments_of(pixels: np.ndarray) -> np.ndarray:
@@ -86,7 +84,16 @@ def moments(mask: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """The foreground with its centroid in the middle, and the same spread on each axis."""
     if not mask.any():
         return np.zeros(shape, bool)
-    return _round_centroid(mask, shape, *_moments_of(mask.view(np.uint8)))
+    box = _box_round(*_moments_of(mask.view(np.uint8)))
+    return _resized(*_padded(*_pooled(mask, box, shape)), shape)
+
+
+def _frame_of(box: Box, shape: tuple[int, ...]) -> np.ndarray:
+    """The affine map from a shape's pixels to those of a box."""
+    left, top, right, bottom = box
+    across = (right - left) / shape[1]
+    down = (bottom - top) / shape[0]
+    return np.array([[across, 0, left + (across - 1) / 2], [0, down, top + (down - 1) / 2]])
 
 
 def closed_moments(mask: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
@@ -102,7 +109,8 @@ def closed_moments(mask: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
         step = max(1, int(opencv.mean_side(ink) / _MEASURED_SIDE))
         small = opencv.cv2.dilate(ink, np.ones((step, step), np.uint8))[::step, ::step]
         gap = math.ceil(_WIDEST_GAP * opencv.mean_side(small))
-        filled = opencv.closed(np.pad(small, gap), gap)[gap:-gap, gap:-gap]
-    steps = np.divide(ink.shape, small.shape)
-    centre, spreads = _moments_of(filled) * steps
-    return _round_centroid(mask, shape, np.add(centre, (top, left)), spreads)
+        padded = opencv.cv2.copyMakeBorder(small, *[gap] * 4, opencv.cv2.BORDER_CONSTANT)
+        filled = opencv.closed(padded, gap)[gap:-gap, gap:-gap]
+        centre, spreads = _moments_of(filled) * np.divide(ink.shape, small.shape)
+        pooled, box = _pooled(mask, _box_round(centre + (top, left), spreads), shape)
+        return ~dark_pixels(opencv.resampled(pooled, _frame_of(box, shape), shape[::-1]))

@@ -12,6 +12,8 @@ import numpy as np
 
 cv2: Any = _cv2  # its stubs refuse most calls that it accepts
 
+_LEAST_BLUR = 0.3  # pixels; a smaller sigma changes next to nothing
+
 
 class _Users:
     """OpenCV's thread count is the whole process's, so the last to leave restores it."""
@@ -79,6 +81,44 @@ def resized(image: np.ndarray, scale: float) -> np.ndarray:
         even = image[: 2 * half[1], : 2 * half[0]]
         image = cv2.resize(even, half, interpolation=cv2.INTER_AREA)
     return cv2.resize(image, size, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC)
+
+
+def resampled(image: np.ndarray, frame: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """An image read through a map from the result's (x, y) to its own, with little aliasing.
+
+    Outside the image it is 0.
+    """
+    frame = frame[:2]
+    while min(steps := [math.hypot(*row[:2]) for row in frame.tolist()]) >= 2:
+        odd_rows, odd_columns = (side % 2 for side in image.shape)
+        even = cv2.copyMakeBorder(image, 0, odd_rows, 0, odd_columns, cv2.BORDER_CONSTANT)
+        image = cv2.resize(even, None, None, 0.5, 0.5, cv2.INTER_AREA)
+        frame = (frame - [0, 0, 0.5]) / 2
+    # With the warp's own interpolation, this weighs pixels as a triangle of one step each way does.
+    across, down = (math.sqrt(max(step**2 - 1, 0) / 6) for step in steps)
+    if max(across, down) > _LEAST_BLUR:
+        sides = [2 * math.ceil(2 * sigma) + 1 for sigma in (across, down)]
+        image = cv2.GaussianBlur(image, sides, across, None, down, cv2.BORDER_CONSTANT)
+    return cv2.warpAffine(image, frame, size, flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
+
+
+def above(image: np.ndarray, level: float) -> np.ndarray:
+    """1 where a uint8 image exceeds a level. NumPy would first turn every pixel into a float."""
+    return cv2.threshold(image, level, 1, cv2.THRESH_BINARY)[1]
+
+
+def hull_of(mask: np.ndarray) -> np.ndarray | None:
+    """int32 (n, 2): the convex outline of a mask of 0 and 1, or None if it is empty."""
+    marks = mask.view(bool)
+    rows = np.flatnonzero(marks.any(axis=1))
+    if not len(rows):
+        return None
+    # Only the two ends of each row can be corners.
+    ends = np.empty((2, len(rows), 2), np.int32)
+    ends[..., 1] = rows
+    ends[0, :, 0] = marks.argmax(axis=1)[rows]
+    ends[1, :, 0] = marks.shape[1] - 1 - cv2.flip(mask, 1).view(bool).argmax(axis=1)[rows]
+    return cv2.convexHull(ends.reshape(-1, 2))[:, 0]
 
 
 def level_at(image: np.ndarray, share: float, where: np.ndarray | None = None) -> int:

@@ -1,8 +1,10 @@
 """Take the paper out of a scan: its shade, stains and washes."""
 
+import math
+
 import numpy as np
 
-from gpuhaus.io.opencv import closed, cv2, level_at, mean_side, resized, square
+from gpuhaus.io.opencv import above, closed, cv2, level_at, mean_side, resized, square
 
 _WIDEST_STROKE = 1 / 12  # of the picture's side
 _LARGEST_SIDE = 720  # paper has no finer detail, and a wide closing is slow
@@ -17,22 +19,25 @@ def _solid_ink(grey: np.ndarray, paper: np.ndarray, inside: np.ndarray, white: i
     """
     darkest = level_at(grey, 0.002, inside)
     span = white - darkest
-    dark = (paper < darkest + _SOLID_TONE * span).view(np.uint8) & inside
-    if not dark.any():
+    dark = (paper < math.ceil(darkest + _SOLID_TONE * span)).view(np.uint8) & inside
+    if not cv2.countNonZero(dark):
         return dark
     count, parts = cv2.connectedComponents(dark)
     strokes = paper - grey
-    is_stroke = strokes > max(0.4 * level_at(strokes, 0.995, inside), 0.15 * span)
-    is_edge = (dark > cv2.erode(dark | (1 - inside), square(3))) & (inside > 0)
-    reach = max(5, mean_side(grey) / 40)
-    is_sharp = cv2.dilate(paper, square(reach)) - paper > 0.25 * span
+    is_stroke = above(strokes, max(0.4 * level_at(strokes, 0.995, inside), 0.15 * span))
+    is_edge = dark & ~cv2.erode(dark | (1 - inside), square(3))
+    reach = square(max(5, mean_side(grey) / 40))
+    is_sharp = above(cv2.dilate(paper, reach) - paper, 0.25 * span)
+    places = np.flatnonzero(dark.view(bool))
+    labels = parts.take(places)
 
     def in_each(where: np.ndarray) -> np.ndarray:
-        return np.bincount(parts[where], minlength=count)
+        return np.bincount(labels, where.take(places), count)
 
     is_solid = 2 * in_each(is_edge & is_sharp) > in_each(is_edge)
-    is_solid &= in_each(is_stroke & (dark > 0)) < 0.05 * in_each(dark > 0)
-    return cv2.dilate(is_solid.view(np.uint8)[parts], square(reach))
+    is_solid &= in_each(is_stroke) < 0.05 * in_each(dark)
+    dark.put(places, is_solid[labels])
+    return cv2.dilate(dark, reach)
 
 
 def under(grey: np.ndarray, inside: np.ndarray) -> np.ndarray:
@@ -53,5 +58,5 @@ def under(grey: np.ndarray, inside: np.ndarray) -> np.ndarray:
 def darkness(grey: np.ndarray, paper: np.ndarray) -> np.ndarray:
     """How much of the paper's own light each pixel lacks, from 0 to 255."""
     # In deep shade, noise would be a large share of the light.
-    lit = np.maximum(paper, int(paper.max()) // 4 + 1)
+    lit = np.maximum(paper, np.full_like(paper, paper.max() // 4 + 1))
     return cv2.divide(paper - grey, lit, scale=255)

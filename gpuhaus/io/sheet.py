@@ -1,11 +1,12 @@
 """Tell a scan's sheet from the scanner round it, and a negative from a positive."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from gpuhaus.io.binarise import dark_border_share
-from gpuhaus.io.opencv import closed, cv2, level_at, mean_side, square
+from gpuhaus.io.opencv import above, closed, cv2, hull_of, level_at, mean_side, square
 
 _BORDER_TONE = 0.3  # of the way from the darkest level to the lightest
 _LEAST_BORDER = 0.01  # of the picture
@@ -38,15 +39,13 @@ def _light_hull(light: np.ndarray) -> np.ndarray | None:
         return None
     large = [part for part, area in zip(parts, areas, strict=True) if area >= max(areas) / 4]
     # Closing joins the sheet to the picture's edge across a narrow border, so it is undone.
-    own = light & filled(cv2.convexHull(np.concatenate(large))[:, 0], light.shape)
-    parts = cv2.findContours(own, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
-    return cv2.convexHull(np.concatenate(parts))[:, 0] if parts else None
+    return hull_of(light & filled(cv2.convexHull(np.concatenate(large))[:, 0], light.shape))
 
 
 def _in_dark_border(grey: np.ndarray, is_two_valued: bool) -> np.ndarray | None:
     """The outline of a light rectangle with a sharp edge and something printed on it."""
     low, high = cv2.minMaxLoc(grey)[:2]
-    light = (grey > low + _BORDER_TONE * (high - low)).view(np.uint8)
+    light = above(grey, low + _BORDER_TONE * (high - low))
     if dark_border_share(light) > 0.9 or (hull := _light_hull(light)) is None:
         return None
     inside = filled(hull, grey.shape)
@@ -59,7 +58,7 @@ def _in_dark_border(grey: np.ndarray, is_two_valued: bool) -> np.ndarray | None:
     step = cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, square(5))
     if cv2.mean(light, rim)[0] < 0.5 or cv2.mean(step, rim)[0] < _SHARP_EDGE * (high - low):
         return None
-    is_marked = (step > _SHARP_EDGE / 2 * (high - low)).view(np.uint8)
+    is_marked = above(step, _SHARP_EDGE / 2 * (high - low))
     border = 1 - cv2.dilate(inside, square(5))
     marks_beside = cv2.countNonZero(is_marked & border)
     if marks_beside > max(cv2.countNonZero(border) / 8, cv2.countNonZero(is_marked & core) / 4):
@@ -120,7 +119,7 @@ def find_sheet(grey: np.ndarray, is_two_valued: bool, ink: str = "auto") -> Shee
             return Sheet(outline, "dark")
         return Sheet(None, "light")
     low, high = cv2.minMaxLoc(grey)[:2]
-    is_dark = grey < (low + high) / 2
+    is_dark = grey < math.ceil((low + high) / 2)
     dark_rim = dark_border_share(is_dark)
     if dark_rim > _CLEAR_RIM:
         return Sheet(None, "light")
