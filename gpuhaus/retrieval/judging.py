@@ -2,6 +2,7 @@
 
 import collections
 import functools
+import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -31,7 +32,7 @@ VERDICT = np.dtype(
 )
 
 _ALIKE_IN_OUTLINE = 0.3  # under this, two views earn a close look
-_WINDOW = 4
+_WINDOW = 4  # so a map is 0, 1 or 2
 _PUSHES = (9, 14), (-14, 9)  # pixels by which a print is put out of line
 _ENOUGH_CORNERS = 280
 _ENOUGH_POINTS = 36
@@ -56,6 +57,7 @@ class Picture:
         self._index = index
         self._upright = upright
         self._outline: _Outline | None = None
+        self._pixels: np.ndarray | None = None
         self.digest = scans.inks[index].digest
         self.signature = scans.signatures[index]
 
@@ -66,7 +68,13 @@ class Picture:
         return Points(codes[own], places[own], ends - ends[0], units[self._index, None])
 
     def pixels(self) -> np.ndarray:
-        return self._scans.pixels(self._index)
+        if (pixels := self._pixels) is None:
+            pixels = self._pixels = self._scans.pixels(self._index)
+        return pixels
+
+    def forget_pixels(self) -> None:
+        """They take far more memory than the rest, so they are kept for only one batch of pairs."""
+        self._pixels = None
 
     @functools.cached_property
     def main_piece(self) -> np.ndarray:
@@ -77,7 +85,7 @@ class Picture:
         if self._outline is None:
             ink = self.pixels()
             frame = outlines.view_frame(ink, self._upright)
-            hull = overlaps.hull_of(ink)
+            hull = overlaps.hull_of_print(ink)
             view = outlines.view_of(ink, frame)
             self._outline = _Outline(view, frame, hull, cv2.contourArea(hull))
         return self._outline
@@ -96,9 +104,8 @@ def _mismatches(found: Sequence[Overlap], device: Device) -> np.ndarray:
         )
         sums = []
         for other in (b, *(xp.roll(b, push, (1, 2)) for push in _PUSHES)):
-            values = dissimilarity_map(a, other, _WINDOW, axes=(1, 2))
-            past_one = (xp.maximum(values, 1) - 1) * inside
-            sums.append(to_host(past_one.sum(axis=(1, 2), dtype=np.uint32)))
+            past_one = (dissimilarity_map(a, other, _WINDOW, axes=(1, 2)) > 1) & inside
+            sums.append([np.count_nonzero(each) for each in to_host(past_one)])
         ratios[places] = sums[0] / np.maximum(np.mean(sums[1:], axis=0), 1)
     return ratios
 
@@ -213,4 +220,6 @@ def judge(pairs: Sequence[tuple[Picture, Picture]], upright: bool, device: Devic
             if (move := moves.by_points(_points_of_its_print(a), _points_of_its_print(b), upright))
         }
         _look_closely(pairs, by_prints, verdicts, device, in_part=pages == 2)
+    for picture in itertools.chain(*sides):
+        picture.forget_pixels()
     return verdicts

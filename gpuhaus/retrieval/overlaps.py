@@ -1,12 +1,13 @@
 """The part that two prints both show, as two masks in line for the map to compare."""
 
+import functools
 import math
 from typing import NamedTuple
 
 import numpy as np
 
 from gpuhaus.io.cleaning import INK
-from gpuhaus.io.opencv import blurred, cv2, level_at, resampled
+from gpuhaus.io.opencv import blurred, cv2, hull_of, level_at, resampled
 from gpuhaus.io.sheet import filled
 from gpuhaus.retrieval.moves import Move
 
@@ -18,7 +19,7 @@ _NARROWEST = 12  # pixels of either ink
 _WIDEST_ASPECT = 5  # in steps of a factor of 2
 _STRETCH_PIXELS = 6
 _STRETCH_SIDE = 45  # paper stretches only smoothly
-_SURROUNDINGS = 9, 9
+_SURROUNDINGS = np.bartlett(19)[1:-1].astype(np.float32) / 9  # weights along each axis
 _LEAST_STROKE = 0.4  # of the usual depth
 
 
@@ -32,11 +33,10 @@ class Overlap(NamedTuple):
     details: tuple[np.ndarray, np.ndarray]  # float32: how much darker than its surroundings
 
 
-def hull_of(ink: np.ndarray) -> np.ndarray:
+def hull_of_print(ink: np.ndarray) -> np.ndarray:
     """float32 (n, 2): the convex outline of a print."""
     marks = (ink >= min(INK // 2, ink.max())).view(np.uint8)
-    parts = cv2.findContours(cv2.dilate(marks, None), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    return cv2.convexHull(np.concatenate(parts[0]))[:, 0].astype(np.float32)
+    return np.float32(hull_of(cv2.dilate(marks, None)))
 
 
 def moved(points: np.ndarray, matrix: np.ndarray) -> np.ndarray:
@@ -66,11 +66,15 @@ def stretch_between(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return cv2.blur(flow, (_STRETCH_SIDE, _STRETCH_SIDE))
 
 
+@functools.cache  # frames have few shapes
+def _own_places(shape: tuple[int, ...]) -> np.ndarray:
+    """Each pixel's x and y."""
+    return np.dstack(np.indices(shape, np.float32)[::-1])
+
+
 def _unstretched(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    flow = stretch_between(a, b)
-    flow[..., 0] += np.arange(a.shape[1], dtype=np.float32)
-    flow[..., 1] += np.arange(a.shape[0], dtype=np.float32)[:, None]
-    return cv2.remap(a, flow, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
+    places = stretch_between(a, b) + _own_places(a.shape)
+    return cv2.remap(a, places, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
 
 
 def _evened(ink: np.ndarray, inside: np.ndarray) -> np.ndarray:
@@ -79,13 +83,12 @@ def _evened(ink: np.ndarray, inside: np.ndarray) -> np.ndarray:
 
 
 def _detail(ink: np.ndarray) -> np.ndarray:
-    fine = ink.astype(np.float32)
-    return fine - cv2.blur(cv2.blur(fine, _SURROUNDINGS), _SURROUNDINGS)
+    return ink - cv2.sepFilter2D(ink, cv2.CV_32F, _SURROUNDINGS, _SURROUNDINGS)
 
 
 def _strokes(detail: np.ndarray, inside: np.ndarray) -> np.ndarray:
     """Where it is darker than its surroundings, which heavy or faint inking hardly changes."""
-    usual = math.sqrt(cv2.mean(detail * detail, inside)[0])
+    usual = cv2.norm(detail, cv2.NORM_L2, inside) / math.sqrt(cv2.countNonZero(inside) or 1)
     return (detail > max(_LEAST_STROKE * usual, 2)) & inside.view(bool)
 
 

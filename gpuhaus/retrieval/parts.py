@@ -6,7 +6,7 @@ import numpy as np
 
 from gpuhaus._backend.cpu.points import Points, matched, positions
 from gpuhaus.io.cleaning import INK
-from gpuhaus.io.opencv import cv2, mean_side, square
+from gpuhaus.io.opencv import cv2, hull_of, mean_side, square
 from gpuhaus.retrieval.overlaps import SIDE, Overlap, moved
 
 _NEIGHBOURHOOD = 21, 21
@@ -25,8 +25,7 @@ def main_piece(ink: np.ndarray) -> np.ndarray:
     marks = (ink >= min(INK // 2, ink.max())).view(np.uint8)
     _, pieces, stats, _ = cv2.connectedComponentsWithStats(marks)
     largest = 1 + stats[1:, cv2.CC_STAT_AREA].argmax()
-    pixels = cv2.findNonZero((pieces == largest).view(np.uint8))
-    return cv2.convexHull(pixels).reshape(-1, 2).astype(np.float32)
+    return np.float32(hull_of((pieces == largest).view(np.uint8)))
 
 
 def _chosen(points: Points, is_chosen: np.ndarray) -> Points:
@@ -47,10 +46,16 @@ def _points_on(points: Points, mask: np.ndarray, frame: np.ndarray) -> Points:
     return _chosen(points, np.pad(mask, 1)[y, x])
 
 
+def _dot(a: np.ndarray, b: np.ndarray) -> float:
+    """Unlike `np.vdot`, it starts no threads."""
+    return float(np.einsum("ij,ij", a, b))
+
+
 def _grain(detail: np.ndarray) -> complex:
     """The direction x + iy in which most strokes run."""
     across, down = (cv2.Sobel(detail, -1, 1 - y, y) for y in (0, 1))
-    steepest = math.atan2(2 * (across * down).sum(), (across * across - down * down).sum()) / 2
+    xx, xy, yy = _dot(across, across), _dot(across, down), _dot(down, down)
+    steepest = math.atan2(2 * xy, xx - yy) / 2
     return complex(-math.sin(steepest), math.cos(steepest))
 
 
@@ -62,7 +67,7 @@ def is_only_lines(overlap: Overlap) -> bool:
     correlations = []
     for length in (0, *_PUSHES_ALONG):
         push = round(length * grain.imag), round(length * grain.real)
-        correlations.append(float((first * np.roll(second, push, (0, 1))).sum()) / size)
+        correlations.append(_dot(first, np.roll(second, push, (0, 1))) / size)
     by_lines = sum(correlations[1:]) / len(_PUSHES_ALONG)
     is_page = mean_side(first) > 1.5 * SIDE
     least = _BEYOND_LINES_OF_A_PAGE if is_page else _BEYOND_LINES
@@ -78,7 +83,7 @@ def is_disputed(overlap: Overlap, a: Points, b: Points) -> bool:
     energies = [cv2.blur(each * each, _NEIGHBOURHOOD) for each in (first, second)]
     has_detail = overlap.inside.copy()
     for energy in energies:
-        has_detail &= energy > _FAINTEST_DETAIL**2 * energy[overlap.inside].mean()
+        has_detail &= energy > _FAINTEST_DETAIL**2 * cv2.mean(energy, overlap.inside.view(np.uint8))[0]
     products = cv2.blur(first * second, _NEIGHBOURHOOD)
     is_unrelated = has_detail & (products < _UNRELATED * np.sqrt(abs(energies[0] * energies[1])))
     if np.count_nonzero(is_unrelated) <= _USUAL_DISPUTE * np.count_nonzero(has_detail):

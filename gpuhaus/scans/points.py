@@ -9,7 +9,7 @@ import functools
 
 import numpy as np
 
-from gpuhaus._backend.cpu.blobs import Patch, blobs
+from gpuhaus._backend.cpu.blobs import COLUMNS, Patch, blobs
 from gpuhaus._backend.cpu.points import LEVEL_RATIO, LEVELS, POSITIONS
 from gpuhaus.io.opencv import cv2, mean_side
 
@@ -55,7 +55,7 @@ def _patch() -> Patch:
     is_telling[round_one] = is_telling[pointing] = is_telling[sided, 1] = False
     return Patch(
         offsets=offsets.astype(np.complex64).view(np.float32).reshape(-1, 2),
-        basis=basis,
+        basis=np.pad(basis, ((0, 0), (0, -basis.shape[1] % COLUMNS))),
         orders=kept,
         guides=2 * np.array([round_one, pointing, sided]),
         telling=np.flatnonzero(is_telling)[:_BITS],

@@ -9,16 +9,20 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuhaus._backend.cpu.jit import Kernel, helper
+from gpuhaus._backend.cpu.packs import at_most, element, fetch, greater, greatest, lowest_bit, put, spread
 from gpuhaus._backend.cpu.points import ANGLES, POSITIONS
 
+COLUMNS = 16  # of a basis, whose sums stay in registers together
+
 _WEAKEST = 0.005  # of a level's strongest response
+_RUN = 8  # responses that are compared at once
 
 
 class Patch(NamedTuple):
     """How the surroundings of a blob become its code."""
 
-    offsets: np.ndarray  # float32 (samples, 2): x and y, for a multiple of 4 samples
-    basis: np.ndarray  # float32 (samples, 2 * terms): each term's real and imaginary column
+    offsets: np.ndarray  # float32 (samples, 2): x and y
+    basis: np.ndarray  # float32 (samples, n * COLUMNS): each term's real and imaginary part
     orders: np.ndarray  # of each term: how many times its phase turns with the patch
     guides: np.ndarray  # the real columns of the first terms of orders 0, 1 and 2
     telling: np.ndarray  # the 64 columns whose signs are the code
@@ -51,10 +55,33 @@ def _respond(image: np.ndarray, out: np.ndarray) -> None:
 
 
 @helper
+def _find_summits(response: np.ndarray, out: np.ndarray) -> int:
+    """List the flat indices of the strong responses that none of their four neighbours exceeds."""
+    width = response.shape[1]
+    last = response.size - _RUN
+    strongest = fetch(response, last, _RUN)
+    for at in range(0, last, _RUN):
+        strongest = greater(strongest, fetch(response, at, _RUN))
+    weakest = spread(max(_WEAKEST * greatest(strongest), 1.0), strongest)
+    count = 0
+    for at in range(width, response.size - width, _RUN):
+        beside = greater(fetch(response, at - 1, _RUN), fetch(response, at + 1, _RUN))
+        over = greater(fetch(response, at - width, _RUN), fetch(response, at + width, _RUN))
+        lanes = at_most(greater(greater(beside, over), weakest), fetch(response, at, _RUN))
+        while lanes:
+            out[count] = at + lowest_bit(lanes)
+            count += 1
+            lanes &= lanes - 1
+    return count
+
+
+@helper
 def _is_highest(response: np.ndarray, y: int, x: int, reach: int) -> bool:
-    for row in range(max(y - reach, 0), min(y + reach + 1, len(response))):
-        for column in range(max(x - reach, 0), min(x + reach + 1, response.shape[1])):
-            if response[row, column] > response[y, x]:
+    height, width = response.shape
+    peak = element(response, y * width + x)
+    for row in range(max(y - reach, 0), min(y + reach + 1, height)):
+        for column in range(max(x - reach, 0), min(x + reach + 1, width)):
+            if element(response, row * width + column) > peak:
                 return False
     return True
 
@@ -68,28 +95,27 @@ def _offset(before: float, peak: float, after: float) -> float:
 @helper
 def _sample(image: np.ndarray, x: float, y: float) -> float:
     """Interpolate between pixels. Past the edge, the edge's value holds."""
-    x = min(max(x, 0.0), image.shape[1] - 1.001)
-    y = min(max(y, 0.0), len(image) - 1.001)
-    left = int(x)
-    top = int(y)
-    upper = image[top, left] + (x - left) * (image[top, left + 1] - image[top, left])
-    lower = image[top + 1, left] + (x - left) * (image[top + 1, left + 1] - image[top + 1, left])
-    return upper + (y - top) * (lower - upper)
+    height, width = image.shape
+    x = min(max(x, np.float32(0)), np.float32(width - 1.001))
+    y = min(max(y, np.float32(0)), np.float32(height - 1.001))
+    left = np.int32(x)
+    top = np.int32(y)
+    across = x - np.float32(left)
+    at = top * width + left
+    upper = element(image, at)
+    lower = element(image, at + width)
+    upper += across * (element(image, at + 1) - upper)
+    lower += across * (element(image, at + width + 1) - lower)
+    return upper + (y - np.float32(top)) * (lower - upper)
 
 
 @helper
 def _project(samples: np.ndarray, basis: np.ndarray, out: np.ndarray) -> None:
-    for column in range(len(out)):
-        out[column] = 0
-    for first in range(0, len(basis), 4):
-        a = samples[first]
-        b = samples[first + 1]
-        c = samples[first + 2]
-        d = samples[first + 3]
-        for column in range(len(out)):
-            some = a * basis[first, column] + b * basis[first + 1, column]
-            more = c * basis[first + 2, column] + d * basis[first + 3, column]
-            out[column] += some + more
+    for first in range(0, basis.shape[1], COLUMNS):
+        sums = spread(0, fetch(basis, 0, COLUMNS))
+        for at in range(len(samples)):
+            sums += spread(samples[at], sums) * fetch(basis, at * basis.shape[1] + first, COLUMNS)
+        put(out, first, sums)
 
 
 @helper
@@ -128,6 +154,7 @@ def _describe(
     guides: np.ndarray,
     telling: np.ndarray,
     scratch_response: np.ndarray,
+    scratch_summits: np.ndarray,
     scratch_samples: np.ndarray,
     scratch_terms: np.ndarray,
     out_codes: np.ndarray,
@@ -137,36 +164,27 @@ def _describe(
     unit = max(ink_height, ink_width) / POSITIONS
     response = scratch_response
     _respond(image, response)
-    strongest = np.float32(0)
-    for value in response.flat:
-        strongest = max(strongest, value)
-    weakest = max(_WEAKEST * strongest, 1.0)
     count = 0
-    for y in range(1, height - 1):
-        for x in range(1, width - 1):
-            peak = response[y, x]
-            before = response[y, x - 1]
-            after = response[y, x + 1]
-            above = response[y - 1, x]
-            below = response[y + 1, x]
-            if peak < max(max(before, after), max(above, below)) or peak < weakest:
-                continue
-            if count == len(out_codes) or not _is_highest(response, y, x, reach):
-                continue
-            across = x + _offset(before, peak, after)
-            down = y + _offset(above, peak, below)
-            for at in range(len(offsets)):
-                scratch_samples[at] = _sample(image, across + offsets[at, 0], down + offsets[at, 1])
-            _project(scratch_samples, basis, scratch_terms)
-            pose = _put_in_pose(scratch_terms, orders, guides)
-            code = 0
-            for bit in range(len(telling)):
-                code |= int(scratch_terms[telling[bit]] > 0) << bit
-            column = min(round(((across + 0.5) * ink_width / width - 0.5) / unit), POSITIONS - 1)
-            row = min(round(((down + 0.5) * ink_height / height - 0.5) / unit), POSITIONS - 1)
-            out_codes[count] = code
-            out_places[count] = column | row << 10 | level << 20 | pose << 24
-            count += 1
+    for summit in range(_find_summits(response, scratch_summits)):
+        y, x = divmod(scratch_summits[summit], width)
+        is_inner = 0 < x < width - 1 and y < height - 1
+        if count == len(out_codes) or not is_inner or not _is_highest(response, y, x, reach):
+            continue
+        peak = response[y, x]
+        across = np.float32(x + _offset(response[y, x - 1], peak, response[y, x + 1]))
+        down = np.float32(y + _offset(response[y - 1, x], peak, response[y + 1, x]))
+        for at in range(len(offsets)):
+            scratch_samples[at] = _sample(image, across + offsets[at, 0], down + offsets[at, 1])
+        _project(scratch_samples, basis, scratch_terms)
+        pose = _put_in_pose(scratch_terms, orders, guides)
+        code = 0
+        for bit in range(len(telling)):
+            code |= int(scratch_terms[telling[bit]] > 0) << bit
+        column = min(round(((across + 0.5) * ink_width / width - 0.5) / unit), POSITIONS - 1)
+        row = min(round(((down + 0.5) * ink_height / height - 0.5) / unit), POSITIONS - 1)
+        out_codes[count] = code
+        out_places[count] = column | row << 10 | level << 20 | pose << 24
+        count += 1
     return count
 
 
@@ -178,6 +196,9 @@ def blobs(
     places = np.empty(most, np.uint32)
     count = 0
     if min(image.shape) > 2:
-        scratch = [np.empty(shape, np.float32) for shape in (image.shape, *patch.basis.shape)]
+        # The last run of `_find_summits` may read past the end.
+        response = np.zeros(image.size + _RUN, np.float32)[:-_RUN].reshape(image.shape)
+        summits = np.empty(image.size + _RUN, np.int64)
+        scratch = response, summits, *(np.empty(side, np.float32) for side in patch.basis.shape)
         count = _describe(image, spacing // 2, level, *ink_shape, *patch, *scratch, codes, places)
     return codes[:count], places[:count]

@@ -14,7 +14,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuhaus._backend.cpu.jit import Kernel, helper
-from gpuhaus._backend.cpu.packs import bit_count, element
+from gpuhaus._backend.cpu.lanes import LANES, count_bits, load, pointer, prefetch, skip, splat, store
+from gpuhaus._backend.cpu.packs import at_most, bit_count, element, least, lesser, lowest_bit
 
 LEVEL_RATIO = 2 ** (1 / 3)
 POSITIONS = 2**10
@@ -27,6 +28,7 @@ _MOST_SEEN = 128  # gallery points with one key; more would only say that it is 
 _NEIGHBOURS = 5
 _FURTHEST_NEIGHBOUR = 16  # bits
 _FURTHEST_MATCH = 18
+_AHEAD = 4  # points
 _SEEDS = 48
 _MOST_COMPARED = 2**22  # pairs of codes, for two pictures; past it, only coarse points count
 _NO_NEIGHBOUR = (_FURTHEST_NEIGHBOUR + 1) << 56
@@ -160,10 +162,18 @@ def _stream(
     out: np.ndarray,
 ) -> None:
     """A neighbour is distance << 56 | its picture's place in the order << 16 | its own there."""
+    last = len(codes) - 1
     for rank in range(len(order)):
         picture = order[rank]
         first = starts[picture]
         for point in range(starts[picture + 1] - first):
+            # The table is far larger than the nearest caches, and is read at random.
+            soon, later = (min(first + point + _AHEAD, last), min(first + point + 2 * _AHEAD, last))
+            prefetch(pointer(buckets), 4 * _hashed(element(codes, later) & mask, bits))
+            coming = element(buckets, _hashed(element(codes, soon) & mask, bits))
+            prefetch(pointer(query_codes), 8 * coming)
+            prefetch(pointer(query_codes), 8 * coming + 64)
+            prefetch(pointer(scratch_entries), 4 * coming)
             code = element(codes, first + point)
             cell = _hashed(code & mask, seen_bits)
             bucket = cell >> seen_bits - bits
@@ -179,8 +189,8 @@ def _stream(
                     index = scratch_entries[entry] >> 8
                     if query_labels[index] != labels[picture]:
                         _keep(out, index, distance << 56 | rank << 16 | point)
-                        last = min(out[index, -1] >> 56, _FURTHEST_NEIGHBOUR)
-                        scratch_entries[entry] = index << 8 | last
+                        furthest = min(out[index, -1] >> 56, _FURTHEST_NEIGHBOUR)
+                        scratch_entries[entry] = index << 8 | furthest
 
 
 @Kernel
@@ -270,27 +280,34 @@ def votes(
 def _find_nearest(a: np.ndarray, b: np.ndarray, scratch: np.ndarray, out: np.ndarray) -> None:
     """For each code of a, its nearest in b and their distance. Row 1 of the scratch gets b's least.
 
-    The codes are bytes, and b has a row for each, so that the loops take a vector at a time.
+    The codes are bytes. Those of b are in blocks of `LANES`, with a vector for each byte.
     """
-    for j in range(b.shape[1]):
-        scratch[1, j] = 255
+    width = scratch.shape[1]
+    distances = pointer(scratch)
+    for j in range(0, width, LANES):
+        store(distances, width + j, splat(255))
     for i in range(len(a)):
-        best = np.uint8(255)
-        own = a[i, 0], a[i, 1], a[i, 2], a[i, 3], a[i, 4], a[i, 5], a[i, 6], a[i, 7]
-        for j in range(b.shape[1]):
-            distance = np.uint8(0)
+        own = skip(pointer(a), 8 * i)
+        best = splat(255)
+        for j in range(0, width, LANES):
+            distance = splat(0)
             for byte in range(8):
-                distance = np.uint8(distance + bit_count(np.int64(own[byte] ^ b[byte, j])))
-            scratch[0, j] = distance
-        for j in range(b.shape[1]):
-            best = min(best, scratch[0, j])
-            scratch[1, j] = min(scratch[1, j], scratch[0, j])
-        nearest = 0
-        if best <= _FURTHEST_MATCH:
-            while scratch[0, np.uint64(nearest)] != best:
-                nearest += 1
-        out[0, i] = nearest
-        out[1, i] = best
+                distance += count_bits(splat(own[byte]) ^ load(pointer(b), 8 * j + byte * LANES))
+            store(distances, j, distance)
+            store(distances, width + j, lesser(distance, load(distances, width + j)))
+            best = lesser(best, distance)
+        out[1, i] = least(best)
+        best = splat(least(best))
+        j = 0
+        while not at_most(load(distances, j), best):
+            j += LANES
+        out[0, i] = j + lowest_bit(at_most(load(distances, j), best))
+
+
+def _in_blocks(codes: np.ndarray) -> np.ndarray:
+    """uint8 (blocks, 8, LANES). The first code fills the last block, and so never wins there."""
+    filled = np.concatenate([codes, codes[:1].repeat(-len(codes) % LANES)])
+    return filled.view(np.uint8).reshape(-1, LANES, 8).swapaxes(1, 2).copy()
 
 
 @Kernel
@@ -341,13 +358,14 @@ def matched(a: Points, b: Points, fewest: int) -> Matched | None:
         return None
     fewer = min(fewer, max(_MOST_COMPARED // max(more, 1), 2**10))
     codes = (a.codes, b.codes[:fewer]) if len(a.codes) == more else (a.codes[:fewer], b.codes)
-    first, second = (each.view(np.uint8).reshape(-1, 8) for each in codes)
-    scratch = np.empty((2, len(second)), np.uint8), np.empty((2, len(first)), np.int64)
+    first = codes[0].view(np.uint8).reshape(-1, 8)
+    second = _in_blocks(codes[1])
+    scratch = np.empty((2, len(second) * LANES), np.uint8), np.empty((2, len(first)), np.int64)
     poses = np.empty((_POSE_FIELDS, len(first)), np.float32)
     agree = np.empty(len(first), bool)
     counts = np.empty(2, np.int64)
     places = a.places, b.places, a.units[0], b.units[0]
-    _match(first, second.T.copy(), *places, *scratch, poses, agree, counts)
+    _match(first, second, *places, *scratch, poses, agree, counts)
     if counts[1] < fewest:
         return None
     kind = int(poses[6, agree[: counts[0]].argmax()])
