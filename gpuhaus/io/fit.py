@@ -112,5 +112,6 @@ def closed_moments(mask: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
         padded = opencv.cv2.copyMakeBorder(small, *[gap] * 4, opencv.cv2.BORDER_CONSTANT)
         filled = opencv.closed(padded, gap)[gap:-gap, gap:-gap]
         centre, spreads = _moments_of(filled) * np.divide(ink.shape, small.shape)
-        pooled, box = _pooled(mask, _box_round(centre + (top, left), spreads), shape)
+        centre += top, left
+        pooled, box = _pooled(mask, _box_round(centre, spreads), shape)
         return ~dark_pixels(opencv.resampled(pooled, _frame_of(box, shape), shape[::-1]))

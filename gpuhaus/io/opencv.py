@@ -83,7 +83,7 @@ def resized(image: np.ndarray, scale: float) -> np.ndarray:
     return cv2.resize(image, size, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC)
 
 
-def resampled(image: np.ndarray, frame: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+def resampled(image: np.ndarray, frame: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
     """An image read through a map from the result's (x, y) to its own, with little aliasing.
 
     Outside the image it is 0.

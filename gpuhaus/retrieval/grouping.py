@@ -8,11 +8,15 @@ between whole prints, then those from a print to its page. A link joins two grou
 - no other pair of the two prints' copies confirms it.
 
 The last two do not stop a link that a person accepted.
+
+Each picture's best candidates are judged first. A later pair is spared if close twins already lead
+from one of its pictures to the other, and is judged after all if they end in different groups.
 """
 
 import collections
+import copy
 import itertools
-from collections.abc import Iterator
+import math
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -20,6 +24,7 @@ import numpy as np
 from gpuhaus._core.progress import Progress
 from gpuhaus.retrieval.candidates import MOST_VOTED, Shortlister
 from gpuhaus.retrieval.decisions import ACCEPTED, REJECTED, Decided
+from gpuhaus.retrieval.relations import APART, Pages, Pair, Partners, Sets
 from gpuhaus.retrieval.verdicts import Judge
 from gpuhaus.scans.collection import Scans
 
@@ -27,11 +32,17 @@ _MOST_ALIKE = 4  # candidates that a picture's outline may add
 _LEAST_LIKENESS = 0.85  # of such a candidate's outline
 _WHOLE = 0.65  # a link is partial if either picture shows less than this share of the other
 _SLACK = 1.25  # a score under so many times the limit neither makes twins nor denies them
-_APART = 0.25  # two boxes are apart if they share less than this much of the smaller one
+_CLOSE = 0.75  # times the limit: the score of twins that can spare other pairs
+_ROUNDS = (
+    1,
+    2,
+    4,
+    math.inf,
+)  # each judges the pairs whose place in a list of candidates is under this
+_MOST_ASKING = 4  # of a set of close twins, which would all find the same pictures
 _WITNESSES = 2  # the most other pairs that are asked to confirm a link
 
-_Pair: TypeAlias = tuple[int, int]
-_Partners: TypeAlias = dict[int, set[int]]
+_Places: TypeAlias = dict[Pair, int]  # for each pair, its best place in a list of candidates
 
 
 class _Link(NamedTuple):
@@ -40,65 +51,21 @@ class _Link(NamedTuple):
     is_undecided: bool
     is_partial: bool
     score: float
-    ranks: _Pair  # so that no tie depends on the order of the files
+    ranks: Pair  # so that no tie depends on the order of the files
     a: int
     b: int
 
 
-def _are_apart(first: np.ndarray, second: np.ndarray) -> bool:
-    """Whether two boxes, each (left, top, right, bottom), hardly overlap."""
-    shared = (np.minimum(first[2:], second[2:]) - np.maximum(first[:2], second[:2])).clip(0)
-    smaller = min((box[2:] - box[:2]).prod() for box in (first, second))
-    return bool(shared.prod() < _APART * smaller)
-
-
-class _Sets:
-    """Disjoint sets of pictures. Two pictures are in one set if their `labels` are equal."""
-
-    def __init__(self, count: int) -> None:
-        self.labels = np.arange(count)
-        self._members: dict[int, list[int]] = {}
-
-    def members(self, picture: int) -> list[int]:
-        """A picture's set, in the order of joining. When two sets join, the larger goes first."""
-        return self._members.get(self.labels[picture], [picture])
-
-    def are_joined(self, a: int, b: int) -> bool:
-        return bool(self.labels[a] == self.labels[b])
-
-    def join(self, a: int, b: int) -> None:
-        if self.are_joined(a, b):
-            return
-        larger, smaller = sorted([self.members(a), self.members(b)], key=len, reverse=True)
-        self._members.pop(self.labels[smaller[0]], None)
-        self.labels[smaller] = self.labels[larger[0]]
-        larger += smaller
-        self._members[self.labels[a]] = larger
-
-    def pairs_between(self, a: int, b: int, partners: _Partners) -> Iterator[_Pair]:
-        """The pairs of partners that have one picture in a's set and the other in b's."""
-        smaller, larger = sorted([self.members(a), self.members(b)], key=len)
-        for member in smaller:
-            for other in partners.get(member, ()):
-                if self.are_joined(other, larger[0]):
-                    yield member, other
-
-
-class _Pages:
-    """Which prints lie side by side on some page, going by where the page's twins lie on it."""
-
-    def __init__(self) -> None:
-        self.beside: _Partners = collections.defaultdict(set)
-        self._boxes: dict[int, dict[int, np.ndarray]] = collections.defaultdict(dict)
-
-    def note(self, page: int, twin: int, box: np.ndarray) -> None:
-        """Record that a twin shows only this box of a page."""
-        box = box.astype(np.float64)
-        for other, other_box in self._boxes[page].items():
-            if _are_apart(box, other_box):
-                self.beside[twin].add(other)
-                self.beside[other].add(twin)
-        self._boxes[page][twin] = box
+def _witnesses(copies: Sets, a: int, b: int) -> list[Pair]:
+    """A few pairs of other copies of two pictures. A picture that has none stands for itself."""
+    of_a, of_b = (
+        [each for each in copies.members(picture)[: _WITNESSES + 1] if each != picture] or [picture]
+        for picture in (a, b)
+    )
+    if of_a == [a] and of_b == [b]:
+        return []
+    tries = min(_WITNESSES, max(len(of_a), len(of_b)))
+    return [(of_a[turn % len(of_a)], of_b[turn % len(of_b)]) for turn in range(tries)]
 
 
 def _settled(former: np.ndarray, count: int, decided: Decided) -> np.ndarray:
@@ -135,7 +102,7 @@ class Grouping:
         self._judge = judge
         self._limit = limit
         self._decided = decided
-        self._rejected: _Partners = collections.defaultdict(set)
+        self._rejected: Partners = collections.defaultdict(set)
         for (a, b), answer in decided.items():
             if answer == REJECTED:
                 self._rejected[a].add(b)
@@ -143,21 +110,27 @@ class Grouping:
         self._former = np.pad(known, (0, len(scans) - len(known)), constant_values=-1)
         self._is_settled = _settled(self._former, len(known), decided)
         self._numbers = np.where(self._is_settled, self._former, -1)
-        self._groups = _Sets(len(scans))
+        self._groups = Sets(len(scans))
         first_members: dict[int, int] = {}
         for picture in np.flatnonzero(self._numbers >= 0).tolist():
             self._groups.join(first_members.setdefault(known[picture], picture), picture)
 
-        self._copies = _Sets(len(scans))  # within a group, the pictures that whole links join
-        self._pages = _Pages()
-        self._judged: set[_Pair] = set()
+        self._copies = Sets(len(scans))  # within a group, the pictures that whole links join
+        self._close = Sets(len(scans))  # joined by close twins, before any link is followed
+        self._spared: set[Pair] = set()
+        self._pages = Pages()
+        self._judged: set[Pair] = set()
 
     def numbers(self, names_order: np.ndarray, progress: Progress | None) -> np.ndarray:
         """Each picture's group, or -1. New groups are numbered in the order of their first name."""
         links, crowded = self._first_links(progress)
         while links:
-            grown = [link.a for link in sorted(links) if self._follow(link)]
+            links.sort()
+            self._judge_witnesses(links)
+            grown = [link.a for link in links if self._follow(link)]
             links = self._links_past_own_group(crowded, grown)
+            still_apart = {pair for pair in self._spared if not self._groups.are_joined(*pair)}
+            links += self._links(still_apart)
         self._number_new_groups(names_order)
         return self._numbers
 
@@ -167,46 +140,64 @@ class Grouping:
         unsettled = [each for each in self._order.tolist() if not self._is_settled[each]]
         pairs, crowded = self._candidates(unsettled, own_labels)
         accepted = self._decided.accepted().tolist()
-        pairs |= {(a, b) for a, b in accepted if self._ranks[a] < self._ranks[b]}
-        links = self._links(pairs, progress)
+        pairs |= {(a, b): 0 for a, b in accepted if self._ranks[a] < self._ranks[b]}
+        links = self._needed_links(pairs, progress)
         # A settled twin's own links are needed too: they tell what else is on its page.
         linked = {each for link in links for each in (link.a, link.b)}
         if settled := sorted(each for each in linked if self._is_settled[each]):
             pairs, _ = self._candidates(settled, own_labels)
-            links += self._links(pairs)
+            links += self._needed_links(pairs)
         return links, crowded
 
     def _links_past_own_group(self, crowded: set[int], grown: list[int]) -> list[_Link]:
         """Many copies of a print fill its short list, so it looks again once they are its group."""
         labels = self._groups.labels
         grown_labels = set(labels[grown].tolist())
-        asking = [
-            each
-            for each in sorted(crowded)
-            if labels[each] in grown_labels and len(self._groups.members(each)) >= _MOST_ALIKE
-        ]
+        close_twins = collections.defaultdict(list)
+        for each in sorted(crowded, key=self._ranks.__getitem__):
+            if labels[each] in grown_labels and len(self._groups.members(each)) >= _MOST_ALIKE:
+                close_twins[labels[each], self._close.labels[each]].append(each)
+        asking = [each for twins in close_twins.values() for each in twins[:_MOST_ASKING]]
         pairs, _ = self._candidates(asking, labels)
-        return self._links(pairs)
+        return self._needed_links(pairs)
 
-    def _candidates(self, pictures: list[int], labels: np.ndarray) -> tuple[set[_Pair], set[int]]:
+    def _candidates(self, pictures: list[int], labels: np.ndarray) -> tuple[_Places, set[int]]:
         """The pairs to judge, and the crowded pictures, which may have more twins than were listed.
 
         No picture is paired with one that has its own label.
         """
         asked = np.array(pictures, np.int64)
         found = self._shortlister.candidates(self._scans, asked, labels[asked], labels, _MOST_ALIKE)
-        pairs = set()
+        pairs: _Places = {}
         crowded = set()
         for picture, listed in zip(pictures, found, strict=True):
             alike = listed.alike[listed.likenesses > _LEAST_LIKENESS]
-            for other in (*listed.voted.tolist(), *alike.tolist()):
+            for place, other in enumerate([*listed.voted.tolist(), *alike.tolist()]):
                 first, second = sorted([picture, other], key=self._ranks.__getitem__)
-                pairs.add((first, second))
+                pairs[first, second] = min(place, pairs.get((first, second), place))
             if len(listed.voted) >= MOST_VOTED // 2 or len(alike) == _MOST_ALIKE:
                 crowded.add(picture)
         return pairs, crowded
 
-    def _links(self, pairs: set[_Pair], progress: Progress | None = None) -> list[_Link]:
+    def _needed_links(self, pairs: _Places, progress: Progress | None = None) -> list[_Link]:
+        """The links among some candidates, less those that close twins make needless."""
+        links = []
+        before = 0
+
+        def report(done: int, _total: int = 0) -> None:
+            if progress is not None and pairs:
+                progress(before + done, len(pairs))
+
+        for start, end in itertools.pairwise((0, *_ROUNDS)):
+            listed = {pair for pair, place in pairs.items() if start <= place < end}
+            spared = {pair for pair in listed if self._close.are_joined(*pair)}
+            self._spared |= spared
+            links += self._links(listed - spared, report)
+            report(len(listed))
+            before += len(listed)
+        return links
+
+    def _links(self, pairs: set[Pair], progress: Progress | None = None) -> list[_Link]:
         """Judge the pairs that are new, and keep the twins and the accepted ones."""
         new = sorted(pairs - self._judged)
         self._judged.update(new)
@@ -219,10 +210,12 @@ class Grouping:
         for place in np.flatnonzero(is_link).tolist():
             a, b = new[place]
             verdict = verdicts[place]
+            shows_only_a_part = verdict["shares"] < 1 - APART / 2
             for side, (picture, twin) in enumerate(((a, b), (b, a))):
-                shows_only_a_part = verdict["shares"][side] < 1 - _APART / 2
-                if is_twin[place] and shows_only_a_part:
+                if is_twin[place] and shows_only_a_part[side]:
                     self._pages.note(picture, twin, verdict["boxes"][side])
+            if verdict["score"] < _CLOSE * self._limit and not shows_only_a_part.any():
+                self._close.join(a, b)
             is_undecided = not answers[place]
             is_partial = bool(verdict["shares"].min() < _WHOLE)
             ranks = self._ranks[a], self._ranks[b]
@@ -255,24 +248,20 @@ class Grouping:
         side_by_side = self._groups.pairs_between(a, b, self._pages.beside)
         if not all(self._could_be_twins(*pair) for pair in side_by_side):
             return False
-        return self._is_confirmed(a, b)
+        witnesses = _witnesses(self._copies, a, b)
+        return not witnesses or any(self._could_be_twins(*pair) for pair in witnesses)
 
-    def _witnesses(self, picture: int) -> list[int]:
-        """A few other copies of a picture, or the picture itself if it has none."""
-        first_copies = self._copies.members(picture)[: _WITNESSES + 1]
-        return [each for each in first_copies if each != picture] or [picture]
-
-    def _is_confirmed(self, a: int, b: int) -> bool:
-        """Whether other copies of the two could be twins too. It is true if there are none."""
-        of_a = self._witnesses(a)
-        of_b = self._witnesses(b)
-        if of_a == [a] and of_b == [b]:
-            return True
-        tries = min(_WITNESSES, max(len(of_a), len(of_b)))
-        return any(
-            self._could_be_twins(of_a[turn % len(of_a)], of_b[turn % len(of_b)])
-            for turn in range(tries)
-        )
+    def _judge_witnesses(self, links: list[_Link]) -> None:
+        """Judge in one go, and so on all threads, what these links will ask if none is stopped."""
+        groups, copies = copy.deepcopy((self._groups, self._copies))
+        pairs = []
+        for link in links:
+            if not groups.are_joined(link.a, link.b):
+                pairs += _witnesses(copies, link.a, link.b)[:1]
+                groups.join(link.a, link.b)
+            if not link.is_partial:
+                copies.join(link.a, link.b)
+        self._judge.verdicts(self._scans, self._scans, np.array(pairs, np.int64).reshape(-1, 2))
 
     def _could_be_twins(self, a: int, b: int) -> bool:
         (verdict,) = self._judge.verdicts(self._scans, self._scans, np.array([[a, b]]))

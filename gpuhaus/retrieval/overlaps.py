@@ -36,7 +36,7 @@ class Overlap(NamedTuple):
 def hull_of_print(ink: np.ndarray) -> np.ndarray:
     """float32 (n, 2): the convex outline of a print."""
     marks = (ink >= min(INK // 2, ink.max())).view(np.uint8)
-    return np.float32(hull_of(cv2.dilate(marks, None)))
+    return np.array(hull_of(cv2.dilate(marks, None)), np.float32)
 
 
 def moved(points: np.ndarray, matrix: np.ndarray) -> np.ndarray:
@@ -69,7 +69,8 @@ def stretch_between(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 @functools.cache  # frames have few shapes
 def _own_places(shape: tuple[int, ...]) -> np.ndarray:
     """Each pixel's x and y."""
-    return np.dstack(np.indices(shape, np.float32)[::-1])
+    y, x = np.indices(shape, np.float32)
+    return np.dstack([x, y])
 
 
 def _unstretched(a: np.ndarray, b: np.ndarray) -> np.ndarray:

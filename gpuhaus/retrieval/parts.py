@@ -25,7 +25,7 @@ def main_piece(ink: np.ndarray) -> np.ndarray:
     marks = (ink >= min(INK // 2, ink.max())).view(np.uint8)
     _, pieces, stats, _ = cv2.connectedComponentsWithStats(marks)
     largest = 1 + stats[1:, cv2.CC_STAT_AREA].argmax()
-    return np.float32(hull_of((pieces == largest).view(np.uint8)))
+    return np.array(hull_of((pieces == largest).view(np.uint8)), np.float32)
 
 
 def _chosen(points: Points, is_chosen: np.ndarray) -> Points:
@@ -83,7 +83,9 @@ def is_disputed(overlap: Overlap, a: Points, b: Points) -> bool:
     energies = [cv2.blur(each * each, _NEIGHBOURHOOD) for each in (first, second)]
     has_detail = overlap.inside.copy()
     for energy in energies:
-        has_detail &= energy > _FAINTEST_DETAIL**2 * cv2.mean(energy, overlap.inside.view(np.uint8))[0]
+        has_detail &= (
+            energy > _FAINTEST_DETAIL**2 * cv2.mean(energy, overlap.inside.view(np.uint8))[0]
+        )
     products = cv2.blur(first * second, _NEIGHBOURHOOD)
     is_unrelated = has_detail & (products < _UNRELATED * np.sqrt(abs(energies[0] * energies[1])))
     if np.count_nonzero(is_unrelated) <= _USUAL_DISPUTE * np.count_nonzero(has_detail):

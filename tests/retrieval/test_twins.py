@@ -102,6 +102,21 @@ def test_many_copies_are_one_group_with_their_other_twin():
     assert groups.tolist() == [0] * 15 + [-1, -1]
 
 
+def test_many_copies_need_few_verdicts():
+    finder = retrieval.TwinFinder(rescans(SCANS[0], 24))
+    reports = []
+    finder._progress = lambda *report: reports.append(report)
+    assert not finder.groups().any()
+    assert len(finder._judge._known) < 3 * 24
+    assert reports == sorted(reports) and reports[-1][0] == reports[-1][1]
+
+
+def test_copies_stay_together_when_the_one_that_linked_them_is_rejected():
+    finder = retrieval.TwinFinder([SCANS[0]] * 4 + [SCANS[2]])
+    pairs = np.array([[0, 4], [1, 4], [2, 4], [3, 4]])
+    assert finder.groups(decisions=(pairs, np.arange(4) == 0)).tolist() == [0, 1, 1, 1, 0]
+
+
 def test_a_page_with_two_prints_does_not_merge_their_groups():
     page = np.full((800, 500), 215, np.uint8)
     page[40:360, 60:380] = SCANS[1]

@@ -4,12 +4,21 @@ One loop does it all, since threads that make many short array calls keep each o
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpuhaus._backend.cpu.jit import Kernel, helper
-from gpuhaus._backend.cpu.packs import at_most, element, fetch, greater, greatest, lowest_bit, put, spread
+from gpuhaus._backend.cpu.packs import (
+    at_most,
+    element,
+    fetch,
+    greater,
+    greatest,
+    lowest_bit,
+    put,
+    spread,
+)
 from gpuhaus._backend.cpu.points import ANGLES, POSITIONS
 
 COLUMNS = 16  # of a basis, whose sums stay in registers together
@@ -93,7 +102,7 @@ def _offset(before: float, peak: float, after: float) -> float:
 
 
 @helper
-def _sample(image: np.ndarray, x: float, y: float) -> float:
+def _sample(image: np.ndarray, x: Any, y: Any) -> float:
     """Interpolate between pixels. Past the edge, the edge's value holds."""
     height, width = image.shape
     x = min(max(x, np.float32(0)), np.float32(width - 1.001))

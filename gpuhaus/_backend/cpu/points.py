@@ -14,7 +14,16 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuhaus._backend.cpu.jit import Kernel, helper
-from gpuhaus._backend.cpu.lanes import LANES, count_bits, load, pointer, prefetch, skip, splat, store
+from gpuhaus._backend.cpu.lanes import (
+    LANES,
+    count_bits,
+    load,
+    pointer,
+    prefetch,
+    skip,
+    splat,
+    store,
+)
 from gpuhaus._backend.cpu.packs import at_most, bit_count, element, least, lesser, lowest_bit
 
 LEVEL_RATIO = 2 ** (1 / 3)
