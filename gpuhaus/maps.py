@@ -9,7 +9,7 @@ from gpuhaus._core import Array, ArrayLike, ArrayT, Device, accepts_dlpack, chec
 from gpuhaus._core.axes import Layout, layout_of
 from gpuhaus._core.checks import Axes, Metric, PerAxis, Spacing
 from gpuhaus._core.cost_model import choose_device
-from gpuhaus.distances.transform import place_transforms
+from gpuhaus.distances.transform import place_transforms, zero_outside
 from gpuhaus.distances.windowed import axis_costs, capped_distances, fold_axis
 
 _CPU_SECONDS_PER_BYTE = 2e-11  # of a working array, for each pixel of the window's side
@@ -159,9 +159,7 @@ def adaptive_dissimilarity_map(
         dtype = np.dtype(np.float32 if spacing is None and metric != "euclidean" else np.float64)
         apart, to_b = (backend.distance_transform(each, units, norm, dtype) for each in (a, b))
         backend.xp.maximum(apart, to_b, out=apart)
-        # Multiplying is quicker than choosing, and as integers an infinity times 0 is 0.
-        bits = apart.view(f"i{dtype.itemsize}")
-        bits *= (a | b) != 0
+        zero_outside(apart, (a | b) != 0)
         return layout.unstack(device.bring(apart.astype(np.float64, copy=False)))
 
 

@@ -9,7 +9,7 @@ from gpuhaus._core import Array, ArrayLike, Device, ScoreT, accepts_dlpack, chec
 from gpuhaus._core.axes import Layout, layout_of
 from gpuhaus._core.checks import Axes, Metric, Spacing
 from gpuhaus._core.progress import Progress
-from gpuhaus.distances import coordinates
+from gpuhaus.distances import coordinates, whole
 from gpuhaus.distances._nearest import search
 from gpuhaus.distances._nearest.search import Witnessed
 from gpuhaus.distances._nearest.sets import PointSets
@@ -35,20 +35,19 @@ def _outline(over: Any) -> Outline:
 def _mask_sets(
     grid: VoxelFrame,
     device: Device,
-    images: Array,
+    masks: Array,
     layout: Layout,
     name: str,
     kind: Outline,
     weights: Any,
 ) -> PointSets:
-    """One point set for each image, with its weights if there are any."""
+    """One point set for each of a grid's masks, with its weights if there are any."""
     xp = device.xp
-    masks = grid.masks(device, grid.stack(images, layout), name)
     sets, _ = grid.points(device, masks, None, None, kind)
     if weights is None:
         return sets
     weights = checks.numeric_array(weights, "weights")
-    Device.of(weights, images)
+    Device.of(weights, device.home)
     if weights.shape not in (layout.full, layout.shape):
         raise InputError(f"weights must have the shape of {name}, not {weights.shape}")
     stack = weights[None] if weights.shape != layout.full else layout.stack(weights)
@@ -206,13 +205,16 @@ def hausdorff_distance(
     values = np.zeros(layout.count)
     ends = np.full((2, layout.count, len(grid.shape)), np.nan)
     with device:
-        if layout.size:
+        masks = [grid.masks(device, grid.stack(a), "a"), grid.masks(device, grid.stack(b), "b")]
+        if layout.size and not witness and whole.is_quicker(device, masks, kind, rule):
+            values = whole.paired_distances(grid, device, masks, kind, norm, rule, directed)
+        elif layout.size:
             first, second = (
-                _mask_sets(grid, device, image, layout, name, kind, own)
-                for image, name, own in zip((a, b), "ab", _mask_weights(weights), strict=True)
+                _mask_sets(grid, device, stack, layout, name, kind, own)
+                for stack, name, own in zip(masks, "ab", _mask_weights(weights), strict=True)
             )
             sets = first.followed_by(second)
-            del first, second
+            del first, second, masks
             if witness:
                 values, ends = search.witnessed_distances(device.backend, sets, norm, directed)
             else:
@@ -264,8 +266,9 @@ def pairwise_mask_distances(
                 checks.check_binary(stack, name)
                 stack = median_pyramid(stack != 0, level, axes=(1, 2))[-1]
             layout = layout_of((stack.shape,), (1, 2), (2,))
-            parts.append(_mask_sets(grid, device, stack, layout, name, kind, own))
+            masks = grid.masks(device, grid.stack(stack, layout), name)
+            parts.append(_mask_sets(grid, device, masks, layout, name, kind, own))
         sets = parts[0] if y is None else parts[0].followed_by(parts[1])
         count = None if y is None else n
-        del parts
+        del parts, masks
         return search.all_distances(device, sets, count, norm, rule, directed, progress)

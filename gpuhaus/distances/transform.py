@@ -94,6 +94,12 @@ def as_two_labels(mask: Array) -> Array:
     return (checks.as_mask(mask) != 0).view(np.uint8)
 
 
+def zero_outside(distances: Array, mask: Array) -> None:
+    """Multiplying is quicker than choosing, and as integers an infinity times 0 is 0."""
+    bits = distances.view(f"i{distances.itemsize}")
+    bits *= mask
+
+
 def _summing_exactly(units: tuple[float, ...]) -> tuple[float, ...]:
     """Round the units until all city-block sums are exact, so every device sees the same ties."""
     least = 2.0 ** (math.frexp(max(units))[1] - _EXACT_UNIT_BITS)

@@ -8,6 +8,7 @@ from scipy.spatial import cKDTree
 from scipy.spatial.distance import cdist
 
 import gpuhaus as gh
+from gpuhaus.distances import whole
 from tests import reference
 
 VARIANTS = [
@@ -31,6 +32,17 @@ def _expected(a, b, over, spacing, weights, **options):
 @each_variant
 @pytest.mark.parametrize(("over", "shape"), [("region", (13, 70)), ("boundary", (6, 9, 8))])
 def test_masks(device, finder, options, over, shape):
+    check_masks(device, options, over, shape)
+
+
+@pytest.mark.parametrize("options", [VARIANTS[0], VARIANTS[2]], ids=["classic", "modified"])
+@pytest.mark.parametrize(("over", "shape"), [("region", (6, 9, 8)), ("boundary", (13, 70))])
+def test_masks_by_whole_transforms(device, monkeypatch, options, over, shape):
+    monkeypatch.setattr(whole, "is_quicker", lambda *_: True)
+    check_masks(device, options, over, shape)
+
+
+def check_masks(device, options, over, shape):
     a, b = reference.random_masks(1, 12, shape).reshape(2, 6, *shape)
     a[:2] = b[1:3] = False
     spacing, weights = (0.6, 1.4, 2)[: len(shape)], np.random.default_rng(0).random(shape)

@@ -252,9 +252,8 @@ def nearest(
     axes = len(forest.units)
     levels = len(forest.starts)
     known_axes = axes if 1 < axes <= _MOST_UNROLLED_AXES else 0
-    kernel = _search_kernel(
-        norm, known_axes, bool((forest.units != 1).any()), rank > 1, tags is not None
-    )
+    is_scaled = set(forest.units.tolist()) != {1}
+    kernel = _search_kernel(norm, known_axes, is_scaled, rank > 1, tags is not None)
     result = np.zeros((pairs.shape[1], width))
     tasks = len(result) * -(-width // FAN)
     per_task = max(1, _LEAVES_PER_TASK // rank // (1 if known_axes else axes))

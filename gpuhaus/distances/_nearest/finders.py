@@ -39,21 +39,27 @@ class Finder(Protocol):
 
 class TreeFinder:
     def __init__(
-        self, backend: Backend, sets: PointSets, norm: Norm, rank: int = 1, wanted: Wanted = "all"
+        self,
+        backend: Backend,
+        sets: PointSets,
+        norm: Norm,
+        rank: int = 1,
+        wanted: Wanted = "all",
+        searches: float = 1,
     ) -> None:
         self._largest_only = wanted == "largest"
         self._backend = backend
         self._norm = norm
         self._rank = rank
         self.held = 0
-        self.forest, self.order = trees.grow(backend, sets)
+        self.forest, self.order = trees.grow(backend, sets, searches)
         weights = None if sets.weights is None else sets.weights.take(self.order)
         self.sets = sets._replace(points=self.forest.points, weights=weights)
 
     def paired(
         self, sources: np.ndarray, targets: np.ndarray, width: int, tags: Array | None = None
     ) -> Array:
-        pairs = self._backend.xp.asarray(np.stack([sources, targets]))
+        pairs = self._backend.xp.asarray(np.array([sources, targets]))
         return self._backend.nearest(
             self.forest, pairs, width, self._norm, self._rank, tags, self._largest_only
         )
@@ -160,4 +166,4 @@ def choose(
         voxels = math.prod(shape) * np.count_nonzero(sets.sizes)
         if voxels * len(shape) * TRANSFORM_SECONDS < points.shape[1] * searches * SEARCH_SECONDS:
             return TransformFinder(backend, sets, norm, low.tolist(), shape, wanted)
-    return TreeFinder(backend, sets, norm, rank, wanted)
+    return TreeFinder(backend, sets, norm, rank, wanted, searches)

@@ -44,8 +44,8 @@ def require_matrix(rows: int, columns: int, home: Device) -> None:
 
 def _directions(sets: PointSets, directed: bool) -> tuple[np.ndarray, np.ndarray]:
     """For each source, the set that it is measured against, and its distance if either is empty."""
-    count = len(sets.sizes) // 2
     sizes = sets.sizes
+    count = len(sizes) // 2
     sources = np.arange(count if directed else 2 * count)
     targets = (sources + count) % (2 * count)
     return targets, np.where(sizes[sources] + sizes[targets] > 0, np.inf, 0)
@@ -56,7 +56,8 @@ def paired_distances(
 ) -> np.ndarray:
     """On the host, the distance between set i of the first half and set i of the second."""
     targets, values = _directions(sets, directed)
-    searched = sets.sizes[: len(targets)] * (sets.sizes[targets] >= variant.rank)
+    sizes = sets.sizes
+    searched = sizes[: len(targets)] * (sizes[targets] >= variant.rank)
     if searched.any():
         finder = finders.choose(backend, sets, norm, variant.rank, 1, variant.wanted)
 
@@ -66,7 +67,7 @@ def paired_distances(
 
         chosen, found = measured_in_batches(backend, searched, backend.VALUES_PER_TASK, measure)
         values[chosen] = found
-    return values.reshape(-1, len(sets.sizes) // 2).max(axis=0)
+    return values.reshape(-1, len(sizes) // 2).max(axis=0)
 
 
 def witnessed_distances(

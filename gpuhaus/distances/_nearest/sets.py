@@ -36,7 +36,7 @@ class PointSets(NamedTuple):
         """A value for each point, as (chosen sets, width), ending in zeros."""
         xp = namespace(values)
         first, stop = xp.asarray(
-            np.stack([self.starts[chosen], self.starts[chosen + 1]])[..., None]
+            np.array([self.starts[chosen], self.starts[chosen + 1]])[..., None]
         )
         columns = first + xp.arange(width)
         return xp.where(columns < stop, values.take(xp.minimum(columns, stop - 1)), 0)
@@ -45,13 +45,13 @@ class PointSets(NamedTuple):
 def starts_of(sizes: np.ndarray) -> np.ndarray:
     """Where each of some runs starts, and where the last ends."""
     starts = np.zeros(len(sizes) + 1, np.int64)
-    np.cumsum(sizes, out=starts[1:])
+    np.add.accumulate(sizes, out=starts[1:])
     return starts
 
 
 def batches(sizes: np.ndarray, values: int) -> Iterator[tuple[np.ndarray, int]]:
     """Non-empty sets of like size, with the largest size, about `values` points at a time."""
-    order = np.argsort(sizes, kind="stable")
+    order = sizes.argsort(kind="stable")
     rising = sizes[order]
     first = int(rising.searchsorted(1))
     while first < len(order):

@@ -12,6 +12,7 @@ _MOST_CURVE_AXES = 6
 _MOST_CUT_BITS = 12
 _CROWD = 4 * FAN  # points in one cell of the curve
 _MOST_REFINEMENTS = 8
+_MOST_PAIRS_UNSORTED = 2**17  # of points; measuring them all is quicker than sorting
 
 
 @functools.cache
@@ -76,25 +77,35 @@ def _curve_order(
     return order
 
 
-def grow(backend: Backend, sets: PointSets) -> tuple[Forest, Array]:
-    """The trees, and which column of `sets` each of their points was."""
+def grow(backend: Backend, sets: PointSets, searches: float) -> tuple[Forest, Array]:
+    """The trees, and which column of `sets` each of their points was.
+
+    Each point will be measured against about `searches` sets.
+    """
     xp = backend.xp
     axes, count = sets.points.shape
     units = xp.asarray(sets.units, np.float64)
-    refinements = _MOST_REFINEMENTS if sets.points.dtype.kind == "f" else 0
-    order = _curve_order(backend, sets.points, sets.starts, units[:_MOST_CURVE_AXES], refinements)
+    sizes = sets.sizes
+    largest = int(sizes.max())
     points = xp.empty((axes, count + FAN), np.float64)
-    points[:, :count] = sets.points.take(order, axis=1)
     points[:, count:] = 0
+    if count * largest * searches <= _MOST_PAIRS_UNSORTED:
+        order = xp.arange(count)
+        points[:, :count] = sets.points
+    else:
+        refinements = _MOST_REFINEMENTS if sets.points.dtype.kind == "f" else 0
+        curve_units = units[:_MOST_CURVE_AXES]
+        order = _curve_order(backend, sets.points, sets.starts, curve_units, refinements)
+        points[:, :count] = sets.points.take(order, axis=1)
 
     levels = [sets.starts]
-    sizes = sets.sizes
     total = 0
-    while len(levels) == 1 or sizes.max() > FAN:
-        sizes = -(-sizes // FAN)
+    while len(levels) == 1 or largest > FAN:
+        largest = -(-largest // FAN)
+        sizes = (sizes + (FAN - 1)) // FAN
         levels.append(starts_of(sizes) + total)
         total = int(levels[-1][-1])
-    forest = Forest(points, xp.zeros((2, axes, total + FAN)), xp.asarray(np.stack(levels)), units)
+    forest = Forest(points, xp.zeros((2, axes, total + FAN)), xp.asarray(np.array(levels)), units)
     for level, starts in enumerate(levels[1:], 1):
         backend.enclose(forest, level, int(starts[-1] - starts[0]))
     return forest, order
