@@ -36,6 +36,7 @@ _WINDOW = 4  # so a map is 0, 1 or 2
 _PUSHES = (9, 14), (-14, 9)  # pixels by which a print is put out of line
 _ENOUGH_CORNERS = 280
 _ENOUGH_POINTS = 36
+_CHANCE = 0.004  # of the points; twice the most that agree in unrelated text
 _LEAST_OVERLAP = 0.4
 _LEAST_OF_A_PAGE = 0.02
 # The least score of two pictures that share only a layout, or only what lies beside a print.
@@ -58,6 +59,7 @@ class Picture:
         self._upright = upright
         self._outline: _Outline | None = None
         self._pixels: np.ndarray | None = None
+        self._print_points: Points | None = None
         self.digest = scans.inks[index].digest
         self.signature = scans.signatures[index]
 
@@ -79,6 +81,19 @@ class Picture:
     @functools.cached_property
     def main_piece(self) -> np.ndarray:
         return parts.main_piece(self.pixels())
+
+    @property
+    def is_page(self) -> bool:
+        return self.outline.area > (1.4 * inks.SIDE) ** 2
+
+    @property
+    def print_points(self) -> Points:
+        """Of a page, only those round its main piece."""
+        if not self.is_page:
+            return self.points()
+        if self._print_points is None:
+            self._print_points = parts.points_round(self.points(), self.main_piece)
+        return self._print_points
 
     @property
     def outline(self) -> _Outline:
@@ -112,9 +127,9 @@ def _mismatches(found: Sequence[Overlap], device: Device) -> np.ndarray:
 
 def _close_score(mismatch: float, overlap: Overlap, move: Move, least_overlap: float) -> float:
     """Plain prints must agree far better than detailed ones, and a small overlap proves little."""
-    detail = overlaps.shared_corners(overlap) / _ENOUGH_CORNERS
-    if move.points is not None:
-        detail = max(detail, (len(move.points) / _ENOUGH_POINTS) ** 2)
+    detail = 0 if move.points is None else (len(move.points) / _ENOUGH_POINTS) ** 2
+    if detail < 1:
+        detail = max(detail, overlaps.shared_corners(overlap) / _ENOUGH_CORNERS)
     if not detail:
         return 1
     trust = min(1, max(overlap.shares) / least_overlap) ** 2
@@ -168,14 +183,13 @@ def _shares(pairs: Sequence[tuple[Picture, Picture]], matrices: np.ndarray) -> n
     return np.clip(np.array(shared)[:, None] / np.maximum(areas, 1), 0, 1)
 
 
-def _is_page(picture: Picture) -> bool:
-    return picture.outline.area > (1.4 * inks.SIDE) ** 2
-
-
-def _points_of_its_print(picture: Picture) -> Points:
-    if _is_page(picture):
-        return parts.points_round(picture.points(), picture.main_piece)
-    return picture.points()
+def _beats_chance(move: Move, a: Picture, b: Picture) -> bool:
+    """Among the thousands of points on two pages of text, a dozen always agree on some move."""
+    counts = len(a.points().codes), len(b.points().codes)
+    if move.points is None or len(move.points) > _CHANCE * min(counts):
+        return True
+    in_overlap = _shares([(a, b)], move.matrix[None])[0] * counts
+    return len(move.points) > _CHANCE * in_overlap.min()
 
 
 def judge(pairs: Sequence[tuple[Picture, Picture]], upright: bool, device: Device) -> np.ndarray:
@@ -201,7 +215,9 @@ def judge(pairs: Sequence[tuple[Picture, Picture]], upright: bool, device: Devic
         if a.digest == b.digest:
             box = [*a.outline.hull.min(axis=0), *a.outline.hull.max(axis=0)]
             verdicts[place] = 0, 0, np.eye(2, 3), 1, box
-        elif move := moves.by_points(a.points(), b.points(), upright):
+        elif (move := moves.by_points(a.points(), b.points(), upright)) and _beats_chance(
+            move, a, b
+        ):
             by_points[place] = move
     _look_closely(pairs, by_points, verdicts, device)
     is_open = verdicts["score"] >= TWIN_BELOW
@@ -216,8 +232,8 @@ def judge(pairs: Sequence[tuple[Picture, Picture]], upright: bool, device: Devic
         by_prints = {
             place: move
             for place, (a, b) in enumerate(pairs)
-            if is_open[place] and _is_page(a) + _is_page(b) == pages
-            if (move := moves.by_points(_points_of_its_print(a), _points_of_its_print(b), upright))
+            if is_open[place] and a.is_page + b.is_page == pages
+            if (move := moves.by_points(a.print_points, b.print_points, upright))
         }
         _look_closely(pairs, by_prints, verdicts, device, in_part=pages == 2)
     for picture in itertools.chain(*sides):
