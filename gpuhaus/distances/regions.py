@@ -1,5 +1,8 @@
 """Scores that look at the inside of two masks: the IoU of their rims, and lesion-wise detection."""
 
+from collections.abc import Iterator
+from typing import TypeAlias
+
 import numpy as np
 
 from gpuhaus._core import Array, Device, require_memory, to_host
@@ -12,6 +15,9 @@ from gpuhaus.distances.voxels import VoxelFrame
 
 _BYTES_PER_VOXEL = 16  # of the box: two masks, and the numbers of their components
 _TALLIES = 7  # two from `_rim_counts`, and five from `_lesion_tallies`
+_FEW_LABELS = 32  # a search for each one's box is quicker than one slow pass for all
+
+Box: TypeAlias = tuple[slice, ...]
 
 
 def _per_image(masks: Array) -> Array:
@@ -101,6 +107,33 @@ def _lesion_columns(tallies: np.ndarray, absent: float) -> Columns:
     return {f"lesions.{name}": values for name, values in columns.items()}
 
 
+def _boxes(images: list[Array], labels: int | None, chosen: list[int]) -> Iterator[Box]:
+    """For each chosen label, the box round its voxels in all images of both stacks.
+
+    A margin keeps a thin box from being taken for a 2-D image.
+    """
+    if len(chosen) <= _FEW_LABELS:
+        for index in chosen:
+            a, b = _masks_of(images, labels, index)
+            yield slice(None), *occupied_box((a | b).any(axis=0), margin=1)
+        return
+    from scipy.ndimage import find_objects
+
+    sides = [find_objects(to_host(each), labels) for each in images]
+    for index in chosen:
+        found = [side[index][1:] for side in sides if side[index]]
+        starts = [min(span.start for span in spans) for spans in zip(*found, strict=True)]
+        stops = [max(span.stop for span in spans) for spans in zip(*found, strict=True)]
+        yield (
+            slice(None),
+            *(slice(max(a - 1, 0), b + 1) for a, b in zip(starts, stops, strict=True)),
+        )
+
+
+def _masks_of(images: list[Array], labels: int | None, index: int) -> list[Array]:
+    return [each != 0 if labels is None else each == index + 1 for each in images]
+
+
 def region_columns(
     grid: VoxelFrame,
     device: Device,
@@ -111,11 +144,9 @@ def region_columns(
 ) -> Columns:
     """The scores of rims and lesions that the options ask for, for `chosen` labels from 0."""
     tallies = np.zeros((_TALLIES, len(images[0]), labels or 1))
-    for index in chosen:
-        masks = [each != 0 if labels is None else each == index + 1 for each in images]
-        # The margin keeps a thin box from being taken for a 2-D image.
-        box = (slice(None), *occupied_box((masks[0] | masks[1]).any(axis=0), margin=1))
-        masks = [device.xp.ascontiguousarray(each[box]) for each in masks]
+    for index, box in zip(chosen, _boxes(images, labels, chosen), strict=True):
+        masks = _masks_of([each[box] for each in images], labels, index)
+        masks = list(map(device.xp.ascontiguousarray, masks))
         size = masks[0].size * _BYTES_PER_VOXEL
         require_memory(size, "the masks' regions", "work in smaller batches", device)
         if (width := options.boundary_width) is not None:
