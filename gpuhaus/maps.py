@@ -91,7 +91,7 @@ def dissimilarity_map(
             apart = backend.xp.maximum(
                 capped_distances(backend, a, costs), capped_distances(backend, b, costs)
             )
-            apart *= (a != 0) != (b != 0)
+            apart *= ((a != 0) != (b != 0)).view(np.uint8)
             for axis, stride in enumerate(geometry.step):
                 apart = fold_axis(
                     backend, apart, axis, *costs.to_frontier[axis], Fold.MAX_OF_MINIMA, stride

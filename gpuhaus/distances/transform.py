@@ -97,7 +97,7 @@ def as_two_labels(mask: Array) -> Array:
 def zero_outside(distances: Array, mask: Array) -> None:
     """Multiplying is quicker than choosing, and as integers an infinity times 0 is 0."""
     bits = distances.view(f"i{distances.itemsize}")
-    bits *= mask
+    bits *= mask.view(np.int8)
 
 
 def _summing_exactly(units: tuple[float, ...]) -> tuple[float, ...]:

@@ -79,7 +79,7 @@ axis_costs = functools.lru_cache(maxsize=64)(AxisCosts)
 
 def capped_distances(backend: Backend, masks: Array, costs: AxisCosts) -> Array:
     """The capped cost from each pixel to its image's foreground."""
-    distances = ((masks == 0) * costs.dtype.type(costs.cap)).astype(costs.dtype, copy=False)
+    distances = (masks == 0).view(np.uint8) * costs.dtype.type(costs.cap)
     for axis in range(masks.ndim - 1):
         distances = fold_axis(backend, distances, axis, *costs.to_neighbours[axis], costs.fold)
     return distances
