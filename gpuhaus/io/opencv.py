@@ -4,7 +4,7 @@ import contextlib
 import math
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import cv2 as _cv2
@@ -81,6 +81,13 @@ def resized(image: np.ndarray, scale: float) -> np.ndarray:
         even = image[: 2 * half[1], : 2 * half[0]]
         image = cv2.resize(even, half, interpolation=cv2.INTER_AREA)
     return cv2.resize(image, size, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC)
+
+
+def coarsened(image: np.ndarray, size: Sequence[int]) -> np.ndarray:
+    """The mean in each cell of a coarse grid of (columns, rows), to within a quarter of a cell."""
+    while image.shape[1] >= 4 * size[0] and image.shape[0] >= 4 * size[1]:
+        image = cv2.resize(image, None, None, 0.5, 0.5, cv2.INTER_AREA)
+    return cv2.resize(image, size, interpolation=cv2.INTER_AREA)
 
 
 def resampled(image: np.ndarray, frame: np.ndarray, size: tuple[int, ...]) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 from gpuhaus._backend.threads import in_order
 from gpuhaus.io import opencv
 from gpuhaus.io.cleaning import INK, Box, Print
-from gpuhaus.io.opencv import blurred, cv2, mean_side, resized, square
+from gpuhaus.io.opencv import blurred, coarsened, cv2, mean_side, resized, square
 from gpuhaus.retrieval import stretching
 from gpuhaus.retrieval.registering import Registration
 
@@ -30,8 +30,7 @@ def _sample(image: np.ndarray) -> np.ndarray:
 def _slowly_changing(sample: np.ndarray) -> np.ndarray:
     """float32, on a coarse grid."""
     size = [max(1, round(side * _INKING_CELLS / mean_side(sample))) for side in sample.shape[::-1]]
-    cells = cv2.resize(sample, size, interpolation=cv2.INTER_AREA)
-    return blurred(cells.astype(np.float32), _INKING_SMOOTHING)
+    return blurred(coarsened(sample, size).astype(np.float32), _INKING_SMOOTHING)
 
 
 def _cutting_levels(a: np.ndarray, b: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 
 from gpuhaus._backend.threads import for_each
 from gpuhaus.allpairs.tiling import blocks
-from gpuhaus.io.opencv import blurred, cv2, mean_side, resized
+from gpuhaus.io.opencv import blurred, coarsened, cv2, mean_side, resized
 from gpuhaus.retrieval import overlaps
 
 _CELLS = 64  # along the mean side
@@ -41,6 +41,7 @@ class Warp(NamedTuple):
             matrix = scaling(image.shape, smaller.shape) @ matrix
             image = smaller
         shifts = (self.shifts / to_first.diagonal()[:2] @ matrix[:2, :2].T).astype(np.float32)
+        planes = cv2.split(shifts)  # OpenCV warps two channels far more slowly than one
         to_grid = scaling(shape, shifts.shape)
         columns = np.arange(shape[1])
         out = np.empty((*shape[:2], *image.shape[2:]), image.dtype)
@@ -50,7 +51,9 @@ class Warp(NamedTuple):
             to_part = to_grid[:2] @ [[1, 0, 0], [0, 1, part.start], [0, 0, 1]]
             flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
             size = shape[1], len(rows)
-            places = cv2.split(cv2.warpAffine(shifts, to_part, size, None, flags, _REPLICATE))
+            places = [
+                cv2.warpAffine(each, to_part, size, None, flags, _REPLICATE) for each in planes
+            ]
             for place, (across, down, start) in zip(places, matrix, strict=False):
                 place += (across * columns + start).astype(np.float32)
                 place += (down * rows).astype(np.float32)
@@ -70,11 +73,12 @@ def _step(a: np.ndarray, b: np.ndarray, grid: tuple[int, ...]) -> np.ndarray:
     slopes = [[cv2.Sobel(each, -1, 1 - y, y, scale=1 / 8) for y in (0, 1)] for each in (a, b)]
     (ax, ay), (bx, by) = slopes
     is_shared = ax * bx + ay * by > 0.25 * (ax * ax + ay * ay + bx * bx + by * by)
-    x = (ax + bx) * is_shared / 2
-    y = (ay + by) * is_shared / 2
+    weights = is_shared * np.float32(0.5)
+    x = (ax + bx) * weights
+    y = (ay + by) * weights
     error = a - b
     xx, xy, yy, along_x, along_y = (
-        blurred(cv2.resize(p * q, grid[::-1], interpolation=cv2.INTER_AREA), _SMOOTHING)
+        blurred(coarsened(p * q, grid[::-1]), _SMOOTHING)
         for p, q in ((x, x), (x, y), (y, y), (x, error), (y, error))
     )
     damping = 0.02 * (xx + yy).mean() + 1e-6
