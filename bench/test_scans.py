@@ -1,15 +1,18 @@
-"""`gpuhaus search`, `compare` and `report`, as commands. The real prints need GPUHAUS_DATA."""
+"""Fitting scans, and the commands that search and compare them. The real prints need GPUHAUS_DATA."""
 
 import csv
 import os
 from pathlib import Path
 
+import numpy as np
 import pytest
-from PIL import Image
+from numpy.testing import assert_array_equal
+from PIL import Image, ImageDraw, ImageFont
 
 from bench.test_stores import REPORTING_PEAK
-from gpuhaus import retrieval, synthetic
+from gpuhaus import io, retrieval, synthetic
 from tests import browsers, processes
+from tests.alterations import scaled, turned
 
 _AT_ONCE = 100
 
@@ -25,6 +28,21 @@ def command(*args):
 def rows_in(path):
     with path.open() as file:
         return list(csv.DictReader(file))
+
+
+def real_folder(name):
+    if "GPUHAUS_DATA" not in os.environ:
+        pytest.skip("set GPUHAUS_DATA to the folder of real data sets")
+    return Path(os.environ["GPUHAUS_DATA"], name)
+
+
+def page_of_text(rng):
+    page = Image.new("L", (1240, 1754), 235)
+    font = ImageFont.load_default(26)
+    for top in range(120, 1600, 38):
+        words = ("".join(rng.choice(list("etaoinshrdlu"), size)) for size in rng.integers(2, 9, 13))
+        ImageDraw.Draw(page).text((110, top), " ".join(words), fill=30, font=font)
+    return page
 
 
 @pytest.fixture(scope="module")
@@ -45,9 +63,7 @@ def scans(request):
 
 @pytest.mark.parametrize("runner", ["cpu", "threads", "baseline"])
 def test_early_prints(measure, tmp_path, runner):
-    if "GPUHAUS_DATA" not in os.environ:
-        pytest.skip("set GPUHAUS_DATA to the folder of real data sets")
-    folder = Path(os.environ["GPUHAUS_DATA"], "early-prints", "prints")
+    folder = real_folder("early-prints/prints")
     files = sorted(folder.glob("*.jpg"))
     outputs = "--out", tmp_path / "m.csv", "--groups", tmp_path / "g.csv", "--device", "cpu"
 
@@ -78,6 +94,55 @@ def test_growth(measure, benchmark, scans, tmp_path, count):
     measure(case, "threads", job, count=count, unit="picture", rounds=1)
     groups = {(int(row["file"][:-4]) // 2, row["group"]) for row in rows_in(tmp_path / "g.csv")}
     assert len(groups) == len(dict(groups)) == len({group for _, group in groups}) == count // 2
+
+
+@pytest.mark.parametrize("runner", ["cpu", "threads"])
+@pytest.mark.parametrize("kind", ["copies", "text"])
+def test_index(measure, tmp_path, kind, runner):
+    rng = np.random.default_rng(0)
+    if kind == "copies":
+        case = "`gpuhaus index` on 30 rescans each of 20 generated prints"
+        prints = map(Image.fromarray, synthetic.scans(40)[::2])
+        rescans = (scaled(each, rng.uniform(0.8, 1)) for each in prints for _ in range(30))
+        pictures = [turned(each.convert("RGB"), rng.uniform(-3, 3)) for each in rescans]
+        expected = np.arange(20).repeat(30)
+    else:
+        case = "`gpuhaus index` on 100 pages of text, 1240x1754"
+        pictures = [page_of_text(rng) for _ in range(100)]
+        expected = np.full(100, -1)
+    folder = tmp_path / "pictures"
+    folder.mkdir()
+    for index, picture in enumerate(pictures):
+        picture.save(folder / f"{index:03}.jpg")
+    options = "--out", tmp_path / "saved", *(["--threads", 1] if runner == "cpu" else [])
+
+    def job():
+        command("index", folder, *options)
+
+    job()
+    assert_array_equal(retrieval.TwinFinder(tmp_path / "saved").groups(), expected)
+    measure(case, runner, job, count=len(pictures), unit="picture", rounds=1)
+
+
+@pytest.mark.parametrize("runner", ["cpu", "baseline"])
+@pytest.mark.parametrize("name", ["cordel-woodcuts", "early-prints/prints", "mpeg7-shape1", "A4"])
+def test_fitting(measure, tmp_path, name, runner):
+    folder = tmp_path if name == "A4" else real_folder(name)
+    if name == "A4":
+        for index, grey in enumerate(synthetic.scans(4, 1400)):
+            Image.fromarray(grey).resize((4960, 7016)).save(folder / f"{index}.jpg")
+    files = io.find_pictures(folder)
+
+    def ours():
+        assert not io.load_pictures(files, fit="moments").bits.blank().any()
+
+    def only_decoding():
+        for file in files:
+            io.read_grey(file)
+
+    case = f"decode, clean and fit {name}, against only decoding"
+    job = only_decoding if runner == "baseline" else ours
+    measure(case, runner, job, count=len(files), unit="picture", rounds=3)
 
 
 def test_one_query(measure, scans, tmp_path):
