@@ -1,4 +1,4 @@
-"""Fitting scans, and the commands that search and compare them. The real prints need GPUHAUS_DATA."""
+"""Fitting, searching and comparing scans. The real ones need GPUHAUS_DATA."""
 
 import csv
 import os

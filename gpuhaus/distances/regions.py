@@ -1,7 +1,6 @@
 """Scores that look at the inside of two masks: the IoU of their rims, and lesion-wise detection."""
 
 from collections.abc import Iterator
-from typing import TypeAlias
 
 import numpy as np
 
@@ -16,8 +15,6 @@ from gpuhaus.distances.voxels import VoxelFrame
 _BYTES_PER_VOXEL = 16  # of the box: two masks, and the numbers of their components
 _TALLIES = 7  # two from `_rim_counts`, and five from `_lesion_tallies`
 _FEW_LABELS = 32  # a search for each one's box is quicker than one slow pass for all
-
-Box: TypeAlias = tuple[slice, ...]
 
 
 def _per_image(masks: Array) -> Array:
@@ -107,7 +104,9 @@ def _lesion_columns(tallies: np.ndarray, absent: float) -> Columns:
     return {f"lesions.{name}": values for name, values in columns.items()}
 
 
-def _boxes(images: list[Array], labels: int | None, chosen: list[int]) -> Iterator[Box]:
+def _boxes(
+    images: list[Array], labels: int | None, chosen: list[int]
+) -> Iterator[tuple[slice, ...]]:
     """For each chosen label, the box round its voxels in all images of both stacks.
 
     A margin keeps a thin box from being taken for a 2-D image.
@@ -121,13 +120,12 @@ def _boxes(images: list[Array], labels: int | None, chosen: list[int]) -> Iterat
 
     sides = [find_objects(to_host(each), labels) for each in images]
     for index in chosen:
-        found = [side[index][1:] for side in sides if side[index]]
-        starts = [min(span.start for span in spans) for spans in zip(*found, strict=True)]
-        stops = [max(span.stop for span in spans) for spans in zip(*found, strict=True)]
-        yield (
-            slice(None),
-            *(slice(max(a - 1, 0), b + 1) for a, b in zip(starts, stops, strict=True)),
-        )
+        box = [slice(None)]
+        for spans in zip(*(side[index][1:] for side in sides if side[index]), strict=True):
+            start = min(span.start for span in spans)
+            stop = max(span.stop for span in spans)
+            box.append(slice(max(start - 1, 0), stop + 1))
+        yield tuple(box)
 
 
 def _masks_of(images: list[Array], labels: int | None, index: int) -> list[Array]:

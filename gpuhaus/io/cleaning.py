@@ -46,8 +46,11 @@ def as_bytes(grey: np.ndarray) -> np.ndarray:
 
 
 def _median(values: np.ndarray) -> float:
-    """A vectorised sort takes a fraction of the time of `np.median`."""
-    return float(np.sort(values)[len(values) // 2]) if len(values) else 0
+    """0 if there are none. A vectorised sort takes a fraction of the time of `np.median`."""
+    if not len(values):
+        return 0
+    rising = np.sort(values)
+    return float(rising[(len(values) - 1) // 2] + rising[len(values) // 2]) / 2
 
 
 def _marks_above_grain(grey: np.ndarray, inside: np.ndarray) -> np.ndarray:

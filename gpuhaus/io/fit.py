@@ -66,12 +66,15 @@ def _centre_and_spread(counts: np.ndarray) -> tuple[float, float]:
     return centre, math.sqrt(variance)
 
 
-def _box_round(centre: Sequence[float], spreads: Sequence[float]) -> Box:
+def _round_centroid(
+    mask: np.ndarray, shape: tuple[int, ...], centre: Sequence[float], spreads: Sequence[float]
+) -> np.ndarray:
     y, x = centre
     down, across = spreads
     half_height = _SPREADS_TO_EDGE * max(down, _THINNEST * across)
     half_width = _SPREADS_TO_EDGE * max(across, _THINNEST * down)
-    return x - half_width, y - half_height, x + half_width, y + half_height
+    box = x - half_width, y - half_height, x + half_width, y + half_height
+    return _resized(*_padded(*_pooled(mask, box, shape)), shape)
 
 
 def _moments_of(pixels: np.ndarray) -> np.ndarray:
@@ -84,16 +87,7 @@ def moments(mask: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """The foreground with its centroid in the middle, and the same spread on each axis."""
     if not mask.any():
         return np.zeros(shape, bool)
-    box = _box_round(*_moments_of(mask.view(np.uint8)))
-    return _resized(*_padded(*_pooled(mask, box, shape)), shape)
-
-
-def _frame_of(box: Box, shape: tuple[int, ...]) -> np.ndarray:
-    """The affine map from a shape's pixels to those of a box."""
-    left, top, right, bottom = box
-    across = (right - left) / shape[1]
-    down = (bottom - top) / shape[0]
-    return np.array([[across, 0, left + (across - 1) / 2], [0, down, top + (down - 1) / 2]])
+    return _round_centroid(mask, shape, *_moments_of(mask.view(np.uint8)))
 
 
 def closed_moments(mask: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
@@ -111,7 +105,6 @@ def closed_moments(mask: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
         gap = math.ceil(_WIDEST_GAP * opencv.mean_side(small))
         padded = opencv.cv2.copyMakeBorder(small, *[gap] * 4, opencv.cv2.BORDER_CONSTANT)
         filled = opencv.closed(padded, gap)[gap:-gap, gap:-gap]
-        centre, spreads = _moments_of(filled) * np.divide(ink.shape, small.shape)
-        centre += top, left
-        pooled, box = _pooled(mask, _box_round(centre, spreads), shape)
-        return ~dark_pixels(opencv.resampled(pooled, _frame_of(box, shape), shape[::-1]))
+    steps = np.divide(ink.shape, small.shape)
+    centre, spreads = _moments_of(filled) * steps
+    return _round_centroid(mask, shape, np.add(centre, (top, left)), spreads)

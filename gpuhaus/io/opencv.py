@@ -12,8 +12,6 @@ import numpy as np
 
 cv2: Any = _cv2  # its stubs refuse most calls that it accepts
 
-_LEAST_BLUR = 0.3  # pixels; a smaller sigma changes next to nothing
-
 
 class _Users:
     """OpenCV's thread count is the whole process's, so the last to leave restores it."""
@@ -88,25 +86,6 @@ def coarsened(image: np.ndarray, size: Sequence[int]) -> np.ndarray:
     while image.shape[1] >= 4 * size[0] and image.shape[0] >= 4 * size[1]:
         image = cv2.resize(image, None, None, 0.5, 0.5, cv2.INTER_AREA)
     return cv2.resize(image, size, interpolation=cv2.INTER_AREA)
-
-
-def resampled(image: np.ndarray, frame: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
-    """An image read through a map from the result's (x, y) to its own, with little aliasing.
-
-    Outside the image it is 0.
-    """
-    frame = frame[:2]
-    while min(steps := [math.hypot(*row[:2]) for row in frame.tolist()]) >= 2:
-        odd_rows, odd_columns = (side % 2 for side in image.shape)
-        even = cv2.copyMakeBorder(image, 0, odd_rows, 0, odd_columns, cv2.BORDER_CONSTANT)
-        image = cv2.resize(even, None, None, 0.5, 0.5, cv2.INTER_AREA)
-        frame = (frame - [0, 0, 0.5]) / 2
-    # With the warp's own interpolation, this weighs pixels as a triangle of one step each way does.
-    across, down = (math.sqrt(max(step**2 - 1, 0) / 6) for step in steps)
-    if max(across, down) > _LEAST_BLUR:
-        sides = [2 * math.ceil(2 * sigma) + 1 for sigma in (across, down)]
-        image = cv2.GaussianBlur(image, sides, across, None, down, cv2.BORDER_CONSTANT)
-    return cv2.warpAffine(image, frame, size, flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
 
 
 def above(image: np.ndarray, level: float) -> np.ndarray:

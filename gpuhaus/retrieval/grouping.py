@@ -33,12 +33,8 @@ _LEAST_LIKENESS = 0.85  # of such a candidate's outline
 _WHOLE = 0.65  # a link is partial if either picture shows less than this share of the other
 _SLACK = 1.25  # a score under so many times the limit neither makes twins nor denies them
 _CLOSE = 0.75  # times the limit: the score of twins that can spare other pairs
-_ROUNDS = (
-    1,
-    2,
-    4,
-    math.inf,
-)  # each judges the pairs whose place in a list of candidates is under this
+# Each round judges the pairs whose place in a list of candidates is under its number.
+_ROUNDS = 1, 2, 4, math.inf
 _MOST_ASKING = 4  # of a set of close twins, which would all find the same pictures
 _WITNESSES = 2  # the most other pairs that are asked to confirm a link
 
@@ -257,7 +253,9 @@ class Grouping:
         pairs = []
         for link in links:
             if not groups.are_joined(link.a, link.b):
-                pairs += _witnesses(copies, link.a, link.b)[:1]
+                are_settled = self._is_settled[link.a] and self._is_settled[link.b]
+                if link.is_undecided and not are_settled:
+                    pairs += _witnesses(copies, link.a, link.b)[:1]
                 groups.join(link.a, link.b)
             if not link.is_partial:
                 copies.join(link.a, link.b)

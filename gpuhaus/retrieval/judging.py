@@ -120,7 +120,8 @@ def _mismatches(found: Sequence[Overlap], device: Device) -> np.ndarray:
         sums = []
         for other in (b, *(xp.roll(b, push, (1, 2)) for push in _PUSHES)):
             past_one = (dissimilarity_map(a, other, _WINDOW, axes=(1, 2)) > 1) & inside
-            sums.append([np.count_nonzero(each) for each in to_host(past_one)])
+            by_column = past_one.view(np.uint8).sum(axis=1, dtype=np.uint16)
+            sums.append(to_host(by_column.sum(axis=1)))
         ratios[places] = sums[0] / np.maximum(np.mean(sums[1:], axis=0), 1)
     return ratios
 
@@ -184,7 +185,7 @@ def _shares(pairs: Sequence[tuple[Picture, Picture]], matrices: np.ndarray) -> n
 
 
 def _beats_chance(move: Move, a: Picture, b: Picture) -> bool:
-    """Among the thousands of points on two pages of text, a dozen always agree on some move."""
+    """Whether enough points agree. Of thousands, as on pages of text, a dozen always do."""
     counts = len(a.points().codes), len(b.points().codes)
     if move.points is None or len(move.points) > _CHANCE * min(counts):
         return True
@@ -215,9 +216,9 @@ def judge(pairs: Sequence[tuple[Picture, Picture]], upright: bool, device: Devic
         if a.digest == b.digest:
             box = [*a.outline.hull.min(axis=0), *a.outline.hull.max(axis=0)]
             verdicts[place] = 0, 0, np.eye(2, 3), 1, box
-        elif (move := moves.by_points(a.points(), b.points(), upright)) and _beats_chance(
-            move, a, b
-        ):
+            continue
+        move = moves.by_points(a.points(), b.points(), upright)
+        if move and _beats_chance(move, a, b):
             by_points[place] = move
     _look_closely(pairs, by_points, verdicts, device)
     is_open = verdicts["score"] >= TWIN_BELOW

@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuhaus.io.cleaning import INK
-from gpuhaus.io.opencv import blurred, cv2, hull_of, level_at, resampled
+from gpuhaus.io.opencv import blurred, cv2, hull_of, level_at
 from gpuhaus.io.sheet import filled
 from gpuhaus.retrieval.moves import Move
+from gpuhaus.scans.outlines import resampled
 
 SIDE = 192
 NARROWEST_FOR_FLOW = 32

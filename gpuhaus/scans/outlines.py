@@ -5,7 +5,7 @@ import functools
 import numpy as np
 
 from gpuhaus.io.cleaning import INK
-from gpuhaus.io.opencv import blurred, cv2, resampled
+from gpuhaus.io.opencv import blurred, cv2, resized
 
 VIEW_SIDE = 64
 TURNS = 64
@@ -43,6 +43,17 @@ def view_frame(ink: np.ndarray, upright: bool) -> np.ndarray:
     centre = np.array([moments["m10"], moments["m01"]]) / moments["m00"]
     frame[:2, 2] = centre - frame[:2, :2].sum(axis=1) * _MIDDLE
     return frame
+
+
+def resampled(image: np.ndarray, frame: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """An image read through a map from the result's pixels to its own, with little aliasing."""
+    step = np.sqrt(abs(np.linalg.det(frame[:2, :2])))
+    if step > 1.3:
+        small = resized(image, 1.2 / step)
+        scale = np.divide(small.shape, image.shape)[::-1]
+        frame = np.c_[np.diag(scale), (scale - 1) / 2] @ frame
+        image = small
+    return cv2.warpAffine(image, frame[:2], size, flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
 
 
 def view_of(ink: np.ndarray, frame: np.ndarray) -> np.ndarray:

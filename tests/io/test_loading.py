@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 pytest.importorskip("skimage")
 from PIL import Image
+from scipy import ndimage
 
 import gpuhaus as gh
 from gpuhaus import io, synthetic
@@ -49,6 +50,15 @@ def test_heavier_inking_on_one_side_does_not_move_the_fit():
     heavy[:, :150] |= np.roll(light, 1, 0)[:, :150] | np.roll(light, 2, 0)[:, :150]
     columns = [fit.closed_moments(each, (128, 128)).any(axis=0) for each in (light, heavy)]
     assert np.count_nonzero(columns[0] != columns[1]) <= 1
+
+
+@pytest.mark.parametrize("side", [300, 455, 700, 1220])
+@pytest.mark.parametrize("size", [64, 256])
+def test_the_fit_keeps_every_hairline(side, size):
+    grid = np.zeros((side, side), bool)
+    lines = np.linspace(0, side - 1, 7).astype(int)
+    grid[lines] = grid[:, lines] = True
+    assert ndimage.label(~fit.closed_moments(grid, (size, size)))[1] == 6 * 6 + 1
 
 
 def test_moments_undo_shift_and_scale_on_each_axis():

@@ -103,7 +103,10 @@ def _offset(before: float, peak: float, after: float) -> float:
 
 @helper
 def _sample(image: np.ndarray, x: Any, y: Any) -> float:
-    """Interpolate between pixels. Past the edge, the edge's value holds."""
+    """Interpolate between pixels. Past the edge, the edge's value holds.
+
+    float32 keeps a place short of the last pixel up to a side of 2^14, far more than an ink has.
+    """
     height, width = image.shape
     x = min(max(x, np.float32(0)), np.float32(width - 1.001))
     y = min(max(y, np.float32(0)), np.float32(height - 1.001))
