@@ -6,11 +6,12 @@ import numpy as np
 
 from gpuhaus._backend.cpu.points import Points, matched, positions
 from gpuhaus.io.cleaning import INK
-from gpuhaus.io.opencv import cv2, hull_of, mean_side, square
+from gpuhaus.io.opencv import blurred, cv2, hull_of, mean_side, square
 from gpuhaus.retrieval.overlaps import SIDE, Overlap, moved
 
 _NEIGHBOURHOOD = 21, 21
 _FAINTEST_DETAIL = 0.2  # of the usual depth
+_LETTER_BLUR = 3  # pixels
 _PUSHES_ALONG = 7, 11, 16  # pixels
 _BEYOND_LINES = 0.29  # of the correlation that the lines leave to be explained
 _BEYOND_LINES_OF_A_PAGE = 0.55  # more than a shared stamp or heading gives
@@ -52,26 +53,36 @@ def _dot(a: np.ndarray, b: np.ndarray) -> float:
 
 
 def _grain(detail: np.ndarray) -> complex:
-    """The direction x + iy in which most strokes run."""
-    across, down = (cv2.Sobel(detail, -1, 1 - y, y) for y in (0, 1))
+    """The direction x + iy in which most lines run. In text those are not the letters' strokes."""
+    coarse = blurred(detail, _LETTER_BLUR)
+    across, down = (cv2.Sobel(coarse, -1, 1 - y, y) for y in (0, 1))
     xx, xy, yy = _dot(across, across), _dot(across, down), _dot(down, down)
     steepest = math.atan2(2 * xy, xx - yy) / 2
     return complex(-math.sin(steepest), math.cos(steepest))
 
 
+def _correlation(first: np.ndarray, second: np.ndarray, inside: np.ndarray, push: complex) -> float:
+    """Of two details, with the second pushed by x + iy, over the part that both still cover."""
+    move = np.array([[1, 0, push.real], [0, 1, push.imag]])
+    size = first.shape[::-1]
+    shared = inside & cv2.warpAffine(inside, move, size, flags=cv2.INTER_NEAREST)
+    pushed = cv2.warpAffine(second, move, size)
+    norms = cv2.norm(first, cv2.NORM_L2, shared) * cv2.norm(pushed, cv2.NORM_L2, shared)
+    return _dot(first, pushed) / (norms or 1)
+
+
 def is_only_lines(overlap: Overlap) -> bool:
-    """Whether the two agree as well when one slides along its strokes, as pages of text do."""
+    """Whether the two agree as well when one slides along its lines, as pages of text do."""
+    inside = overlap.inside.view(np.uint8)
     first, second = (each * overlap.inside for each in overlap.details)
-    size = cv2.norm(first) * cv2.norm(second) or 1
     grain = _grain(second)
-    correlations = []
-    for length in (0, *_PUSHES_ALONG):
-        push = round(length * grain.imag), round(length * grain.real)
-        correlations.append(_dot(first, np.roll(second, push, (0, 1))) / size)
-    by_lines = sum(correlations[1:]) / len(_PUSHES_ALONG)
+    in_place, *slid = (
+        _correlation(first, second, inside, length * grain) for length in (0, *_PUSHES_ALONG)
+    )
+    by_lines = sum(slid) / len(slid)
     is_page = mean_side(first) > 1.5 * SIDE
     least = _BEYOND_LINES_OF_A_PAGE if is_page else _BEYOND_LINES
-    return correlations[0] - by_lines < least * (1 - by_lines)
+    return in_place - by_lines < least * (1 - by_lines)
 
 
 def is_disputed(overlap: Overlap, a: Points, b: Points) -> bool:
