@@ -37,6 +37,7 @@ _PUSHES = (9, 14), (-14, 9)  # pixels by which a print is put out of line
 _ENOUGH_CORNERS = 280
 _ENOUGH_POINTS = 36
 _CHANCE = 0.004  # of the points; twice the most that agree in unrelated text
+_LARGEST_WORD = 0.12  # of a picture's hull
 _LEAST_OVERLAP = 0.4
 _LEAST_OF_A_PAGE = 0.02
 # The least score of two pictures that share only a layout, or only what lies beside a print.
@@ -85,6 +86,11 @@ class Picture:
     @property
     def is_page(self) -> bool:
         return self.outline.area > (1.4 * inks.SIDE) ** 2
+
+    @property
+    def is_in_small_pieces(self) -> bool:
+        """As text is, however few its lines."""
+        return cv2.contourArea(self.main_piece) < _LARGEST_WORD * self.outline.area
 
     @property
     def print_points(self) -> Points:
@@ -137,6 +143,13 @@ def _close_score(mismatch: float, overlap: Overlap, move: Move, least_overlap: f
     return trust * mismatch / min(detail, 1) + (1 - trust)
 
 
+def _is_disputed(overlap: Overlap, a: Picture, b: Picture, in_part: bool) -> bool:
+    is_text = not in_part and a.is_in_small_pieces and b.is_in_small_pieces
+    if parts.is_only_lines(overlap, is_text):
+        return True
+    return parts.is_disputed(overlap, a.points(), b.points())
+
+
 def _look_closely(
     pairs: Sequence[tuple[Picture, Picture]],
     tried: dict[int, Move],
@@ -159,9 +172,7 @@ def _look_closely(
             mismatch, overlap, tried[place], _LEAST_OF_A_PAGE if in_part else _LEAST_OVERLAP
         )
         a, b = pairs[place]
-        if score < _DISPUTED and (
-            parts.is_only_lines(overlap) or parts.is_disputed(overlap, a.points(), b.points())
-        ):
+        if score < _DISPUTED and _is_disputed(overlap, a, b, in_part):
             score = _DISPUTED
         verdict = verdicts[place]
         if score < verdict["close"]:

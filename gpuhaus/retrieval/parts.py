@@ -14,7 +14,7 @@ _FAINTEST_DETAIL = 0.2  # of the usual depth
 _LETTER_BLUR = 3  # pixels
 _PUSHES_ALONG = 7, 11, 16  # pixels
 _BEYOND_LINES = 0.29  # of the correlation that the lines leave to be explained
-_BEYOND_LINES_OF_A_PAGE = 0.55  # more than a shared stamp or heading gives
+_BEYOND_LINES_OF_TEXT = 0.55  # more than a shared stamp gives, or letters that are bent into line
 _UNRELATED = 0.2  # a correlation
 _USUAL_DISPUTE = 0.16  # of the detail that both have, for twins
 _FEWEST_FOR_A_SECOND_MOVE = 9  # points
@@ -71,7 +71,7 @@ def _correlation(first: np.ndarray, second: np.ndarray, inside: np.ndarray, push
     return _dot(first, pushed) / (norms or 1)
 
 
-def is_only_lines(overlap: Overlap) -> bool:
+def is_only_lines(overlap: Overlap, is_text: bool) -> bool:
     """Whether the two agree as well when one slides along its lines, as pages of text do."""
     inside = overlap.inside.view(np.uint8)
     first, second = (each * overlap.inside for each in overlap.details)
@@ -81,7 +81,7 @@ def is_only_lines(overlap: Overlap) -> bool:
     )
     by_lines = sum(slid) / len(slid)
     is_page = mean_side(first) > 1.5 * SIDE
-    least = _BEYOND_LINES_OF_A_PAGE if is_page else _BEYOND_LINES
+    least = _BEYOND_LINES_OF_TEXT if is_page or is_text else _BEYOND_LINES
     return in_place - by_lines < least * (1 - by_lines)
 
 

@@ -1,5 +1,7 @@
 """The search in any pose, on generated scans."""
 
+import itertools
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -155,6 +157,18 @@ def test_pages_are_twins_by_their_prints_alone(stamp):
     finder = retrieval.TwinFinder(pages)
     assert finder.groups().tolist() == [0, -1, -1, -1, 0]
     assert finder.search(k=4).twin.sum() == 2
+
+
+@pytest.mark.parametrize(("lines", "width"), [(1, 800), (3, 500), (9, 400), (15, 600)])
+def test_blocks_of_text_are_twins_only_if_their_words_are(lines, width):
+    rng = np.random.default_rng(0)
+    blocks = [Image.new("L", (width, 32 * lines), 215) for _ in range(5)]
+    for block, top in itertools.product(blocks, range(0, 32 * lines, 32)):
+        line = "".join(rng.choice(list("etaoinshrdlucm  "), 90))
+        ImageDraw.Draw(block).text((0, top), line, 40, ImageFont.load_default(24))
+    scans = [turned(each.convert("RGB"), rng.uniform(-3, 3)) for each in [*blocks, blocks[0]]]
+    finder = retrieval.TwinFinder([np.asarray(each.convert("L")) for each in scans])
+    assert finder.search(k=5).twin.sum(axis=1).tolist() == [1, 0, 0, 0, 0, 1]
 
 
 def test_a_shared_border_makes_no_twins():
