@@ -210,7 +210,9 @@ class Grouping:
             for side, (picture, twin) in enumerate(((a, b), (b, a))):
                 if is_twin[place] and shows_only_a_part[side]:
                     self._pages.note(picture, twin, verdict["boxes"][side])
-            if verdict["score"] < _CLOSE * self._limit and not shows_only_a_part.any():
+            is_close = verdict["score"] < _CLOSE * self._limit and not shows_only_a_part.any()
+            # A rejection cuts a group somewhere, and with few links it would cut off far more.
+            if is_close and not self._rejected:
                 self._close.join(a, b)
             is_undecided = not answers[place]
             is_partial = bool(verdict["shares"].min() < _WHOLE)

@@ -9,6 +9,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 import gpuhaus as gh
 from gpuhaus import io, retrieval, synthetic
+from gpuhaus.retrieval.grouping import Grouping
 from tests.alterations import ALTERATIONS, IN_LINE, on_a_page, scaled, turned
 
 SCANS = synthetic.scans(16)
@@ -113,10 +114,9 @@ def test_many_copies_need_few_verdicts():
     assert reports == sorted(reports) and reports[-1][0] == reports[-1][1]
 
 
-def test_copies_stay_together_when_the_one_that_linked_them_is_rejected():
-    finder = retrieval.TwinFinder([SCANS[0]] * 4 + [SCANS[2]])
-    pairs = np.array([[0, 4], [1, 4], [2, 4], [3, 4]])
-    assert finder.groups(decisions=(pairs, np.arange(4) == 0)).tolist() == [0, 1, 1, 1, 0]
+def test_copies_stay_together_when_the_one_that_linked_them_may_not_join(monkeypatch):
+    monkeypatch.setattr(Grouping, "_may_join", lambda _, a, b: 0 not in (a, b))
+    assert retrieval.TwinFinder([SCANS[0]] * 4).groups().tolist() == [-1, 0, 0, 0]
 
 
 def test_a_page_with_two_prints_does_not_merge_their_groups():
