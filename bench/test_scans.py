@@ -119,9 +119,9 @@ def test_index(measure, tmp_path, kind, runner):
     def job():
         command("index", folder, *options)
 
-    job()
-    assert_array_equal(retrieval.TwinFinder(tmp_path / "saved").groups(), expected)
+    command("search", folder / "000.jpg", folder / "001.jpg")  # compiles
     measure(case, runner, job, count=len(pictures), unit="picture", rounds=1)
+    assert_array_equal(retrieval.TwinFinder(tmp_path / "saved").groups(), expected)
 
 
 @pytest.mark.parametrize("runner", ["cpu", "baseline"])

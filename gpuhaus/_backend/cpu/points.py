@@ -37,6 +37,7 @@ _MOST_SEEN = 128  # gallery points with one key; more would only say that it is 
 _NEIGHBOURS = 5
 _FURTHEST_NEIGHBOUR = 16  # bits
 _FURTHEST_MATCH = 18
+_CACHED_POINTS = 2**15  # a table of more leaves the second-level cache
 _AHEAD = 4  # points
 _SEEDS = 48
 _MOST_COMPARED = 2**22  # pairs of codes, for two pictures; past it, only coarse points count
@@ -172,17 +173,19 @@ def _stream(
 ) -> None:
     """A neighbour is distance << 56 | its picture's place in the order << 16 | its own there."""
     last = len(codes) - 1
+    is_large = len(query_codes) > _CACHED_POINTS
     for rank in range(len(order)):
         picture = order[rank]
         first = starts[picture]
         for point in range(starts[picture + 1] - first):
-            # The table is far larger than the nearest caches, and is read at random.
-            soon, later = (min(first + point + _AHEAD, last), min(first + point + 2 * _AHEAD, last))
-            prefetch(pointer(buckets), 4 * _hashed(element(codes, later) & mask, bits))
-            coming = element(buckets, _hashed(element(codes, soon) & mask, bits))
-            prefetch(pointer(query_codes), 8 * coming)
-            prefetch(pointer(query_codes), 8 * coming + 64)
-            prefetch(pointer(scratch_entries), 4 * coming)
+            if is_large:  # the table is read at random
+                soon = element(codes, min(first + point + _AHEAD, last))
+                later = element(codes, min(first + point + 2 * _AHEAD, last))
+                prefetch(pointer(buckets), 4 * _hashed(later & mask, bits))
+                coming = element(buckets, _hashed(soon & mask, bits))
+                prefetch(pointer(query_codes), 8 * coming)
+                prefetch(pointer(query_codes), 8 * coming + 64)
+                prefetch(pointer(scratch_entries), 4 * coming)
             code = element(codes, first + point)
             cell = _hashed(code & mask, seen_bits)
             bucket = cell >> seen_bits - bits
