@@ -272,15 +272,15 @@ def test_a_square_list_of_spacing_arrays_is_refused():
         gh.mask_metrics(masks, masks, spacing=[np.array([1, 2]), np.array([3, 4])], axes=(1, 2))
 
 
-def test_rims_and_lesions_of_many_labels_are_those_of_each_alone(hardware):
+def test_rims_and_lesions_of_many_labels_are_those_of_each_alone(device):
     cells = np.random.default_rng(0).integers(0, 40, (2, 1, 7, 9)).repeat(3, 2).repeat(4, 3)
     other = np.roll(cells, 1, 3).repeat(2, 1)
     cells = cells.repeat(2, 1)
     other[other == 5] = 0
     options = {"axes": (1, 2, 3), "boundary_width": 2, "lesion_iou": 0.3}
-    found = gh.label_metrics(hardware.put(other), hardware.put(cells), **options)
+    found = gh.label_metrics(device.put(other), device.put(cells), **options)
     assert len(found) > 32
     for label, metrics in found.items():
         alone = gh.mask_metrics(other == label, cells == label, **options)
-        assert_array_equal(hardware.get(metrics.boundary_iou), alone.boundary_iou)
-        assert_array_equal(hardware.get(metrics.lesions.f1), alone.lesions.f1)
+        assert_array_equal(device.get(metrics.boundary_iou), alone.boundary_iou)
+        assert_array_equal(device.get(metrics.lesions.f1), alone.lesions.f1)

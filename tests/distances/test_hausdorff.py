@@ -42,6 +42,14 @@ def test_masks_by_whole_transforms(device, monkeypatch, options, over, shape):
     check_masks(device, options, over, shape)
 
 
+@pytest.mark.parametrize("density", [0.002, 0.6])
+def test_larger_regions_whichever_way_their_density_chooses(device, density):
+    a, b = np.random.default_rng(0).random((2, 150, 160)) < density
+    p, q = np.argwhere(a), np.argwhere(b)
+    expected = max(cKDTree(y).query(x)[0].max() for x, y in ((p, q), (q, p)))
+    assert_allclose(device.call(gh.hausdorff_distance, a, b, over="region"), expected)
+
+
 def check_masks(device, options, over, shape):
     a, b = reference.random_masks(1, 12, shape).reshape(2, 6, *shape)
     a[:2] = b[1:3] = False
